@@ -1,0 +1,41 @@
+# Everything that builds, runs, tests and lints cudavision, apart from PyTorch.
+# ./run adds that from torch-cpu.txt or torch-cuda.txt in tools/.
+name: cudavision
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Build
+  - gxx_linux-64=13
+  - cuda-version=13.1
+  - cuda-nvcc=13.1
+  - cuda-cudart-dev=13.1
+  - meson=1.12
+  - ninja=1.13
+  - pkg-config=0.29
+  - nlohmann_json=3.12
+  # GStreamer. Its CUDA library includes GL/gl.h, and its CUDA converter compiles with NVRTC.
+  - gstreamer=1.28.1
+  - gst-plugins-base=1.28.1
+  - gst-plugins-good=1.28.1
+  - gst-plugins-bad=1.28.1
+  - gst-plugins-ugly=1.28.1
+  - gst-libav=1.28.1
+  - libgl-devel=1.7
+  - cuda-nvrtc-dev=13.1
+  # The cudavision command
+  - python=3.12
+  - pip
+  - scikit-image=0.26
+  # Tests and benchmarks
+  - pytest=9.1
+  - pybind11=3.0
+  - py-opencv=4.13.0=headless*
+  - cuda-cupti-dev=13.1
+  - libnpp-dev=13.0
+  # Linters
+  - clang-format=21.1
+  - clang-tools=21.1
+  - ruff=0.16
+  - mypy=1.20
+  - shellcheck=0.10

@@ -1,0 +1,65 @@
+#include "gaussian/gaussian.h"
+
+#include <cmath>
+#include <format>
+#include <stdexcept>
+
+namespace cudavision {
+namespace {
+
+GaussianTaps make_taps(double sigma, int radius) {
+  std::array<double, GaussianTaps::kMaxRadius + 1> curve{1};
+  double total = 1;
+  for (int distance = 1; distance <= radius && sigma > 0; ++distance) {
+    curve.at(distance) = std::exp(-0.5 * std::pow(distance / sigma, 2));
+    total += 2 * curve.at(distance);
+  }
+  // Outer taps that together move a sample by under a tenth of a level are not worth their time.
+  // This halves the kernel on subsampled chroma.
+  const double negligible = total * 0.1 / 255;
+  double dropped = 0;
+  while (radius > 0 && dropped + 2 * curve.at(radius) < negligible) {
+    dropped += 2 * curve.at(radius--);
+  }
+  GaussianTaps taps{.radius = radius};
+  for (int distance = 0; distance <= radius; ++distance) {
+    taps.weights.at(distance) = static_cast<float>(curve.at(distance) / (total - dropped));
+  }
+  return taps;
+}
+
+}  // namespace
+
+void validate(const GaussianParams& params) {
+  if (std::isnan(params.sigma) || params.sigma < 0 || params.sigma > kMaxGaussianSigma) {
+    throw std::invalid_argument(
+        std::format("sigma is {}, but must be from 0 to {}.", params.sigma, kMaxGaussianSigma));
+  }
+  if (params.size < 0 || params.size > kMaxGaussianSize) {
+    throw std::invalid_argument(
+        std::format("size is {}, but must be from 0 to {}.", params.size, kMaxGaussianSize));
+  }
+  if (params.size != 0 && params.size % 2 == 0) {
+    throw std::invalid_argument(std::format(
+        "size is {}, but must be odd so that the kernel has a centre. Use {} or {}, or 0 to derive "
+        "it from sigma.",
+        params.size, params.size - 1, params.size + 1));
+  }
+}
+
+void gaussian(const Image& in, const Image& out, const GaussianParams& params,
+              const Executor& executor) {
+  validate(params);
+  const int radius =
+      params.size == 0 ? static_cast<int>(std::ceil(3 * params.sigma)) : params.size / 2;
+  for (int index = 0; index < in.plane_count(); ++index) {
+    const Plane& plane = in.plane(index);
+    const PlaneBlur blur{make_taps(std::ldexp(params.sigma, -plane.shift_x), radius),
+                         make_taps(std::ldexp(params.sigma, -plane.shift_y), radius),
+                         params.border};
+    executor.stream ? cuda::blur_plane(plane, out.plane(index), blur, *executor.stream)
+                    : cpu::blur_plane(plane, out.plane(index), blur);
+  }
+}
+
+}  // namespace cudavision

@@ -1,0 +1,84 @@
+#include <algorithm>
+#include <array>
+
+#include "core/parallel.h"
+#include "gaussian/gaussian.h"
+
+namespace cudavision::cpu {
+namespace {
+
+constexpr int kStripSamples = 2048;  // keeps a strip's floats in the first-level cache
+constexpr int kHaloSamples = 4 * GaussianTaps::kMaxRadius;
+
+// sums[i] becomes the weighted sum of line(distance)[i] over the kernel. Each sweep adds two pairs
+// of taps, because loading and storing `sums` costs as much as the arithmetic.
+template <class Line>
+void weigh_lines(const GaussianTaps& taps, const Line& line, int count, float* __restrict sums) {
+  const auto* centre = line(0);
+  const float centre_weight = taps.weights[0];
+  for (int i = 0; i < count; ++i) {
+    sums[i] = centre_weight * centre[i];
+  }
+  for (int near = 1; near <= taps.radius; near += 2) {
+    const int far = std::min(near + 1, taps.radius);
+    const float near_weight = taps.weights[near];
+    const float far_weight = far > near ? taps.weights[far] : 0;
+    const auto *near_before = line(-near), *near_after = line(near);
+    const auto *far_before = line(-far), *far_after = line(far);
+    for (int i = 0; i < count; ++i) {
+      sums[i] += near_weight * (near_before[i] + near_after[i]) +
+                 far_weight * (far_before[i] + far_after[i]);
+    }
+  }
+}
+
+// Blurs the pixels begin..end of row y: down the columns into floats, then along those.
+void blur_strip(const Plane& in, const Plane& out, const PlaneBlur& blur, int y, int begin,
+                int end) {
+  alignas(32) std::array<float, kStripSamples + 2 * kHaloSamples> columns;
+  alignas(32) std::array<float, kStripSamples> sums;
+  const int channels = in.channels;
+  const int radius = blur.horizontal.radius;
+  const auto column = [&](int x) { return columns.data() + (x - begin + radius) * channels; };
+
+  const int first = std::max(begin - radius, 0);
+  const int last = std::min(end + radius, in.width);
+  weigh_lines(
+      blur.vertical,
+      [&](int distance) {
+        return in.row(inside(y + distance, in.height, blur.border)) + first * channels;
+      },
+      (last - first) * channels, column(first));
+
+  const auto extend = [&](int from, int to) {
+    for (int x = from; x < to; ++x) {
+      std::copy_n(column(inside(x, in.width, blur.border)), channels, column(x));
+    }
+  };
+  extend(begin - radius, first);
+  extend(last, end + radius);
+
+  const int count = (end - begin) * channels;
+  weigh_lines(
+      blur.horizontal, [&](int distance) { return column(begin + distance); }, count, sums.data());
+  std::uint8_t* target = out.row(y) + begin * channels;
+  for (int i = 0; i < count; ++i) {
+    target[i] = nearest_level(sums[i]);
+  }
+}
+
+}  // namespace
+
+void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur) {
+  const int strip = kStripSamples / in.channels;
+  for_each_band(in.height, in.row_bytes() * (blur.vertical.radius + 1), [&](int begin, int end) {
+    // Strip by strip, so that the rows under a tall kernel stay in the cache.
+    for (int x = 0; x < in.width; x += strip) {
+      for (int y = begin; y < end; ++y) {
+        blur_strip(in, out, blur, y, x, std::min(x + strip, in.width));
+      }
+    }
+  });
+}
+
+}  // namespace cudavision::cpu

@@ -1,0 +1,100 @@
+#include "preprocess/plan.h"
+
+#include <algorithm>
+#include <format>
+#include <stdexcept>
+
+namespace cudavision {
+namespace {
+
+struct Size {
+  int width;
+  int height;
+};
+
+// Rounds as torchvision's Resize does for a crop, and to the nearest pixel for a letterbox.
+Size resized_size(const Image& in, const PreprocessParams& params) {
+  validate(params);
+  const Size target{static_cast<int>(params.width / params.crop_fraction),
+                    static_cast<int>(params.height / params.crop_fraction)};
+  const double width_at_target_height = 1.0 * target.height * in.width() / in.height();
+  const double height_at_target_width = 1.0 * target.width * in.height() / in.width();
+  const bool is_wider = width_at_target_height > target.width;
+  const auto nearest = [](double length) {
+    return std::max(static_cast<int>(std::rint(length)), 1);
+  };
+  switch (params.resize) {
+    case Resize::kCrop:
+      return is_wider ? Size{static_cast<int>(width_at_target_height), target.height}
+                      : Size{target.width, static_cast<int>(height_at_target_width)};
+    case Resize::kLetterbox:
+      return is_wider ? Size{target.width, nearest(height_at_target_width)}
+                      : Size{nearest(width_at_target_height), target.height};
+    case Resize::kStretch:
+      break;
+  }
+  return target;
+}
+
+std::array<Plane, 3> component_planes(const Image& in) {
+  std::array<Plane, 3> planes;
+  std::ranges::transform(in.format().components, planes.begin(), [&](ComponentPlace place) {
+    Plane plane = in.plane(place.plane);
+    plane.data += place.channel;
+    return plane;
+  });
+  return planes;
+}
+
+}  // namespace
+
+void validate(const PreprocessParams& params) {
+  constexpr double kLeastCropFraction = 0.1;
+  if (std::min(params.width, params.height) < 1 ||
+      std::max(params.width, params.height) > kMaxInputDimension) {
+    throw std::invalid_argument(
+        std::format("The input size is {0}x{1}, but must be from 1x1 to {2}x{2}.", params.width,
+                    params.height, kMaxInputDimension));
+  }
+  if (std::isnan(params.crop_fraction) || params.crop_fraction < kLeastCropFraction ||
+      params.crop_fraction > 1) {
+    throw std::invalid_argument(std::format("The crop fraction is {}, but must be from {} to 1.",
+                                            params.crop_fraction, kLeastCropFraction));
+  }
+  for (const double mean : params.mean) {
+    if (!std::isfinite(mean)) {
+      throw std::invalid_argument(std::format("mean holds {}, but must be finite.", mean));
+    }
+  }
+  for (const double deviation : params.std) {
+    if (!std::isfinite(deviation) || deviation <= 0) {
+      throw std::invalid_argument(std::format("std holds {}, but must be above 0.", deviation));
+    }
+  }
+}
+
+// The offset rounds as torchvision's CenterCrop does: a half to even when it crops, and towards
+// the start when it pads.
+ResizeAxis::ResizeAxis(int source, int resized, int outputs, ResizeFilter filter)
+    : source_(source),
+      resized_(resized),
+      outputs_(outputs),
+      offset_(resized >= outputs ? static_cast<int>(std::rint((resized - outputs) / 2.0))
+                                 : (resized - outputs) / 2),
+      scale_(1.0 * source / resized),
+      support_(std::max(scale_, 1.0) * (filter == ResizeFilter::kBicubic ? 2 : 1)),
+      per_pixel_(static_cast<float>(1 / std::max(scale_, 1.0))),
+      filter_(filter) {}
+
+PreprocessPlan::PreprocessPlan(const Image& in, const PreprocessParams& params)
+    : components(component_planes(in)),
+      to_rgb(in.format().family, in.color()),
+      columns(in.width(), resized_size(in, params).width, params.width, params.filter),
+      rows(in.height(), resized_size(in, params).height, params.height, params.filter) {
+  for (int channel = 0; channel < 3; ++channel) {
+    mean.at(channel) = static_cast<float>(params.mean.at(channel));
+    per_std.at(channel) = static_cast<float>(1 / params.std.at(channel));
+  }
+}
+
+}  // namespace cudavision
