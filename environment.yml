@@ -14,7 +14,7 @@ dependencies:
   - ninja=1.13
   - pkg-config=0.29
   - nlohmann_json=3.12
-  # GStreamer. Its CUDA library includes GL/gl.h, and its CUDA converter compiles with NVRTC.
+  # GStreamer. Its CUDA library needs the GL headers, and its CUDA converter compiles with NVRTC.
   - gstreamer=1.28.1
   - gst-plugins-base=1.28.1
   - gst-plugins-good=1.28.1
@@ -22,6 +22,7 @@ dependencies:
   - gst-plugins-ugly=1.28.1
   - gst-libav=1.28.1
   - libgl-devel=1.7
+  - libegl-devel=1.7
   - cuda-nvrtc-dev=13.1
   # The cudavision command
   - python=3.12

@@ -31,6 +31,7 @@ cudart_dep = dependency('cuda', version: '>= 12', static: true, include_type: 's
 cuda_headers_dep = cudart_dep.partial_dependency(compile_args: true, includes: true)
 
 subdir('kernels')
+subdir('gst')
 subdir('tests')
 
 configure_file(

@@ -17,13 +17,17 @@ std::size_t packed_plane_bytes(const Plane& plane) {
 
 }  // namespace
 
-Image::Image(const Format& format, int width, int height, const Colorimetry& color)
-    : format_(format), color_(color) {
+void check_size(int width, int height) {
   if (width < 1 || height < 1 || width > kMaxDimension || height > kMaxDimension) {
     throw std::invalid_argument(std::format(
         "The frame is {0}x{1}, but the limits are 1x1 and {2}x{2}. Scale or crop it first.", width,
         height, kMaxDimension));
   }
+}
+
+Image::Image(const Format& format, int width, int height, const Colorimetry& color)
+    : format_(format), color_(color) {
+  check_size(width, height);
   for (int index = 0; index < plane_count(); ++index) {
     Plane& plane = planes_.at(index);
     plane.shift_x = index == 0 ? 0 : format.chroma_shift_x;

@@ -14,6 +14,9 @@ namespace cudavision {
 
 inline constexpr int kMaxDimension = 16384;
 
+// Throws std::invalid_argument for a size outside 1..kMaxDimension.
+void check_size(int width, int height);
+
 struct Plane {
   std::uint8_t* data = nullptr;
   int pitch = 0;  // bytes from one row to the next; any value and any alignment
@@ -35,8 +38,7 @@ struct Plane {
 // Operations take an input and an output of one format and size, which must not overlap.
 class Image {
  public:
-  // The planes have their sizes but no memory until place() gives it. Throws std::invalid_argument
-  // for a size outside 1..kMaxDimension.
+  // The planes have their sizes but no memory until place() gives it. The size is checked.
   Image(const Format& format, int width, int height, const Colorimetry& color = {});
 
   void place(int plane, std::uint8_t* data, int pitch) {

@@ -1,0 +1,103 @@
+#include "classify/card.h"
+
+#include <nlohmann/json.hpp>
+
+#include <format>
+#include <initializer_list>
+#include <utility>
+
+#include "common/errors.h"
+
+namespace cudavision {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kNewestVersion = 1;
+constexpr std::size_t kMaxCardBytes = std::size_t{16} << 20;
+
+// `fits` guards against the library's silent conversions, such as 224.5 to 224.
+template <class T, class Fits>
+T field(const Json& card, const char* key, const char* expected, const Fits& fits) {
+  if (!card.contains(key) || !fits(card[key])) {
+    throw std::invalid_argument(std::format("\"{}\" must be {}.", key, expected));
+  }
+  return card[key].template get<T>();
+}
+
+int integer(const Json& card, const char* key) {
+  return field<int>(card, key, "a positive whole number", [](const Json& value) {
+    return value.is_number_integer() && value >= 1 && value <= G_MAXINT;
+  });
+}
+
+std::array<double, 3> three_numbers(const Json& card, const char* key) {
+  return field<std::array<double, 3>>(card, key, "three numbers", [](const Json& value) {
+    return value.is_array() && value.size() == 3 && std::ranges::all_of(value, &Json::is_number);
+  });
+}
+
+template <class Enum>
+Enum choice(const Json& card, const char* key,
+            std::initializer_list<std::pair<const char*, Enum>> choices) {
+  std::string names;
+  for (const auto& [name, value] : choices) {
+    if (card.contains(key) && card[key] == name) {
+      return value;
+    }
+    names += std::format("{}\"{}\"", names.empty() ? "" : " or ", name);
+  }
+  throw std::invalid_argument(std::format("\"{}\" must be {}.", key, names));
+}
+
+Card read_version_1(const Json& json) {
+  Card card{.input = {.width = integer(json, "input_width"),
+                      .height = integer(json, "input_height"),
+                      .resize = choice<Resize>(json, "resize",
+                                               {{"crop", Resize::kCrop},
+                                                {"stretch", Resize::kStretch},
+                                                {"letterbox", Resize::kLetterbox}}),
+                      .crop_fraction = field<double>(json, "crop_fraction", "a number",
+                                                     std::mem_fn(&Json::is_number)),
+                      .filter = choice<ResizeFilter>(json, "interpolation",
+                                                     {{"bilinear", ResizeFilter::kBilinear},
+                                                      {"bicubic", ResizeFilter::kBicubic}}),
+                      .mean = three_numbers(json, "mean"),
+                      .std = three_numbers(json, "std")},
+            .output = choice<ScoreKind>(
+                json, "output",
+                {{"logits", ScoreKind::kLogits}, {"probabilities", ScoreKind::kProbabilities}}),
+            .labels = field<std::vector<std::string>>(
+                json, "labels", "a list of strings", [](const Json& value) {
+                  return value.is_array() && std::ranges::all_of(value, &Json::is_string);
+                })};
+  validate(card.input);
+  return card;
+}
+
+}  // namespace
+
+Card parse_card(const std::string& json, const std::string& model_path) {
+  const auto failure = [&](const std::string& problem) {
+    return ResourceError(GST_RESOURCE_ERROR_READ,
+                         std::format("The card in the model \"{}\" {}", model_path, problem));
+  };
+  if (json.size() > kMaxCardBytes) {
+    throw failure(std::format("is over the limit of {} MiB.", kMaxCardBytes >> 20));
+  }
+  try {
+    const Json card = Json::parse(json);
+    if (const int version = integer(card, "version"); version > kNewestVersion) {
+      throw failure(
+          std::format("has version {}, and this release reads up to {}. Upgrade cudavision.",
+                      version, kNewestVersion));
+    }
+    return read_version_1(card);
+  } catch (const Json::exception& error) {
+    throw failure(std::format("is not JSON: {}. Export the model again.", error.what()));
+  } catch (const std::invalid_argument& error) {
+    throw failure(std::format("is invalid: {} Export the model again.", error.what()));
+  }
+}
+
+}  // namespace cudavision

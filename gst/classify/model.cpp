@@ -1,0 +1,60 @@
+#include "classify/model.h"
+
+#include <dlfcn.h>
+
+#include <filesystem>
+#include <format>
+
+#include "classify/files.h"
+#include "common/errors.h"
+
+namespace cudavision {
+namespace {
+
+// It lies beside this plugin.
+std::filesystem::path torch_module_path() {
+  Dl_info plugin{};
+  dladdr(reinterpret_cast<void*>(&torch_module_path), &plugin);
+  return std::filesystem::canonical(plugin.dli_fname).replace_filename("cudavision-torch.module");
+}
+
+auto open_torch_module() {
+  // Never closed: libtorch's threads and caches outlive any one model.
+  void* module = dlopen(torch_module_path().c_str(), RTLD_NOW);
+  void* entry = module != nullptr ? dlsym(module, "cudavision_load_torchscript") : nullptr;
+  if (entry == nullptr) {
+    throw std::runtime_error(std::format(
+        "libtorch does not load: {}. Build cudavision again against the installed PyTorch.",
+        dlerror()));  // NOLINT(concurrency-mt-unsafe): glibc keeps one for each thread
+  }
+  return reinterpret_cast<decltype(&cudavision_load_torchscript)>(entry);
+}
+
+// Tells the commonest wrong files from their first bytes, without the wait for libtorch.
+void check_is_zip(const std::string& path) {
+  constexpr std::size_t kHeadBytes = 64;
+  const std::string head = read_start("model", path, kHeadBytes);
+  if (head.starts_with("PK")) {
+    return;
+  }
+  const char* problem =
+      "is not a TorchScript file. Make one with `cudavision export` or torch.jit.save.";
+  if (head.empty()) {
+    problem = "is empty. Download or export it again.";
+  } else if (head.starts_with("version https://git-lfs")) {
+    problem = "is a Git LFS pointer, not the model. Run `git lfs pull`.";
+  } else if (head.starts_with("\x80")) {
+    problem = kPickleProblem;
+  }
+  throw ResourceError(GST_RESOURCE_ERROR_READ, std::format("The model \"{}\" {}", path, problem));
+}
+
+}  // namespace
+
+std::unique_ptr<Model> load_model(const std::string& path, std::optional<int> cuda_device) {
+  check_is_zip(path);
+  static const auto load_torchscript = open_torch_module();
+  return std::unique_ptr<Model>(load_torchscript(path.c_str(), cuda_device.value_or(-1)));
+}
+
+}  // namespace cudavision

@@ -1,0 +1,73 @@
+#include "classify/settings.h"
+
+#include <format>
+#include <sstream>
+#include <stdexcept>
+
+namespace cudavision {
+namespace {
+
+// "0.5" or "0.485, 0.456, 0.406", also in the brackets of a Python list or tuple.
+std::array<double, 3> parse_channels(const char* property, const std::string& text) {
+  const std::size_t begin = text.find_first_not_of(" [(");
+  const std::size_t end = text.find_last_not_of(" ])") + 1;
+  std::istringstream stream(begin < end ? text.substr(begin, end - begin) : "");
+  stream.imbue(std::locale::classic());
+  std::vector<double> numbers;
+  char separator = ',';
+  for (double number = 0; separator == ',' && stream >> number;) {
+    numbers.push_back(number);
+    separator = '\0';
+    stream >> separator;
+  }
+  if (separator != '\0' || (numbers.size() != 1 && numbers.size() != 3)) {
+    throw std::invalid_argument(
+        std::format("{} is \"{}\", but must be one number, or three separated by commas, such as "
+                    "0.5,0.5,0.5.",
+                    property, text));
+  }
+  return {numbers.front(), numbers[numbers.size() / 2], numbers.back()};
+}
+
+}  // namespace
+
+Card CardProperties::to_card() const {
+  Card card{.input = {.width = input_width,
+                      .height = input_height,
+                      .resize = resize,
+                      .mean = parse_channels("mean", mean),
+                      .std = parse_channels("std", std)},
+            .output = output};
+  validate(card.input);
+  return card;
+}
+
+void declare_properties(Properties<ClassifySettings>& table) {
+  using Settings = ClassifySettings;
+  table.number("top-k", &Settings::top_k, 1, 1000, "How many classes a result holds at most");
+  table.number("threshold", &Settings::threshold, 0, 1, "The least confidence that is reported");
+  table.text("stream-id", &Settings::stream_id,
+             "Names this stream in results (default: the stream's own id)");
+
+  table.that_change(Changes::kBeforeStart);
+  table.text("model", &Settings::model, "A TorchScript file, as `cudavision export` writes");
+  table.text("labels", &Settings::labels,
+             "A text file with one label a line (default: the card's)");
+  table.number("input-width", &Settings::input_width, 1, kMaxInputDimension,
+               "For a model with no card: the width of its input");
+  table.number("input-height", &Settings::input_height, 1, kMaxInputDimension,
+               "For a model with no card: the height of its input");
+  table.choice("resize", &Settings::resize, "GstCudaVisionResize",
+               {{Resize::kCrop, "crop", "Keep the aspect and cut off what overhangs"},
+                {Resize::kStretch, "stretch", "Give up the aspect"},
+                {Resize::kLetterbox, "letterbox", "Keep the aspect and pad with black"}},
+               "For a model with no card: how the frame is fitted to its input");
+  table.text("mean", &Settings::mean, "For a model with no card: subtracted from R, G, B in 0..1");
+  table.text("std", &Settings::std, "For a model with no card: divides R, G, B after the mean");
+  table.choice("output", &Settings::output, "GstCudaVisionScoreKind",
+               {{ScoreKind::kLogits, "logits", "Scores that still need a softmax"},
+                {ScoreKind::kProbabilities, "probabilities", "Confidences as they are"}},
+               "For a model with no card: what it returns");
+}
+
+}  // namespace cudavision

@@ -1,0 +1,300 @@
+// The GObject side of every element: a GstBaseTransform whose virtual functions call a Runner.
+#include "common/element.h"
+
+#include <gst/base/gstbasetransform.h>
+
+#include <mutex>
+#include <utility>
+
+#include "common/caps.h"
+#include "common/gpu_choice.h"
+#include "common/runner.h"
+
+namespace cudavision {
+namespace {
+
+// Never changed in place, so a frame keeps the settings it began with and holds no lock.
+class SharedSettings {
+ public:
+  explicit SharedSettings(const ElementKind& kind)
+      : kind_(kind), current_(kind.copy_settings(nullptr)) {}
+
+  [[nodiscard]] std::shared_ptr<const void> snapshot() const {
+    const std::scoped_lock lock(mutex_);
+    return current_;
+  }
+
+  void set(const Property& property, const GValue* value) {
+    const std::scoped_lock lock(mutex_);
+    std::shared_ptr<void> changed = kind_.copy_settings(current_.get());
+    property.set(changed.get(), value);
+    current_ = std::move(changed);
+  }
+
+ private:
+  const ElementKind& kind_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<const void> current_;
+};
+
+struct State {
+  explicit State(const ElementKind& element_kind) : kind(element_kind), settings(element_kind) {}
+
+  const ElementKind& kind;
+  SharedSettings settings;
+  GpuChoice gpu_choice;
+  std::unique_ptr<Runner> runner;  // from start to stop
+};
+
+struct Instance {
+  GstBaseTransform parent;
+  State* state;
+};
+
+// Property ids count from 1: the element's own, then those that all elements have.
+struct ClassData {
+  ElementKind kind;
+  std::vector<Property> shared_properties = GpuChoice::properties();
+};
+
+struct Class {
+  GstBaseTransformClass parent;
+  const ClassData* data;
+};
+
+State& state_of(void* element) { return *static_cast<Instance*>(element)->state; }
+
+const ClassData& class_data_of(GObject* object) {
+  return *reinterpret_cast<const Class*>(G_OBJECT_GET_CLASS(object))->data;
+}
+
+GstBaseTransformClass& base_class() {
+  return *static_cast<GstBaseTransformClass*>(g_type_class_peek(GST_TYPE_BASE_TRANSFORM));
+}
+
+// Calls `body` with the Runner, and turns what it throws into an error on the bus.
+template <class Body>
+bool with_runner(GstBaseTransform* self, const Body& body) {
+  Runner* runner = state_of(self).runner.get();
+  return runner != nullptr && reporting_errors(self, [&] { body(*runner); });
+}
+
+void set_property(GObject* self, guint id, const GValue* value, GParamSpec* /*spec*/) {
+  const auto& [kind, shared] = class_data_of(self);
+  if (id <= kind.properties.size()) {
+    state_of(self).settings.set(kind.properties[id - 1], value);
+  } else {
+    state_of(self).gpu_choice.set(shared[id - 1 - kind.properties.size()], value);
+  }
+}
+
+void get_property(GObject* self, guint id, GValue* value, GParamSpec* /*spec*/) {
+  const auto& [kind, shared] = class_data_of(self);
+  if (id <= kind.properties.size()) {
+    kind.properties[id - 1].get(state_of(self).settings.snapshot().get(), value);
+  } else {
+    state_of(self).gpu_choice.get(shared[id - 1 - kind.properties.size()], value);
+  }
+}
+
+void finalize(GObject* self) {
+  delete &state_of(self);
+  G_OBJECT_CLASS(&base_class())->finalize(self);
+}
+
+void set_context(GstElement* self, GstContext* context) {
+  state_of(self).gpu_choice.offer_context(self, context);
+  GST_ELEMENT_CLASS(&base_class())->set_context(self, context);
+}
+
+gboolean stop(GstBaseTransform* self) {
+  State& state = state_of(self);
+  if (state.runner) {
+    reporting_errors(self, [&] { state.runner->drain(); });
+  }
+  state.runner.reset();
+  state.gpu_choice.close();
+  return TRUE;
+}
+
+gboolean start(GstBaseTransform* self) {
+  State& state = state_of(self);
+  const bool started = reporting_errors(self, [&] {
+    state.runner =
+        std::make_unique<Runner>(GST_ELEMENT(self), state.gpu_choice.open(GST_ELEMENT(self)),
+                                 state.kind.make_processor(), state.settings.snapshot());
+  });
+  if (!started) {
+    stop(self);
+  }
+  return started;
+}
+
+GstCaps* transform_caps(GstBaseTransform* self, GstPadDirection /*direction*/, GstCaps* caps,
+                        GstCaps* filter) {
+  MiniRef<GstCaps> other = in_any_memory(caps, state_of(self).gpu_choice.uses_gpu());
+  return filter != nullptr ? gst_caps_intersect_full(filter, other.get(), GST_CAPS_INTERSECT_FIRST)
+                           : other.release();
+}
+
+GstCaps* fixate_caps(GstBaseTransform* self, GstPadDirection /*direction*/, GstCaps* input,
+                     GstCaps* possible) {
+  const MiniRef<GstCaps> owned(possible);
+  // Unfiltered, since a filter would make "any memory" look like "CUDA memory".
+  const MiniRef<GstCaps> downstream(gst_pad_peer_query_caps(self->srcpad, nullptr));
+  return choose_output(input, possible, downstream.get()).release();
+}
+
+gboolean set_caps(GstBaseTransform* self, GstCaps* input, GstCaps* output) {
+  return with_runner(self, [&](Runner& runner) { runner.set_caps(input, output); });
+}
+
+gboolean decide_allocation(GstBaseTransform* self, GstQuery* query) {
+  return with_runner(self, [&](Runner& runner) { runner.decide_allocation(query); });
+}
+
+gboolean propose_allocation(GstBaseTransform* self, GstQuery* /*decided*/, GstQuery* query) {
+  return with_runner(self, [&](Runner& runner) { runner.propose_allocation(query); });
+}
+
+bool drain(GstBaseTransform* self) {
+  return with_runner(self, [](Runner& runner) { runner.drain(); });
+}
+
+gboolean answer_query(GstBaseTransform* self, GstPadDirection direction, GstQuery* query) {
+  const GstQueryType type = GST_QUERY_TYPE(query);
+  if (type == GST_QUERY_CONTEXT &&
+      state_of(self).gpu_choice.answer_context_query(GST_ELEMENT(self), query)) {
+    return TRUE;
+  }
+  // Both mean that upstream wants its buffers back.
+  if ((type == GST_QUERY_DRAIN || type == GST_QUERY_ALLOCATION) && direction == GST_PAD_SINK &&
+      !drain(self)) {
+    return FALSE;
+  }
+  if (!base_class().query(self, direction, query)) {
+    return FALSE;
+  }
+  if (type == GST_QUERY_CAPS && direction == GST_PAD_SINK) {
+    // GstBaseTransform puts downstream's memory first, whatever we prefer.
+    GstCaps* caps = nullptr;
+    gst_query_parse_caps_result(query, &caps);
+    gst_query_set_caps_result(query, cuda_first(caps).get());
+  }
+  return TRUE;
+}
+
+gboolean handle_sink_event(GstBaseTransform* self, GstEvent* event) {
+  MiniRef<GstEvent> owned(event);
+  const GstEventType type = GST_EVENT_TYPE(event);
+  const bool ends_frames = type == GST_EVENT_EOS || type == GST_EVENT_FLUSH_STOP ||
+                           type == GST_EVENT_CAPS || type == GST_EVENT_GAP;
+  // A pipeline whose last kernel failed must not end as if all were well.
+  if (ends_frames && !drain(self) && type == GST_EVENT_EOS) {
+    return FALSE;
+  }
+  return base_class().sink_event(self, owned.release());
+}
+
+GstClockTime stream_time_of(GstBaseTransform* self, GstBuffer* buffer) {
+  return self->segment.format == GST_FORMAT_TIME
+             ? gst_segment_to_stream_time(&self->segment, GST_FORMAT_TIME, GST_BUFFER_PTS(buffer))
+             : GST_BUFFER_PTS(buffer);
+}
+
+GstFlowReturn generate_output(GstBaseTransform* self, GstBuffer** output) {
+  MiniRef<GstBuffer> input(std::exchange(self->queued_buf, nullptr));
+  if (!input) {
+    return GST_FLOW_OK;
+  }
+  const GstClockTime stream_time = stream_time_of(self, input.get());
+  if (GST_CLOCK_TIME_IS_VALID(stream_time)) {
+    gst_object_sync_values(GST_OBJECT(self), stream_time);
+  }
+
+  GstFlowReturn flow = GST_FLOW_OK;
+  const auto acquire_output = [self, &flow] {
+    GstBuffer* buffer = nullptr;
+    flow = base_class().prepare_output_buffer(self, nullptr, &buffer);
+    if (flow == GST_FLOW_ERROR) {
+      throw ResourceError(GST_RESOURCE_ERROR_NO_SPACE_LEFT,
+                          "There is no memory for another frame. Use smaller frames, fewer streams "
+                          "or shorter queues.");
+    }
+    return MiniRef<GstBuffer>(buffer);
+  };
+  const bool processed = with_runner(self, [&](Runner& runner) {
+    const auto settings = state_of(self).settings.snapshot();
+    *output = runner.process(std::move(input), stream_time, settings, acquire_output).release();
+  });
+  return processed ? flow : GST_FLOW_ERROR;
+}
+
+void init_class(gpointer type_class, gpointer class_data) {
+  const auto* data = static_cast<const ClassData*>(class_data);
+  static_cast<Class*>(type_class)->data = data;
+
+  GObjectClass* object_class = G_OBJECT_CLASS(type_class);
+  object_class->set_property = set_property;
+  object_class->get_property = get_property;
+  object_class->finalize = finalize;
+  guint id = 0;
+  for (const auto* properties : {&data->kind.properties, &data->shared_properties}) {
+    for (const Property& property : *properties) {
+      g_object_class_install_property(object_class, ++id, property.spec);
+    }
+  }
+
+  GstElementClass* element_class = GST_ELEMENT_CLASS(type_class);
+  element_class->set_context = set_context;
+  const ElementNames& names = data->kind.names;
+  gst_element_class_set_static_metadata(element_class, names.title, names.classification,
+                                        names.description, "The cudavision authors");
+  const MiniRef<GstCaps> caps = supported_caps(true);
+  GST_MINI_OBJECT_FLAG_SET(caps.get(), GST_MINI_OBJECT_FLAG_MAY_BE_LEAKED);
+  gst_element_class_add_pad_template(
+      element_class, gst_pad_template_new("sink", GST_PAD_SINK, GST_PAD_ALWAYS, caps.get()));
+  gst_element_class_add_pad_template(
+      element_class, gst_pad_template_new("src", GST_PAD_SRC, GST_PAD_ALWAYS, caps.get()));
+
+  GstBaseTransformClass* transform_class = GST_BASE_TRANSFORM_CLASS(type_class);
+  transform_class->start = start;
+  transform_class->stop = stop;
+  transform_class->transform_caps = transform_caps;
+  transform_class->fixate_caps = fixate_caps;
+  transform_class->set_caps = set_caps;
+  transform_class->decide_allocation = decide_allocation;
+  transform_class->propose_allocation = propose_allocation;
+  transform_class->query = answer_query;
+  transform_class->sink_event = handle_sink_event;
+  transform_class->generate_output = generate_output;
+  // generate_output does the work of these two. Without `transform`, though, GstBaseTransform
+  // would go into passthrough and never ask for a pool.
+  transform_class->copy_metadata = nullptr;
+  transform_class->transform = [](GstBaseTransform*, GstBuffer*, GstBuffer*) {
+    return GST_FLOW_NOT_SUPPORTED;
+  };
+}
+
+void init_instance(GTypeInstance* instance, gpointer type_class) {
+  auto* self = reinterpret_cast<Instance*>(instance);
+  self->state = new State(static_cast<Class*>(type_class)->data->kind);
+  gst_base_transform_set_qos_enabled(&self->parent, TRUE);
+}
+
+}  // namespace
+
+bool register_element(GstPlugin* plugin, ElementKind kind) {
+  // Like the type that it describes, it is never freed.
+  const auto* data = new ClassData{std::move(kind)};
+  const GTypeInfo info{.class_size = sizeof(Class),
+                       .class_init = init_class,
+                       .class_data = data,
+                       .instance_size = sizeof(Instance),
+                       .instance_init = init_instance};
+  const ElementNames& names = data->kind.names;
+  const GType type = g_type_register_static(GST_TYPE_BASE_TRANSFORM, names.type, &info, {});
+  return gst_element_register(plugin, names.factory, GST_RANK_NONE, type);
+}
+
+}  // namespace cudavision

@@ -1,0 +1,118 @@
+// What an element's author writes: a Filter or an Inspector, and one call to register_element.
+// The base class does all else that GStreamer asks for.
+#pragma once
+
+#include <gst/gst.h>
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "common/driver.h"
+#include "common/property.h"
+#include "core/executor.h"
+#include "core/image.h"
+
+namespace cudavision {
+
+class Gpu;
+
+struct FrameTime {
+  GstClockTime stream_time;  // GST_CLOCK_TIME_NONE if the frame has no timestamp
+  GstClockTime duration;     // 0 if neither the caps nor the buffer give one
+};
+
+// An element's work. It lives from the element's start to its stop, gets one call at a time, and
+// reports errors by throwing.
+class Processor {
+ public:
+  Processor() = default;
+  virtual ~Processor() = default;
+  Processor(const Processor&) = delete;
+  Processor& operator=(const Processor&) = delete;
+
+  // Checks the settings and acquires what frames will need.
+  virtual void start() {}
+
+  // Whether this frame would come out as it went in, so that it can be passed on.
+  [[nodiscard]] virtual bool is_neutral() const { return false; }
+
+  // The images are in executor()'s memory, and on a GPU its context is current.
+  virtual void filter(const Image& /*in*/, const Image& /*out*/, const FrameTime& /*time*/) {}
+
+  // If it inspects, every frame goes to inspect(), as to filter(). When that work has finished,
+  // annotate() gets the outgoing buffer, with writable metadata and no context current.
+  [[nodiscard]] virtual bool inspects() const { return false; }
+  virtual void inspect(const Image& /*in*/) {}
+  virtual void annotate(GstBuffer* /*out*/) {}
+
+ protected:
+  [[nodiscard]] GstElement* element() const { return element_; }
+  [[nodiscard]] Executor executor() const;
+  [[nodiscard]] std::optional<int> cuda_device() const;
+  // Zeroed memory that executor()'s operations can use.
+  [[nodiscard]] driver::Memory allocate(std::size_t bytes) const;
+  [[nodiscard]] const void* snapshot() const { return snapshot_.get(); }
+
+ private:
+  friend class Runner;
+  GstElement* element_ = nullptr;
+  Gpu* gpu_ = nullptr;
+  std::shared_ptr<const void> snapshot_;
+};
+
+template <class SettingsStruct>
+class Filter : public Processor {
+ public:
+  using Settings = SettingsStruct;
+
+ protected:
+  // As they were when the frame arrived, whatever the application has set since.
+  [[nodiscard]] const Settings& settings() const {
+    return *static_cast<const Settings*>(snapshot());
+  }
+};
+
+// Reads frames and leaves their pixels alone.
+template <class Settings>
+class Inspector : public Filter<Settings> {
+ public:
+  [[nodiscard]] bool is_neutral() const final { return true; }
+  [[nodiscard]] bool inspects() const final { return true; }
+};
+
+struct ElementNames {
+  const char* factory;
+  const char* type;
+  const char* title;
+  const char* classification;
+  const char* description;
+};
+
+// An element as the base class sees it, with the types of its settings and its work erased.
+struct ElementKind {
+  ElementNames names;
+  std::vector<Property> properties;
+  // A copy of `settings`, or the defaults if that is null.
+  std::shared_ptr<void> (*copy_settings)(const void* settings);
+  std::unique_ptr<Processor> (*make_processor)();
+};
+
+bool register_element(GstPlugin* plugin, ElementKind kind);
+
+// Element has `kNames`, and `declare`, which fills in its Properties.
+template <class Element>
+bool register_element(GstPlugin* plugin) {
+  using Settings = typename Element::Settings;
+  Properties<Settings> properties;
+  Element::declare(properties);
+  return register_element(
+      plugin, {Element::kNames, properties.all(),
+               [](const void* settings) -> std::shared_ptr<void> {
+                 return std::make_shared<Settings>(
+                     settings != nullptr ? *static_cast<const Settings*>(settings) : Settings{});
+               },
+               []() -> std::unique_ptr<Processor> { return std::make_unique<Element>(); }});
+}
+
+}  // namespace cudavision

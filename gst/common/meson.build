@@ -1,0 +1,20 @@
+common_lib = shared_library(
+  'cudavision-common',
+  files(
+    'caps.cpp',
+    'driver.cpp',
+    'element.cpp',
+    'errors.cpp',
+    'gpu.cpp',
+    'gpu_choice.cpp',
+    'mapped_frame.cpp',
+    'metadata.cpp',
+    'pools.cpp',
+    'property.cpp',
+    'runner.cpp',
+  ),
+  dependencies: gst_dep,
+  implicit_include_directories: false,
+)
+
+common_dep = declare_dependency(link_with: common_lib, dependencies: gst_dep)

@@ -1,0 +1,139 @@
+#include "common/runner.h"
+
+#include <utility>
+
+#include "common/metadata.h"
+#include "planes/planes.h"
+
+namespace cudavision {
+
+Executor Processor::executor() const {
+  return gpu_ != nullptr ? Executor{gpu_->stream_handle()} : Executor{};
+}
+
+std::optional<int> Processor::cuda_device() const {
+  return gpu_ != nullptr ? std::optional(driver::device_of(gpu_->context())) : std::nullopt;
+}
+
+driver::Memory Processor::allocate(std::size_t bytes) const {
+  if (gpu_ == nullptr) {
+    return {static_cast<std::uint8_t*>(g_malloc0(bytes)), g_free};
+  }
+  driver::Memory memory = driver::allocate_on_device(gpu_->context(), bytes);
+  const driver::ContextScope scope(gpu_->context());
+  driver::clear(memory.get(), bytes, gpu_->stream_handle());
+  return memory;
+}
+
+Runner::Runner(GstElement* element, std::unique_ptr<Gpu> gpu, std::unique_ptr<Processor> processor,
+               std::shared_ptr<const void> settings)
+    : processor_(std::move(processor)), gpu_(std::move(gpu)) {
+  processor_->element_ = element;
+  processor_->gpu_ = gpu_.get();
+  processor_->snapshot_ = std::move(settings);
+  processor_->start();
+}
+
+void Runner::set_caps(GstCaps* input, GstCaps* output) {
+  shapes_.reset();
+  shapes_.emplace(VideoShape(input), VideoShape(output));
+}
+
+void Runner::decide_allocation(GstQuery* query) { downstream_ = decide_pool(query, gpu_.get()); }
+
+void Runner::propose_allocation(GstQuery* query) const {
+  const bool may_pass_on = shapes().in.is_cuda == shapes().out.is_cuda;
+  propose_pool(query, gpu_.get(), may_pass_on ? downstream_.buffers_held : 0);
+}
+
+MiniRef<GstBuffer> Runner::process(MiniRef<GstBuffer> input, GstClockTime stream_time,
+                                   std::shared_ptr<const void> settings,
+                                   const AcquireOutput& acquire_output) {
+  processor_->snapshot_ = std::move(settings);
+  const FrameTime time{stream_time, frame_duration(input.get())};
+  MiniRef<GstBuffer> output;
+  if (!processor_->is_neutral() || !can_pass_on(input.get())) {
+    output = acquire_output();
+    if (!output) {
+      return nullptr;
+    }
+    run(input.get(), output.get(), time);
+    copy_metadata(input.get(), output.get(), shapes().in);
+  } else if (processor_->inspects()) {
+    run(input.get(), nullptr, time);
+    output = with_writable_metadata(std::move(input), shapes().in);
+  } else {
+    if (gpu_) {
+      gpu_->release_input();
+    }
+    return input;
+  }
+  if (processor_->inspects()) {
+    processor_->annotate(output.get());
+  }
+  return output;
+}
+
+void Runner::drain() {
+  if (gpu_) {
+    gpu_->drain();
+  }
+}
+
+const Runner::Shapes& Runner::shapes() const {
+  if (!shapes_) {
+    throw std::runtime_error("A frame arrived before its caps.");
+  }
+  return *shapes_;
+}
+
+bool Runner::can_pass_on(GstBuffer* input) const {
+  const auto& [in, out] = shapes();
+  return in.is_cuda == out.is_cuda &&
+         (in.is_cuda || downstream_.reads_video_meta || has_default_layout(input, in));
+}
+
+GstClockTime Runner::frame_duration(GstBuffer* input) const {
+  const GstVideoInfo& info = shapes().in.info;
+  if (info.fps_n > 0) {
+    return gst_util_uint64_scale_int_ceil(GST_SECOND, info.fps_d, info.fps_n);
+  }
+  return GST_BUFFER_DURATION_IS_VALID(input) ? GST_BUFFER_DURATION(input) : 0;
+}
+
+// `output` is null when the input itself goes on.
+void Runner::run(GstBuffer* input, GstBuffer* output, const FrameTime& time) {
+  const MappedFrame in(input, shapes().in, GST_MAP_READ, gpu_ != nullptr);
+  std::optional<MappedFrame> out;
+  if (output != nullptr) {
+    out.emplace(output, shapes().out, GST_MAP_WRITE, shapes().out.is_cuda);
+  }
+  if (out && processor_->is_neutral() && in.cuda_memory() == nullptr &&
+      out->cuda_memory() == nullptr) {
+    copy_image(in.image(), out->image(), Executor{});  // only the layout changes
+    out.reset();
+  }
+  if (!out && !processor_->inspects()) {
+    return;
+  }
+
+  std::optional<driver::ContextScope> scope;
+  if (gpu_) {
+    scope.emplace(gpu_->context());
+  }
+  const Image source = gpu_ ? gpu_->read(in) : in.image();
+  if (out) {
+    const Image target = gpu_ ? gpu_->write(*out) : out->image();
+    processor_->is_neutral() ? copy_image(source, target, processor_->executor())
+                             : processor_->filter(source, target, time);
+    if (gpu_) {
+      gpu_->finish(in, *out);
+    }
+  }
+  if (processor_->inspects()) {
+    processor_->inspect(source);
+    drain();
+  }
+}
+
+}  // namespace cudavision

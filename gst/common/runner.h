@@ -1,0 +1,53 @@
+// A started element: it takes each frame through its Processor, on the GPU or the CPU.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "common/element.h"
+#include "common/gpu.h"
+#include "common/pools.h"
+
+namespace cudavision {
+
+class Runner {
+ public:
+  // Gives a buffer from the output pool, or null if there is none to be had.
+  using AcquireOutput = std::function<MiniRef<GstBuffer>()>;
+
+  // Without a `gpu` it works on the CPU.
+  Runner(GstElement* element, std::unique_ptr<Gpu> gpu, std::unique_ptr<Processor> processor,
+         std::shared_ptr<const void> settings);
+
+  void set_caps(GstCaps* input, GstCaps* output);
+  void decide_allocation(GstQuery* query);
+  void propose_allocation(GstQuery* query) const;
+
+  // Returns null if `acquire_output` did.
+  MiniRef<GstBuffer> process(MiniRef<GstBuffer> input, GstClockTime stream_time,
+                             std::shared_ptr<const void> settings,
+                             const AcquireOutput& acquire_output);
+
+  // Finishes all work and returns the input that it held to its pool.
+  void drain();
+
+ private:
+  struct Shapes {
+    VideoShape in;
+    VideoShape out;
+  };
+
+  [[nodiscard]] const Shapes& shapes() const;
+  [[nodiscard]] bool can_pass_on(GstBuffer* input) const;
+  [[nodiscard]] GstClockTime frame_duration(GstBuffer* input) const;
+  void run(GstBuffer* input, GstBuffer* output, const FrameTime& time);
+
+  // The Processor's scratch outlives the Gpu's last wait for the kernels that use it.
+  std::unique_ptr<Processor> processor_;
+  std::unique_ptr<Gpu> gpu_;
+  std::optional<Shapes> shapes_;
+  DownstreamNeeds downstream_;
+};
+
+}  // namespace cudavision

@@ -1,0 +1,14 @@
+#include "filters/filters.h"
+
+namespace {
+
+gboolean register_elements(GstPlugin* plugin) {
+  using namespace cudavision;
+  return register_gaussian(plugin) && register_histeq(plugin) && register_sobel(plugin) &&
+         register_zoom_ball(plugin);
+}
+
+}  // namespace
+
+GST_PLUGIN_DEFINE(GST_VERSION_MAJOR, GST_VERSION_MINOR, cudavision, "Video filters in CUDA memory",
+                  register_elements, VERSION, "MIT/X11", PACKAGE, PACKAGE)

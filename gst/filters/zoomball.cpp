@@ -1,0 +1,65 @@
+#include "zoomball/zoomball.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/element.h"
+#include "filters/filters.h"
+
+namespace cudavision {
+namespace {
+
+struct ZoomBallSettings : ZoomBallParams {
+  double sweep = 5;  // seconds
+};
+
+// From 0 on a sweep's first frame to 1 on its last.
+double sweep_progress(double seconds, const FrameTime& time) {
+  const auto period = static_cast<GstClockTime>(std::llround(seconds * GST_SECOND));
+  if (!GST_CLOCK_TIME_IS_VALID(time.stream_time) || period <= time.duration) {
+    return 0;
+  }
+  return std::min(
+      static_cast<double>(time.stream_time % period) / static_cast<double>(period - time.duration),
+      1.0);
+}
+
+class ZoomBall : public Filter<ZoomBallSettings> {
+ public:
+  static constexpr ElementNames kNames{"cudazoomball", "GstCudaZoomBall", "CUDA zoom ball",
+                                       "Filter/Effect/Video/Hardware",
+                                       "Rolls a magnifying glass ball across the video"};
+
+  static void declare(Properties<Settings>& table) {
+    table.number("zoom", &Settings::zoom, 0.1, 100, "Magnification at the centre");
+    table.number("radius", &Settings::radius, 0, 10, "Radius, as a part of the height");
+    table.number("center-x", &Settings::center_x, -10, 10,
+                 "Centre, as a part of the width; used when sweep is 0");
+    table.number("center-y", &Settings::center_y, -10, 10, "Centre, as a part of the height");
+    table.number("sweep", &Settings::sweep, 0, 86400,
+                 "Seconds to cross the frame from right to left (0: stand still)");
+    table.choice("interpolation", &Settings::interpolation, "GstCudaVisionInterpolation",
+                 {{Interpolation::kLinear, "linear", "Blend the four nearest pixels"},
+                  {Interpolation::kNearest, "nearest", "Truncate the position"}},
+                 "How a position between pixels is read");
+  }
+
+  [[nodiscard]] bool is_neutral() const override {
+    return settings().zoom == 1 || settings().radius == 0;
+  }
+
+  void filter(const Image& in, const Image& out, const FrameTime& time) override {
+    ZoomBallParams ball = static_cast<const ZoomBallParams&>(settings());
+    if (settings().sweep > 0) {
+      const double radius = ball.radius * in.height() / in.width();
+      ball.center_x = std::lerp(1 + radius, -radius, sweep_progress(settings().sweep, time));
+    }
+    zoom_ball(in, out, ball, executor());
+  }
+};
+
+}  // namespace
+
+bool register_zoom_ball(GstPlugin* plugin) { return register_element<ZoomBall>(plugin); }
+
+}  // namespace cudavision
