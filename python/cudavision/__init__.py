@@ -1,0 +1,1 @@
+"""Model export and the demo for cudavision's GStreamer elements."""

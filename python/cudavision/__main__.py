@@ -1,0 +1,5 @@
+import sys
+
+from cudavision.cli import main
+
+sys.exit(main())

@@ -1,0 +1,34 @@
+"""The card inside a model file. docs/models.md defines the format."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal
+
+import torch
+
+CARD_FILE_NAME = "cudavision.json"
+CARD_VERSION = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Card:
+    input_width: int = 224
+    input_height: int = 224
+    resize: Literal["crop", "stretch", "letterbox"] = "crop"
+    crop_fraction: float = 1.0
+    interpolation: Literal["bilinear", "bicubic"] = "bilinear"
+    mean: Sequence[float] = (0.485, 0.456, 0.406)
+    std: Sequence[float] = (0.229, 0.224, 0.225)
+    output: Literal["logits", "probabilities"] = "logits"
+    source: str = ""
+    labels: Sequence[str] = ()
+
+    def to_json(self) -> str:
+        return json.dumps({"version": CARD_VERSION, **asdict(self)}, allow_nan=False)
+
+
+def save_model(module: torch.jit.ScriptModule, card: Card, path: Path) -> None:
+    with path.open("wb") as file:
+        torch.jit.save(module, file, _extra_files={CARD_FILE_NAME: card.to_json()})

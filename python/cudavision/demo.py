@@ -1,0 +1,142 @@
+"""The main job: decode, zoom ball, classify, encode."""
+
+import sys
+import time
+from collections import defaultdict
+from importlib.resources import files
+from pathlib import Path
+
+from cudavision.errors import CudavisionError
+from cudavision.files import cache_folder, replacing
+from cudavision.launch import (
+    Pipeline,
+    Result,
+    has_element,
+    launch_line,
+    path_property,
+    run_pipeline,
+)
+from cudavision.media import read_photo, video_seconds
+
+DEFAULT_MODEL = "timm/resnet18.a1_in1k"
+PHOTO_SECONDS = 5
+PHOTO_FRAME_RATE = 30
+CLASSES_SHOWN = 5
+# What H.264 in 4:2:0 takes, and every player plays.
+EVEN_NV12 = "format=NV12,width=[2,16384,2],height=[2,16384,2]"
+
+
+def run_demo(source: Path | None, output: Path, model: Path | None) -> None:
+    if source is None:
+        source = Path(str(files("skimage") / "data" / "chelsea.png"))
+        print("Input: scikit-image's photo of Chelsea the cat (Stefan van der Walt, CC0)")
+    if not source.is_file():
+        raise CudavisionError(f"There is no file {source}. Give a video or a photo.")
+    for other in (source, model):
+        if other and other.exists() and output.exists() and output.samefile(other):
+            raise CudavisionError(f"The output would replace {other}. Give another name.")
+
+    with replacing(output) as unfinished:
+        decoding, seconds = decoding_of(source)
+        pipeline = [
+            *decoding,
+            ["cudazoomball"],
+            ["cudaclassify", path_property("model", model or default_model())],
+            ["queue"],
+            encoder(),
+            ["h264parse"],
+            ["mp4mux"],
+        ]
+        line = launch_line([*pipeline, ["filesink", path_property("location", output)]])
+        print(f"Launch line:\n  {line}", flush=True)
+        report = Report(seconds)
+        run_pipeline(
+            [*pipeline, ["filesink", path_property("location", unfinished)]],
+            report.add,
+            lambda warning: print(f"Warning: {warning}", flush=True),
+        )
+        if report.frames == 0:
+            raise CudavisionError(f"No frame of {source} could be decoded.")
+    report.finish()
+    print(f"Wrote {output}")
+
+
+def default_model() -> Path:
+    path = cache_folder() / f"{Path(DEFAULT_MODEL).name}.pt"
+    if not path.exists():
+        print(f"Getting the model {DEFAULT_MODEL} (47 MB, once)", flush=True)
+        from cudavision.export import export
+
+        export(DEFAULT_MODEL, path)
+    return path
+
+
+def decoding_of(source: Path) -> tuple[Pipeline, float | None]:
+    """The elements up to upright NV12 frames, and the seconds that they will give."""
+    if photo := read_photo(source):
+        # Kept, so that the printed launch line can be run again.
+        prepared = cache_folder() / "demo-photo.png"
+        with replacing(prepared) as unfinished:
+            photo.save(unfinished, "PNG", compress_level=1, icc_profile=None)
+        return [
+            ["filesrc", path_property("location", prepared)],
+            ["pngdec"],
+            ["videoconvert"],
+            ["imagefreeze", f"num-buffers={PHOTO_SECONDS * PHOTO_FRAME_RATE}"],
+            [f"video/x-raw,format=NV12,colorimetry=bt709,framerate={PHOTO_FRAME_RATE}/1"],
+        ], PHOTO_SECONDS
+
+    decoder = [["filesrc", path_property("location", source)], ["decodebin3"], ["videoconvert"]]
+    if has_element("cudaconvertscale"):
+        # videoconvert and cudaupload pass NVDEC's frames on as they are.
+        upright = [
+            ["cudaupload"],
+            ["cudaconvertscale", "video-direction=auto"],
+            [f"video/x-raw(memory:CUDAMemory),{EVEN_NV12}"],
+        ]
+    else:
+        upright = [
+            ["videoflip", "video-direction=auto"],
+            ["videoconvertscale"],
+            [f"video/x-raw,{EVEN_NV12}"],
+        ]
+    return [*decoder, *upright], video_seconds(source)
+
+
+def encoder() -> list[str]:
+    if has_element("nvh264enc"):
+        print("Encoder: NVENC")
+        return ["nvh264enc"]
+    if has_element("cudaupload"):
+        print("Encoder: x264. This GPU has no NVENC, so each frame is downloaded for it.")
+    else:
+        print("Encoder: x264, as there is no NVENC")
+    return ["x264enc", "speed-preset=veryfast", "pass=qual", "quantizer=21", "bitrate=50000"]
+
+
+class Report:
+    """Prints the back end and the progress as results come, and the classes at the end."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self.frames = 0
+        self.seconds = seconds
+        self.confidences: dict[str, list[float]] = defaultdict(list)
+        self.on_terminal = sys.stdout.isatty()
+        self.next_update = 0.0
+
+    def add(self, result: Result) -> None:
+        if self.frames == 0:
+            print("Back end: " + ("CPU" if result.device == "cpu" else f"GPU ({result.device})"))
+        self.frames += 1
+        self.confidences[result.label].append(result.confidence)
+        if time.monotonic() >= self.next_update:
+            self.next_update = time.monotonic() + (0.1 if self.on_terminal else 2)
+            done = f"{min(result.seconds / self.seconds, 1):4.0%} " if self.seconds else ""
+            line = f"{done}frame {self.frames}: {result.label} ({result.confidence:.0%})"
+            print(line, end="\x1b[K\r" if self.on_terminal else "\n", flush=True)
+
+    def finish(self) -> None:
+        print(("\x1b[K" if self.on_terminal else "") + f"Classes in {self.frames} frames:")
+        commonest = sorted(self.confidences.items(), key=lambda entry: -len(entry[1]))
+        for label, values in commonest[:CLASSES_SHOWN]:
+            print(f"  {len(values):6} {label} (mean confidence {sum(values) / len(values):.0%})")
