@@ -1,1 +1,7 @@
+tests_option = get_option('tests')
+if tests_option.disabled()
+  subdir_done()
+endif
+
 subdir('bench')
+subdir('harness')

@@ -1,0 +1,94 @@
+import os
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import harness
+from support.commands import cudavision
+from support.machine import BUILD, ON_STAND_IN
+
+outcomes = Counter()
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require-gpu", action="store_true", help="fail unless the GPU tests run on a real GPU"
+    )
+
+
+def why_skipped(item):
+    if item.get_closest_marker("real_gpu") and ON_STAND_IN:
+        return "the stand-in driver is no real GPU"
+    if is_gpu_test(item) and (reason := harness.why_no_gpu()):
+        return f"no GPU: {reason}"
+    if item.get_closest_marker("torch") and not list(BUILD.glob("gst/classify/*.module")):
+        return "built without libtorch"
+    return None
+
+
+def is_gpu_test(item):
+    return any(marker.name in ("gpu", "real_gpu") for marker in item.iter_markers())
+
+
+def pytest_sessionstart(session):
+    if session.config.getoption("--require-gpu"):
+        reason = "this is the stand-in driver" if ON_STAND_IN else harness.why_no_gpu()
+        if reason:
+            pytest.exit(
+                f"--require-gpu, but there is no GPU: {reason}", pytest.ExitCode.TESTS_FAILED
+            )
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        item.user_properties.append(("needs_gpu", is_gpu_test(item)))
+        if reason := why_skipped(item):
+            item.add_marker(pytest.mark.skip(reason))
+
+
+def pytest_runtest_logreport(report):
+    if report.when == "call" or not report.passed:
+        outcomes[report.outcome] += 1
+        if ("needs_gpu", True) in report.user_properties:
+            outcomes[f"gpu {report.outcome}"] += 1
+
+
+def pytest_collectreport(report):
+    outcomes["failed"] += report.failed
+
+
+def pytest_sessionfinish(session):
+    is_worker = hasattr(session.config, "workerinput")
+    if session.config.getoption("--require-gpu") and not outcomes["gpu passed"] and not is_worker:
+        print("\n--require-gpu, but no test passed on a GPU")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+def pytest_unconfigure():
+    print(
+        f"{outcomes['passed']} passed, {outcomes['failed']} failed, {outcomes['skipped']} skipped"
+    )
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Real photos and clips, which the repository does not hold."""
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("CUDAVISION_TEST_DATA", default))
+    if not (folder / "photos").is_dir():
+        pytest.skip(f"the test photos and clips are not in {folder} (see CUDAVISION_TEST_DATA)")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def resnet_source():
+    return os.environ.get("CUDAVISION_TEST_MODEL", "timm/resnet18.a1_in1k")
+
+
+@pytest.fixture(scope="session")
+def resnet(resnet_source, tmp_path_factory):
+    path = tmp_path_factory.mktemp("export") / "model.pt"
+    exported = cudavision("export", resnet_source, "-o", path)
+    assert exported.returncode == 0, exported.stderr
+    return path

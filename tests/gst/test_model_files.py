@@ -1,0 +1,196 @@
+"""Model files, cards and label files: good ones as people save them, and bad ones."""
+
+import json
+import zipfile
+
+import numpy as np
+import pytest
+import torch
+
+from cudavision.card import Card
+from support import models
+from support.machine import ROOT
+from support.models import COLORS, flat_rgb
+from support.pipelines import CPU, Pipeline, cpu_and_gpu, error_of, process
+
+pytestmark = pytest.mark.torch
+
+GOOD_CARD = json.loads(Card(labels=COLORS).to_json())
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return models.save(models.MeanColor(), tmp_path_factory.mktemp("model") / "model.pt")
+
+
+def error_for(path, route=CPU, **options):
+    return error_of(route.element("classify", model=path, **options))
+
+
+@cpu_and_gpu
+def test_a_file_of_card_version_1_still_opens(route):
+    """An Echo for 4x2, stretched, with a mean of 0.5, a std of 0.25, and labels s0 to s23."""
+    element = route.element("classify", model=ROOT / "tests/fixtures/card-v1.pt", top_k=24)
+    output = process(element, flat_rgb((0, 255, 51)), route.memory)
+    expected = np.repeat([-2, 2, -1.2], 8)
+    assert dict(output.classes) == pytest.approx({f"s{i}": v for i, v in enumerate(expected)}, 1e-4)
+
+
+def test_no_model():
+    assert "cudavision export" in error_of("cudaclassify backend=cpu")
+
+
+def test_missing_model(tmp_path):
+    error = error_for(tmp_path / "absent.pt")
+    assert str(tmp_path / "absent.pt") in error
+    assert "No such file" in error
+
+
+def test_folder_as_model(tmp_path):
+    assert "is a folder" in error_for(tmp_path)
+
+
+@cpu_and_gpu
+def test_truncated_model(route, model, tmp_path):
+    whole = model.read_bytes()
+    for size in [2, 30, 100, len(whole) // 2, len(whole) - 30, len(whole) - 1]:
+        (tmp_path / "cut.pt").write_bytes(whole[:size])
+        assert "truncated" in error_for(tmp_path / "cut.pt", route)
+
+
+@pytest.mark.parametrize("as_zip", [True, False])
+def test_state_dict(tmp_path, as_zip):
+    path = tmp_path / "weights.pt"
+    torch.save(models.MeanColor().state_dict(), path, _use_new_zipfile_serialization=as_zip)
+    error = error_for(path)
+    assert "state_dict" in error
+    assert "torch.jit.script" in error
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "is empty"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\n", "git lfs pull"),
+        (b"<!doctype html>", "not a TorchScript file"),
+    ],
+)
+def test_other_files_as_model(tmp_path, content, cause):
+    (tmp_path / "model.pt").write_bytes(content)
+    assert cause in error_for(tmp_path / "model.pt")
+
+
+def test_damaged_code_in_a_whole_archive(model, tmp_path):
+    with zipfile.ZipFile(model) as good, zipfile.ZipFile(tmp_path / "bad.pt", "w") as bad:
+        for name in good.namelist():
+            bad.writestr(name, b"def (" if name.endswith(".py") else good.read(name))
+    assert "does not load" in error_for(tmp_path / "bad.pt")
+
+
+@cpu_and_gpu
+@pytest.mark.parametrize(
+    ("module", "cause"),
+    [
+        (torch.nn.Conv2d(1, 2, 3), "failed on an input of 1x3x224x224"),
+        (torch.nn.Identity(), "[1, 3, 224, 224], where a classifier gives [1, classes]"),
+        (models.MeanColor(float("nan")), "NaN"),
+    ],
+    ids=["grey-input", "picture-output", "nan"],
+)
+def test_model_that_is_no_classifier_of_rgb(route, module, cause, tmp_path):
+    assert cause in error_for(models.save(module, tmp_path / "model.pt"), route)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"version": 2}, "Upgrade cudavision"),
+        ({"version": None}, '"version"'),
+        ({"input_width": 224.5}, '"input_width"'),
+        ({"input_height": 2**40}, '"input_height"'),
+        ({"input_height": 5000}, "4096x4096"),
+        ({"resize": "squash"}, '"crop" or "stretch" or "letterbox"'),
+        ({"crop_fraction": 0}, "crop fraction"),
+        ({"mean": [0.5]}, '"mean" must be three numbers'),
+        ({"std": [1, 0, 1]}, "std holds 0"),
+        ({"labels": [1, 2, 3]}, '"labels"'),
+        ({"labels": ["a", "b"]}, "The card has 2 labels, but the model"),
+    ],
+)
+def test_bad_card(change, cause, tmp_path):
+    path = models.save(models.MeanColor(), tmp_path / "model.pt", json.dumps(GOOD_CARD | change))
+    error = error_for(path)
+    assert cause in error
+    assert str(path) in error
+
+
+def test_mangled_cards_load_or_name_the_card(tmp_path):
+    random = np.random.default_rng(5)
+    text = json.dumps(GOOD_CARD)
+    cards = ["[]", "7", "[" * 100_000, '{"version":' + "[" * 100_000 + "]" * 100_000 + "}"]
+    for start in random.integers(0, len(text), 40):
+        cards.append(text[:start] + str(random.choice(list('"{}[],-9e '))) + text[start + 1 :])
+    refused = 0
+    for card in cards:
+        path = models.save(models.MeanColor(), tmp_path / "model.pt", card)
+        with Pipeline.around(CPU.element("classify", model=path)) as pipeline:
+            errors = pipeline.take("error")
+            assert "card" in errors[0] if errors else pipeline.process(flat_rgb(9)).classes
+            refused += bool(errors)
+    assert refused >= 30
+
+
+@pytest.mark.parametrize(
+    "text", ["0.5,0.5", "1,2,3,4", "0.5;0.5;0.5", "red", "0,5,0,5,0,5", "1,", "nan", "[]"]
+)
+def test_bad_mean(model, text):
+    assert f'mean is "{text}"' in error_for(model, mean=f'"{text}"')
+
+
+LABELS = ["röd färg", '緑, "green" <b>', "blue"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\n".join(LABELS).encode(),
+        ("\r\n".join(LABELS) + "\r\n\r\n").encode("utf-8-sig"),
+        "\r".join(LABELS).encode(),
+        ("\n " + " \t\n".join(LABELS) + "\n").encode(),
+        "\r\n".join(LABELS).encode("utf-16"),
+        ("\ufeff" + "\n".join(LABELS)).encode("utf-16-be"),
+    ],
+    ids=["plain", "windows", "old-mac", "spaces", "utf-16", "utf-16-be"],
+)
+def test_label_files_as_people_save_them(content, tmp_path):
+    (tmp_path / "labels.txt").write_bytes(content)
+    carded = models.save(models.MeanColor(), tmp_path / "model.pt", Card(labels=COLORS))
+    element = CPU.element("classify", model=carded, labels=tmp_path / "labels.txt", top_k=3)
+    output = process(element, flat_rgb((255, 120, 0)))
+    assert [label for label, _ in output.classes] == LABELS
+
+
+@pytest.mark.parametrize("count", [0, 2, 4])
+def test_label_count_that_differs_from_the_outputs(model, count, tmp_path):
+    (tmp_path / "labels.txt").write_text("name\n" * count)
+    error = error_for(model, labels=tmp_path / "labels.txt")
+    assert f"has {count} labels" in error
+    assert "has 3 outputs" in error
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (None, "No such file"),
+        ("röd\ngrön\nblå".encode("latin-1"), "not UTF-8"),
+        (b"a\0\nb\nc", "not UTF-8"),
+        (b"a" * (17 << 20), "16 MiB"),
+    ],
+    ids=["missing", "latin-1", "binary", "huge"],
+)
+def test_bad_label_file(model, content, cause, tmp_path):
+    if content:
+        (tmp_path / "labels.txt").write_bytes(content)
+    error = error_for(model, labels=tmp_path / "labels.txt")
+    assert cause in error
+    assert "labels.txt" in error

@@ -1,0 +1,37 @@
+import re
+import sys
+
+import pytest
+
+from support.commands import run
+from support.machine import BUILD, ROOT, WITHOUT_GPU
+from support.pipelines import has_gpu
+
+
+def run_pytest(*arguments, env):
+    return run(sys.executable, "-m", "pytest", *arguments, cwd=ROOT, env=env, timeout=280)
+
+
+@pytest.fixture
+def stand_in(tmp_path):
+    return {
+        "LD_PRELOAD": str(BUILD / "tests/harness/stand-in-driver.preload"),
+        "GST_REGISTRY": str(tmp_path / "registry"),
+    }
+
+
+def test_the_elements_gpu_paths_on_the_stand_in_driver(stand_in):
+    """All but the kernels themselves. A real GPU lacks only the failures on request."""
+    where = "tests/gst/test_errors.py" if has_gpu() else "tests/gst"
+    # The CPU's kernels have been through every case already.
+    cases = "not (test_equals_its_definition and gaussian-) and not timm"
+    tested = run_pytest(where, "-m", "gpu", "-k", cases, env=stand_in)
+    assert tested.returncode == 0, tested.stdout + tested.stderr
+    assert int(re.findall(r"(\d+) passed", tested.stdout)[-1]) >= (20 if has_gpu() else 300)
+
+
+def test_require_gpu_fails_without_a_real_one(stand_in):
+    for env in [WITHOUT_GPU, stand_in]:
+        tested = run_pytest("--require-gpu", "tests/kernels", env=env)
+        assert tested.returncode == 1
+        assert "there is no GPU" in tested.stdout + tested.stderr

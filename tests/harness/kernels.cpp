@@ -1,0 +1,173 @@
+// Runs one operation on frames that the test laid out, byte for byte.
+#include "common/caps.h"
+#include "gaussian/gaussian.h"
+#include "harness.h"
+#include "histeq/histeq.h"
+#include "planes/planes.h"
+#include "preprocess/preprocess.h"
+#include "sobel/sobel.h"
+#include "zoomball/zoomball.h"
+
+namespace cudavision::harness {
+namespace {
+
+// Gives arrays to a kernel. On a GPU each gets an allocation of exactly its size, so that
+// compute-sanitizer sees any access past it.
+class Workspace {
+ public:
+  explicit Workspace(bool on_gpu) {
+    if (on_gpu) {
+      scope_.emplace(shared_context());
+      executor_.stream = nullptr;
+    }
+  }
+
+  [[nodiscard]] const Executor& executor() const { return executor_; }
+
+  std::uint8_t* lend(py::array array) {
+    auto* host = static_cast<std::uint8_t*>(array.mutable_data());
+    Loan& loan = loans_.emplace_back(array);
+    if (!scope_) {
+      return host;
+    }
+    loan.device = driver::allocate_on_device(shared_context(), array.nbytes());
+    driver::copy(host, loan.device.get(), array.nbytes(), nullptr);
+    return loan.device.get();
+  }
+
+  Image image_of(const py::object& frame) {
+    const MiniRef<GstCaps> caps(
+        gst_caps_from_string(frame.attr("caps").cast<std::string>().c_str()));
+    Image image = VideoShape(caps.get()).image;
+    std::uint8_t* data = lend(frame.attr("data"));
+    const auto offsets = frame.attr("offsets").cast<std::vector<std::size_t>>();
+    const auto pitches = frame.attr("pitches").cast<std::vector<int>>();
+    for (int index = 0; index < image.plane_count(); ++index) {
+      image.place(index, data + offsets.at(index), pitches.at(index));
+    }
+    return image;
+  }
+
+  // Inputs come back too, so that a test can see that they are unchanged.
+  void collect() {
+    if (!scope_) {
+      return;
+    }
+    for (Loan& loan : loans_) {
+      driver::copy(loan.device.get(), loan.array.mutable_data(), loan.array.nbytes(), nullptr);
+      driver::wait_for(nullptr);
+    }
+  }
+
+ private:
+  struct Loan {
+    py::array array;
+    driver::Memory device;
+  };
+
+  std::optional<driver::ContextScope> scope_;
+  Executor executor_;
+  std::vector<Loan> loans_;
+};
+
+// Reads keyword arguments that are named as the element's properties are.
+class Options {
+ public:
+  explicit Options(py::kwargs given) : given_(std::move(given)) {}
+
+  template <class T>
+  void read(const char* name, T& value) const {
+    if (given_.contains(name)) {
+      value = given_[name].cast<T>();
+    }
+  }
+
+  // `names` are in the enumeration's order.
+  template <class Enum>
+  void read(const char* name, Enum& value, const std::vector<std::string>& names) const {
+    if (given_.contains(name)) {
+      value = static_cast<Enum>(py::cast(names).attr("index")(given_[name]).template cast<int>());
+    }
+  }
+
+ private:
+  py::kwargs given_;
+};
+
+template <class Operation>
+void bind_filter(py::module_& module, const char* name, Operation operation) {
+  module.def(name, [=](const py::object& in, const py::object& out, bool on_gpu,
+                       const py::kwargs& options) {
+    Workspace workspace(on_gpu);
+    operation(workspace.image_of(in), workspace.image_of(out), Options(options), workspace);
+    workspace.collect();
+  });
+}
+
+void run_copy(const Image& in, const Image& out, const Options& /*options*/, Workspace& workspace) {
+  copy_image(in, out, workspace.executor());
+}
+
+void run_gaussian(const Image& in, const Image& out, const Options& options, Workspace& workspace) {
+  GaussianParams params;
+  options.read("sigma", params.sigma);
+  options.read("size", params.size);
+  options.read("border", params.border, {"replicate", "reflect101"});
+  gaussian(in, out, params, workspace.executor());
+}
+
+void run_sobel(const Image& in, const Image& out, const Options& options, Workspace& workspace) {
+  SobelParams params;
+  options.read("output", params.output, {"magnitude", "x", "y"});
+  options.read("scale", params.scale);
+  sobel(in, out, params, workspace.executor());
+}
+
+void run_histeq(const Image& in, const Image& out, const Options& /*options*/,
+                Workspace& workspace) {
+  Bytes scratch(sizeof(HisteqScratch));
+  std::fill_n(scratch.mutable_data(), scratch.size(), 0);
+  histeq(in, out, reinterpret_cast<HisteqScratch*>(workspace.lend(scratch)), workspace.executor());
+}
+
+void run_zoom_ball(const Image& in, const Image& out, const Options& options,
+                   Workspace& workspace) {
+  ZoomBallParams params;
+  options.read("zoom", params.zoom);
+  options.read("radius", params.radius);
+  options.read("center_x", params.center_x);
+  options.read("center_y", params.center_y);
+  options.read("interpolation", params.interpolation, {"linear", "nearest"});
+  zoom_ball(in, out, params, workspace.executor());
+}
+
+// The tensor starts `guard` floats into `floats`.
+void run_preprocess(const py::object& in, const py::array_t<float>& floats, int guard, bool on_gpu,
+                    const py::kwargs& given) {
+  const Options options(given);
+  PreprocessParams params;
+  options.read("width", params.width);
+  options.read("height", params.height);
+  options.read("resize", params.resize, {"crop", "stretch", "letterbox"});
+  options.read("crop_fraction", params.crop_fraction);
+  options.read("interpolation", params.filter, {"bilinear", "bicubic"});
+  options.read("mean", params.mean);
+  options.read("std", params.std);
+  Workspace workspace(on_gpu);
+  preprocess(workspace.image_of(in), reinterpret_cast<float*>(workspace.lend(floats)) + guard,
+             params, workspace.executor());
+  workspace.collect();
+}
+
+}  // namespace
+
+void bind_kernels(py::module_& module) {
+  bind_filter(module, "copy", run_copy);
+  bind_filter(module, "gaussian", run_gaussian);
+  bind_filter(module, "sobel", run_sobel);
+  bind_filter(module, "histeq", run_histeq);
+  bind_filter(module, "zoomball", run_zoom_ball);
+  module.def("preprocess", run_preprocess);
+}
+
+}  // namespace cudavision::harness

@@ -1,0 +1,57 @@
+harness_deps = [common_dep]
+foreach name : ['gstreamer-app-1.0', 'gstreamer-controller-1.0', 'pybind11']
+  harness_deps += dependency(name, include_type: 'system', required: tests_option, disabler: true)
+endforeach
+if tests_option.require(python.found(), error_message: 'The tests need python3.').allowed()
+  python.extension_module(
+    'harness',
+    files('buffers.cpp', 'kernels.cpp', 'module.cpp', 'pipeline.cpp'),
+    dependencies: [
+      harness_deps,
+      python.dependency(include_type: 'system', required: tests_option, disabler: true),
+    ],
+    override_options: ['optimization=1'],
+  )
+endif
+
+# libgstcuda insists on finding these, but the tests never reach them.
+unsupported_calls = '''
+  cuCtxDisablePeerAccess cuCtxEnablePeerAccess cuCtxGetLimit cuCtxSetLimit cuCtxSynchronize
+  cuGLGetDevices_v2 cuGraphicsGLRegisterBuffer cuGraphicsGLRegisterImage cuGraphicsMapResources
+  cuGraphicsResourceGetMappedPointer_v2 cuGraphicsResourceSetMapFlags_v2
+  cuGraphicsSubResourceGetMappedArray cuGraphicsUnmapResources cuGraphicsUnregisterResource
+  cuIpcCloseMemHandle cuIpcGetEventHandle cuIpcGetMemHandle cuIpcOpenEventHandle
+  cuIpcOpenMemHandle cuLaunchKernel cuMemcpy2D_v2 cuMemcpyDtoDAsync_v2 cuMemcpyDtoD_v2
+  cuMemcpyDtoHAsync_v2 cuMemcpyDtoH_v2 cuMemcpyHtoDAsync_v2 cuMemcpyHtoD_v2 cuMemsetD2D16Async
+  cuMemsetD2D16_v2 cuMemsetD2D32Async cuMemsetD2D32_v2 cuMemsetD2D8Async cuMemsetD2D8_v2
+  cuModuleGetFunction cuModuleLoadData cuModuleUnload cuTexObjectCreate cuTexObjectDestroy
+'''
+stand_in_link_args = ['-Wl,-soname,libcuda.so.1']
+foreach name : unsupported_calls.split()
+  stand_in_link_args += f'-Wl,--defsym=@name@=cuGetExportTable'
+endforeach
+
+# The suffixes keep these two from GStreamer's registry and from the dynamic linker's search.
+shared_library(
+  'stand-in-driver',
+  'stand_in_driver.cpp',
+  name_prefix: '',
+  name_suffix: 'preload',
+  dependencies: [kernels_dep, cuda_headers_dep],
+  link_args: stand_in_link_args,
+)
+
+shared_module(
+  'cuda-trace',
+  'cuda_trace.cpp',
+  name_prefix: '',
+  name_suffix: 'inject',
+  dependencies: dependency(
+    'cuda',
+    modules: ['cudart', 'cupti'],
+    static: false,
+    include_type: 'system',
+    required: tests_option,
+    disabler: true,
+  ),
+)

@@ -1,0 +1,61 @@
+#include <dlfcn.h>
+
+#include "core/executor.h"
+#include "harness.h"
+
+namespace cudavision::harness {
+namespace {
+
+GstCudaContext* new_context() {
+  driver::count_devices();
+  GstCudaContext* context = gst_cuda_context_new(0);
+  if (context == nullptr) {
+    throw std::runtime_error("CUDA failed to create a context.");
+  }
+  return context;
+}
+
+std::optional<std::string> why_no_gpu() {
+  try {
+    const driver::ContextScope scope(shared_context());
+    cuda::check_device();
+    return std::nullopt;
+  } catch (const std::exception& error) {
+    return error.what();
+  }
+}
+
+std::size_t free_gpu_bytes() {
+  const driver::ContextScope scope(shared_context());
+  const auto get_info = reinterpret_cast<decltype(&cuMemGetInfo)>(
+      dlsym(dlopen("libcuda.so.1", RTLD_NOW), G_STRINGIFY(cuMemGetInfo)));
+  std::size_t free = 0;
+  std::size_t total = 0;
+  if (get_info(&free, &total) != CUDA_SUCCESS) {
+    throw std::runtime_error("cuMemGetInfo failed.");
+  }
+  return free;
+}
+
+}  // namespace
+
+GstCudaContext* shared_context() {
+  static GstCudaContext* const context = new_context();
+  return context;
+}
+
+GstCudaContext* foreign_context() {
+  static GstCudaContext* const context = new_context();
+  return context;
+}
+
+}  // namespace cudavision::harness
+
+PYBIND11_MODULE(harness, module) {
+  namespace harness = cudavision::harness;
+  gst_init(nullptr, nullptr);
+  module.def("why_no_gpu", harness::why_no_gpu);
+  module.def("free_gpu_bytes", harness::free_gpu_bytes);
+  harness::bind_kernels(module);
+  harness::bind_pipeline(module);
+}

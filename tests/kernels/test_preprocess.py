@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+
+import harness
+from support import reference
+from support.cases import each_device, frames_in_every_layout
+from support.frames import FORMATS, Frame
+
+pytestmark = each_device
+
+GUARD = 64
+# A twentieth of a level, after the smallest std that these tests use.
+TOLERANCE = 0.05 / 255 / 0.22
+
+
+def check(source, on_gpu, **options):
+    expected = reference.model_input(source, **options)
+    floats = np.full(expected.size + 2 * GUARD, np.nan, np.float32)
+    harness.preprocess(source, floats, GUARD, on_gpu, **options)
+    assert np.isnan(floats[:GUARD]).all()
+    assert np.isnan(floats[-GUARD:]).all()
+    tensor = floats[GUARD:-GUARD].reshape(expected.shape)
+    np.testing.assert_allclose(tensor, expected, 0, TOLERANCE, err_msg=source.caps)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"width": 56, "height": 56, "crop_fraction": 0.95, "interpolation": "bicubic"},
+        {"width": 101, "height": 30},
+        {"width": 33, "height": 50, "resize": "stretch", "mean": (0, 0.5, 1), "std": (1, 2, 0.5)},
+        {"width": 63, "height": 40, "resize": "letterbox", "interpolation": "bicubic"},
+    ],
+    ids=["timm", "crop", "stretch", "letterbox"],
+)
+def test_equals_torchvision(format, options, on_gpu):
+    for source in frames_in_every_layout(format, [(1, 1), (3, 5), (67, 35), (141, 333)]):
+        check(source, on_gpu, **options)
+
+
+@pytest.mark.parametrize("matrix", reference.KR_KB)
+def test_1080p_video(matrix, on_gpu):
+    source = Frame.noise("NV12", 1920, 1080, "aligned", matrix=matrix, limited=True)
+    check(source, on_gpu, crop_fraction=0.875, interpolation="bicubic")
+
+
+@pytest.mark.parametrize("size", [(16384, 6), (6, 16384)])
+@pytest.mark.parametrize("resize", ["stretch", "letterbox"])
+def test_reduction_by_thousands(size, resize, on_gpu):
+    check(Frame.noise("I420", *size, "tight"), on_gpu, width=3, height=3, resize=resize)

@@ -1,0 +1,143 @@
+import re
+import subprocess
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from cudavision.card import Card
+from cudavision.media import read_photo
+from support import models
+from support.commands import cudavision, gst_launch
+from support.pipelines import has_gpu
+
+pytestmark = pytest.mark.torch
+
+AWKWARD_LABEL = 'röd, "red"; \\ ! pts=(x)1'
+
+
+@pytest.fixture
+def demo(tmp_path):
+    card = Card(labels=[AWKWARD_LABEL, "green", "blue"], **models.AS_IT_IS)
+    model = models.save(models.MeanColor(), tmp_path / "colors.pt", card)
+    env = {"CUDAVISION_CACHE": str(tmp_path / "cache")}
+    return lambda *arguments: cudavision(
+        "demo", *arguments, "--model", model, env=env, cwd=tmp_path
+    )
+
+
+def read_video(path):
+    video = cv2.VideoCapture(str(path))
+    assert int(video.get(cv2.CAP_PROP_FOURCC)).to_bytes(4, "little") in (b"h264", b"avc1")
+    frames = []
+    while (frame := video.read()[1]) is not None:
+        frames.append(frame[..., ::-1].astype(np.int16))
+    return frames, video.get(cv2.CAP_PROP_FPS)
+
+
+def test_with_no_arguments_the_ball_crosses_a_cat(resnet, tmp_path):
+    (tmp_path / "resnet18.a1_in1k.pt").symlink_to(resnet)
+    ran = cudavision("demo", env={"CUDAVISION_CACHE": str(tmp_path)}, cwd=tmp_path)
+    assert ran.returncode == 0, ran.stderr
+    on_gpu = has_gpu() and torch.cuda.is_available()
+    assert f"Back end: {'GPU (cuda:0)' if on_gpu else 'CPU'}" in ran.stdout
+    assert re.search(r"Classes in 150 frames:\n +\d+ (tabby|tiger cat|Egyptian cat)", ran.stdout)
+
+    frames, rate = read_video(tmp_path / "demo.mp4")
+    assert (len(frames), rate, frames[0].shape) == (150, 30, (300, 450, 3))
+    assert abs(frames[-1] - frames[0]).mean() < 3
+    changes = [(abs(frames[index] - frames[0]) > 30).sum(axis=(0, 2)) for index in (45, 75, 105)]
+    centres = [np.average(np.arange(450), weights=change) for change in changes]
+    assert centres == pytest.approx([373, 222, 71], abs=50)
+
+
+def test_file_names_and_labels_stay_text_and_the_printed_line_runs(demo, tmp_path):
+    name = '-it\'s a "b" ! c=d, (é); $HOME \\n'
+    Image.new("RGB", (65, 49), "red").save(tmp_path / f"{name}.png")
+    ran = demo(tmp_path / f"{name}.png", tmp_path / f"{name}.mp4")
+    assert ran.returncode == 0, ran.stderr
+    assert f"150 {AWKWARD_LABEL} (" in ran.stdout
+
+    (tmp_path / f"{name}.mp4").unlink()
+    [line] = re.findall(r"^  (gst-launch-1.0 .*)", ran.stdout, re.MULTILINE)
+    subprocess.run(["bash", "-c", line], check=True, capture_output=True)
+    frames, _ = read_video((tmp_path / f"{name}.mp4").rename(tmp_path / "again.mp4"))
+    assert (len(frames), frames[0].shape) == (150, (48, 64, 3))
+
+
+@pytest.mark.parametrize(
+    ("clip", "frames", "height"),
+    [("bear_vp9_161x121.webm", 30, 121), ("skyline_h264_fullrange.mp4", 7, 720)],
+)
+def test_real_clips(demo, data, clip, frames, height, tmp_path):
+    ran = demo(data / "clips" / clip, "out.mp4")
+    assert ran.returncode == 0, ran.stderr
+    written, _ = read_video(tmp_path / "out.mp4")
+    assert len(written) == frames
+    assert min(written[0].shape[:2]) == pytest.approx(height, abs=1)
+    assert written[0].std() > 10
+
+
+def test_a_video_that_is_stored_sideways(demo, tmp_path):
+    made = gst_launch(
+        "videotestsrc num-buffers=5 ! video/x-raw,format=NV12,width=320,height=192 ! x264enc "
+        f"! taginject tags=image-orientation=rotate-90 ! mp4mux ! filesink location={tmp_path}/in.mp4"
+    )
+    assert made.returncode == 0
+    assert demo("in.mp4", "out.mp4").returncode == 0
+    assert read_video(tmp_path / "out.mp4")[0][0].shape == (320, 192, 3)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(None, "There is no file"), (b"", "neither a photo nor a video"), (b"text" * 99, "neither")],
+)
+def test_bad_input_leaves_the_old_output(demo, content, cause, tmp_path):
+    if content is not None:
+        (tmp_path / "in.mp4").write_bytes(content)
+    (tmp_path / "out.mp4").write_text("old")
+    ran = demo("in.mp4", "out.mp4")
+    assert ran.returncode == 1
+    assert cause in ran.stderr
+    assert (tmp_path / "out.mp4").read_text() == "old"
+
+
+def test_an_elements_error_is_shown(demo, tmp_path):
+    (tmp_path / "colors.pt").write_bytes(b"")
+    ran = demo()
+    assert ran.returncode == 1
+    assert "is empty" in ran.stderr
+    assert not (tmp_path / "demo.mp4").exists()
+
+
+def test_the_input_is_never_the_output(demo, tmp_path):
+    Image.new("RGB", (8, 8)).save(tmp_path / "in.png")
+    assert "would replace" in demo("in.png", "./in.png").stderr
+    assert Image.open(tmp_path / "in.png").size == (8, 8)
+
+
+@pytest.mark.parametrize(
+    ("photo", "name", "color"),
+    [
+        (Image.new("CMYK", (9, 7), (0, 255, 255, 0)), "a.jpg", (255, 0, 0)),
+        (Image.new("L", (9, 7), 90), "a.jpg", (90, 90, 90)),
+        (Image.new("I;16", (9, 7), 100 * 257), "a.png", (100, 100, 100)),
+        (Image.new("RGBA", (9, 7), (9, 9, 9, 0)), "a.png", (255, 255, 255)),
+        (Image.new("RGB", (9, 7), "blue").convert("P"), "a.gif", (0, 0, 255)),
+    ],
+    ids=["cmyk", "grey", "16-bit", "transparent", "palette"],
+)
+def test_photos_as_editors_save_them(photo, name, color, tmp_path):
+    photo.save(tmp_path / name)
+    read = read_photo(tmp_path / name)
+    assert (read.mode, read.size) == ("RGB", (8, 6))
+    assert read.getpixel((4, 3)) == pytest.approx(color, abs=2)
+
+
+def test_a_phones_photo_is_turned_upright_and_fitted(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (4800, 600)).save(tmp_path / "a.jpg", exif=exif)
+    assert read_photo(tmp_path / "a.jpg").size == (480, 3840)

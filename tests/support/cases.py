@@ -1,0 +1,69 @@
+"""The cases that the kernels and the elements both go through, on every back end."""
+
+import numpy as np
+import pytest
+
+from support import reference
+from support.frames import LAYOUTS, YUV_FORMATS, Frame
+
+FILTER_CASES = [
+    ("gaussian", {}),
+    ("gaussian", {"sigma": 0.3, "border": "reflect101"}),
+    ("gaussian", {"sigma": 1, "size": 5}),
+    ("gaussian", {"sigma": 9, "size": 9, "border": "reflect101"}),
+    ("gaussian", {"sigma": 3, "border": "reflect101"}),
+    ("gaussian", {"sigma": 10, "size": 65}),
+    ("gaussian", {"sigma": 32}),
+    ("gaussian", {"sigma": 42, "size": 255, "border": "reflect101"}),
+    ("sobel", {}),
+    ("sobel", {"output": "x", "scale": 0.25}),
+    ("sobel", {"output": "y", "scale": 3}),
+    ("histeq", {}),
+    ("zoomball", {}),
+    ("zoomball", {"interpolation": "nearest", "center_x": 0.31, "zoom": 4}),
+    ("zoomball", {"zoom": 0.4, "radius": 2.5, "center_x": 0.97, "center_y": -0.1}),
+    ("zoomball", {"zoom": 100, "radius": 10, "center_x": 0.1}),
+]
+# From a single pixel to several of the kernels' tiles and strips.
+SIZES = [(1, 1), (2, 2), (3, 5), (1, 19), (17, 1), (64, 48), (67, 35), (333, 141), (2111, 19)]
+
+each_filter_case = pytest.mark.parametrize(
+    ("name", "options"),
+    FILTER_CASES,
+    ids=["-".join(map(str, [name, *options.values()])) for name, options in FILTER_CASES],
+)
+each_device = pytest.mark.parametrize(
+    "on_gpu", [pytest.param(False, id="cpu"), pytest.param(True, id="gpu", marks=pytest.mark.gpu)]
+)
+
+
+def frames_in_every_layout(format, sizes=SIZES):
+    for width, height in sizes:
+        for index, layout in enumerate(LAYOUTS):
+            limited = index % 2 == 0 if format in YUV_FORMATS else index == 0
+            yield Frame.noise(format, width, height, layout, seed=index, limited=limited)
+
+
+def assert_within_one_level(actual, expected, context=""):
+    for index, (ours, exact) in enumerate(zip(actual, expected, strict=True)):
+        assert ours.shape == exact.shape
+        errors = (ours - exact)[~np.isnan(exact)]
+        assert abs(errors).max(initial=0) <= 1, f"plane {index} of {context}"
+        if exact.size > 5000:
+            assert errors.size > 0.9 * exact.size, "the reference leaves too much open"
+            assert abs(errors.mean()) < 0.25, f"plane {index} of {context} is not rounded"
+
+
+def assert_filtered(result, source, name, /, **options):
+    expected = getattr(reference, name)(source, **options)
+    assert_within_one_level(result.planes, expected, f"{source.caps} at pitch {source.pitches}")
+
+
+def assert_same_pixels(output, source):
+    assert (output.format, output.width, output.height) == (
+        source.format,
+        source.width,
+        source.height,
+    )
+    for ours, theirs in zip(output.planes, source.planes, strict=True):
+        np.testing.assert_array_equal(ours, theirs)
