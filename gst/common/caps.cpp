@@ -84,15 +84,6 @@ Colorimetry colorimetry_of(const GstVideoInfo& info) {
   return color;
 }
 
-Image image_of(const GstVideoInfo& info) {
-  const std::optional<Format> format = find_format(GST_VIDEO_INFO_NAME(&info));
-  if (!format) {
-    throw std::invalid_argument(std::string(GST_VIDEO_INFO_NAME(&info)) +
-                                " is not a supported format. Convert it first.");
-  }
-  return {*format, info.width, info.height, colorimetry_of(info)};
-}
-
 }  // namespace
 
 MiniRef<GstCaps> supported_caps(bool with_cuda) {
@@ -123,6 +114,9 @@ MiniRef<GstCaps> choose_output(GstCaps* input, GstCaps* possible, GstCaps* downs
 }
 
 VideoShape::VideoShape(GstCaps* caps)
-    : info(parse(caps)), image(image_of(info)), is_cuda(names_cuda(caps, 0)) {}
+    : info(parse(caps)),
+      image(format_named(GST_VIDEO_INFO_NAME(&info)), info.width, info.height,
+            colorimetry_of(info)),
+      is_cuda(names_cuda(caps, 0)) {}
 
 }  // namespace cudavision

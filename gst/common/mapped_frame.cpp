@@ -56,9 +56,8 @@ void check_extent(GstBuffer* buffer, const GstVideoInfo& layout, const Image& im
 
 }  // namespace
 
-MappedFrame::MappedFrame(GstBuffer* buffer, const VideoShape& shape, GstMapFlags access,
-                         bool on_device)
-    : cuda_memory_(on_device ? find_cuda_memory(buffer) : nullptr), image_(shape.image) {
+MappedFrame::MappedFrame(GstBuffer* buffer, const VideoShape& shape, GstMapFlags access)
+    : cuda_memory_(shape.is_cuda ? find_cuda_memory(buffer) : nullptr), image_(shape.image) {
   const GstVideoInfo layout = layout_of(buffer, shape);
   check_extent(buffer, layout, image_);
   // Another reference would make an output buffer unwritable.

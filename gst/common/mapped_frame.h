@@ -9,9 +9,9 @@ namespace cudavision {
 
 class MappedFrame {
  public:
-  // With `on_device`, CUDA memory is mapped where it lies. All else is mapped on the host. Throws
+  // Under CUDA caps, CUDA memory is mapped where it lies. All else is mapped on the host. Throws
   // if the buffer does not hold the frame that `shape` describes.
-  MappedFrame(GstBuffer* buffer, const VideoShape& shape, GstMapFlags access, bool on_device);
+  MappedFrame(GstBuffer* buffer, const VideoShape& shape, GstMapFlags access);
   ~MappedFrame();
   MappedFrame(const MappedFrame&) = delete;
   MappedFrame& operator=(const MappedFrame&) = delete;

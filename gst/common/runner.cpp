@@ -103,10 +103,10 @@ GstClockTime Runner::frame_duration(GstBuffer* input) const {
 
 // `output` is null when the input itself goes on.
 void Runner::run(GstBuffer* input, GstBuffer* output, const FrameTime& time) {
-  const MappedFrame in(input, shapes().in, GST_MAP_READ, gpu_ != nullptr);
+  const MappedFrame in(input, shapes().in, GST_MAP_READ);
   std::optional<MappedFrame> out;
   if (output != nullptr) {
-    out.emplace(output, shapes().out, GST_MAP_WRITE, shapes().out.is_cuda);
+    out.emplace(output, shapes().out, GST_MAP_WRITE);
   }
   if (out && processor_->is_neutral() && in.cuda_memory() == nullptr &&
       out->cuda_memory() == nullptr) {

@@ -3,7 +3,8 @@
 
 #include <array>
 #include <cstdint>
-#include <optional>
+#include <stdexcept>
+#include <string>
 #include <string_view>
 
 namespace cudavision {
@@ -47,13 +48,14 @@ inline constexpr std::array kFormats{
     Format{"GRAY8", ColorFamily::kGray, {1, 0, 0}, {{{0, 0}, {0, 0}, {0, 0}}}},
 };
 
-constexpr std::optional<Format> find_format(std::string_view name) {
+// Throws std::invalid_argument for a name that is not in the table.
+constexpr const Format& format_named(std::string_view name) {
   for (const Format& format : kFormats) {
     if (format.name == name) {
       return format;
     }
   }
-  return std::nullopt;
+  throw std::invalid_argument(std::string(name) + " is not a supported format. Convert it first.");
 }
 
 }  // namespace cudavision

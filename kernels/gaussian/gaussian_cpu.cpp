@@ -23,8 +23,10 @@ void weigh_lines(const GaussianTaps& taps, const Line& line, int count, float* _
     const int far = std::min(near + 1, taps.radius);
     const float near_weight = taps.weights[near];
     const float far_weight = far > near ? taps.weights[far] : 0;
-    const auto *near_before = line(-near), *near_after = line(near);
-    const auto *far_before = line(-far), *far_after = line(far);
+    const auto* near_before = line(-near);
+    const auto* near_after = line(near);
+    const auto* far_before = line(-far);
+    const auto* far_after = line(far);
     for (int i = 0; i < count; ++i) {
       sums[i] += near_weight * (near_before[i] + near_after[i]) +
                  far_weight * (far_before[i] + far_after[i]);

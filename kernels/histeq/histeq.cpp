@@ -74,28 +74,33 @@ void make_table(HisteqScratch& scratch, const Levels& levels) {
 }
 
 template <int kChannels>
+void apply_to_strip(const std::uint8_t* table, const std::uint8_t* levels, int count,
+                    const std::uint8_t* source, std::uint8_t* __restrict target) {
+  if constexpr (kChannels == 1) {
+    for (int i = 0; i < count; ++i) {
+      target[i] = table[levels[i]];
+    }
+  } else {
+    std::array<std::int16_t, kStripPixels> changes;
+    for (int i = 0; i < count; ++i) {
+      changes[i] = static_cast<std::int16_t>(table[levels[i]] - levels[i]);
+    }
+    for (int i = 0; i < count; ++i) {
+      for (int channel = 0; channel < kChannels; ++channel) {
+        const int index = i * kChannels + channel;
+        target[index] = shifted(source[index], channel < 3 ? changes[i] : 0);
+      }
+    }
+  }
+}
+
+template <int kChannels>
 void apply_table(const Plane& in, const Plane& out, LumaReader<kChannels> luma,
                  const std::uint8_t* table) {
   cpu::for_each_row(in.height, in.row_bytes(), [=](int y) {
     for_each_luma_strip(in.row(y), in.width, luma, [&](int x, int count, const auto* levels) {
-      std::uint8_t* __restrict target = out.row(y) + x * kChannels;
-      if constexpr (kChannels == 1) {
-        for (int i = 0; i < count; ++i) {
-          target[i] = table[levels[i]];
-        }
-      } else {
-        std::array<std::int16_t, kStripPixels> changes;
-        for (int i = 0; i < count; ++i) {
-          changes[i] = static_cast<std::int16_t>(table[levels[i]] - levels[i]);
-        }
-        const std::uint8_t* source = in.row(y) + x * kChannels;
-        for (int i = 0; i < count; ++i) {
-          for (int channel = 0; channel < kChannels; ++channel) {
-            const int index = i * kChannels + channel;
-            target[index] = shifted(source[index], channel < 3 ? changes[i] : 0);
-          }
-        }
-      }
+      apply_to_strip<kChannels>(table, levels, count, in.row(y) + x * kChannels,
+                                out.row(y) + x * kChannels);
     });
   });
 }

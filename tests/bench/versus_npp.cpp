@@ -54,7 +54,7 @@ class Comparison {
   Comparison(const char* format, const NppStreamContext& npp)
       : npp_(npp),
         executor_{npp.hStream},
-        ring_(Image(find_format(format).value(), kSize.width, kSize.height), npp.hStream),
+        ring_(Image(format_named(format), kSize.width, kSize.height), npp.hStream),
         copy_time_(ring_.microseconds(
             [&](const Image& in, const Image& out) { copy_image(in, out, executor_); })) {}
 

@@ -56,7 +56,7 @@ class Trace:
         return sum(size * count for size, count in self.seen[direction].items()) / self.frames
 
     def assert_no_frame_crosses(self):
-        """The scores and the compressed streams do cross. The smallest plane is a third of a frame."""
+        """Scores and compressed streams do cross. The smallest plane is a third of a frame."""
         for direction in ["upload", "download"]:
             assert max(self.seen[direction], default=0) < FRAME_BYTES / 3, "a frame crossed"
             assert self.bytes_a_frame(direction) < FRAME_BYTES / 3, "a frame crossed"

@@ -100,8 +100,7 @@ CUresult answer(T* where, T value) {
 #define DRIVER(name, ...)                           \
   CUresult stand_in_##name(__VA_ARGS__) asm(#name); \
   CUresult stand_in_##name(__VA_ARGS__)
-// NOLINTBEGIN(readability-identifier-naming, readability-named-parameter,
-// misc-use-internal-linkage)
+// NOLINTBEGIN(readability-identifier-naming,readability-named-parameter,misc-use-internal-linkage)
 
 DRIVER(cuInit, unsigned) { return CUDA_SUCCESS; }
 DRIVER(cuDriverGetVersion, int* version) { return answer(version, CUDA_VERSION); }
@@ -210,7 +209,7 @@ DRIVER(cuEventSynchronize, CUevent event) {
 // meson.build gives this the names of all else that libgstcuda insists on finding.
 DRIVER(cuGetExportTable, void) { return CUDA_ERROR_NOT_SUPPORTED; }
 
-// NOLINTEND(readability-identifier-naming, readability-named-parameter, misc-use-internal-linkage)
+// NOLINTEND(readability-identifier-naming,readability-named-parameter,misc-use-internal-linkage)
 
 // From now on the calls of this name fail. Tests reach it through ctypes.
 extern "C" void stand_in_fail(const char* name) {

@@ -83,7 +83,8 @@ def test_real_clips(demo, data, clip, frames, height, tmp_path):
 def test_a_video_that_is_stored_sideways(demo, tmp_path):
     made = gst_launch(
         "videotestsrc num-buffers=5 ! video/x-raw,format=NV12,width=320,height=192 ! x264enc "
-        f"! taginject tags=image-orientation=rotate-90 ! mp4mux ! filesink location={tmp_path}/in.mp4"
+        "! taginject tags=image-orientation=rotate-90 ! mp4mux ! filesink location=in.mp4",
+        cwd=tmp_path,
     )
     assert made.returncode == 0
     assert demo("in.mp4", "out.mp4").returncode == 0
