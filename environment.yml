@@ -34,9 +34,10 @@ dependencies:
   - py-opencv=4.13.0=headless*
   - cuda-cupti-dev=13.1
   - libnpp-dev=13.0
-  # Linters
+  # Linters. clang-tidy needs the headers that come with clang.
   - clang-format=21.1
   - clang-tools=21.1
+  - clang-21=21.1
   - ruff=0.16
   - mypy=1.20
   - shellcheck=0.10
