@@ -6,6 +6,8 @@ project(
   license: 'MIT',
   meson_version: '>= 1.3',
   default_options: [
+    # Otherwise Meson turns on the C++ library's bounds checks, which keep loops from vectorising.
+    'b_ndebug=if-release',
     'buildtype=release',
     'cpp_std=c++20',
     'cuda_std=c++20',
