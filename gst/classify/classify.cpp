@@ -104,7 +104,14 @@ class Classify : public Inspector<ClassifySettings> {
       card_ = parse_card(model_->card(), settings().model);
     }
     model_input_ = model_->make_input(card_.input.width, card_.input.height);
-    return model_->run().size();
+    try {
+      return model_->run().size();
+    } catch (const std::runtime_error& error) {
+      throw std::runtime_error(
+          std::format("{} The model must classify RGB of this size; {}.", error.what(),
+                      model_->card().empty() ? "set input-width and input-height to its own"
+                                             : "check its card"));
+    }
   }
 
   std::span<const float> run_model() {

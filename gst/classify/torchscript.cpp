@@ -115,7 +115,7 @@ class TorchScriptModel : public Model {
                     .to(at::kFloat)
                     .contiguous();
     } catch (const std::exception& error) {
-      throw std::runtime_error(std::format("The model \"{}\" failed on an input of 1x3x{}x{}: {}",
+      throw std::runtime_error(std::format("The model \"{}\" failed on an input of 1x3x{}x{} ({}).",
                                            path_, input_.size(2), input_.size(3), cause_of(error)));
     }
     return {scores_.data_ptr<float>(), static_cast<std::size_t>(scores_.numel())};

@@ -279,7 +279,7 @@ void init_class(gpointer type_class, gpointer class_data) {
 void init_instance(GTypeInstance* instance, gpointer type_class) {
   auto* self = reinterpret_cast<Instance*>(instance);
   self->state = new State(static_cast<Class*>(type_class)->data->kind);
-  gst_base_transform_set_qos_enabled(&self->parent, TRUE);
+  gst_base_transform_set_qos_enabled(&self->parent, self->state->kind.drops_late_frames);
 }
 
 }  // namespace

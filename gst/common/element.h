@@ -73,7 +73,7 @@ class Filter : public Processor {
   }
 };
 
-// Reads frames and leaves their pixels alone.
+// Reads frames and leaves the video alone: it changes no pixel, and drops no frame for being late.
 template <class Settings>
 class Inspector : public Filter<Settings> {
  public:
@@ -93,6 +93,7 @@ struct ElementNames {
 struct ElementKind {
   ElementNames names;
   std::vector<Property> properties;
+  bool drops_late_frames;
   // A copy of `settings`, or the defaults if that is null.
   std::shared_ptr<void> (*copy_settings)(const void* settings);
   std::unique_ptr<Processor> (*make_processor)();
@@ -107,7 +108,7 @@ bool register_element(GstPlugin* plugin) {
   Properties<Settings> properties;
   Element::declare(properties);
   return register_element(
-      plugin, {Element::kNames, properties.all(),
+      plugin, {Element::kNames, properties.all(), !std::is_base_of_v<Inspector<Settings>, Element>,
                [](const void* settings) -> std::shared_ptr<void> {
                  return std::make_shared<Settings>(
                      settings != nullptr ? *static_cast<const Settings*>(settings) : Settings{});

@@ -2,6 +2,7 @@
 
 import sys
 import time
+import zlib
 from collections import defaultdict
 from importlib.resources import files
 from pathlib import Path
@@ -44,7 +45,6 @@ def run_demo(source: Path | None, output: Path, model: Path | None) -> None:
             ["cudaclassify", path_property("model", model or default_model())],
             ["queue"],
             encoder(),
-            ["h264parse"],
             ["mp4mux"],
         ]
         line = launch_line([*pipeline, ["filesink", path_property("location", output)]])
@@ -75,7 +75,7 @@ def decoding_of(source: Path) -> tuple[Pipeline, float | None]:
     """The elements up to upright NV12 frames, and the seconds that they will give."""
     if photo := read_photo(source):
         # Kept, so that the printed launch line can be run again.
-        prepared = cache_folder() / "demo-photo.png"
+        prepared = cache_folder() / f"photo-{photo.width}-{zlib.crc32(photo.tobytes()):08x}.png"
         with replacing(prepared) as unfinished:
             photo.save(unfinished, "PNG", compress_level=1, icc_profile=None)
         return [
@@ -92,6 +92,8 @@ def decoding_of(source: Path) -> tuple[Pipeline, float | None]:
         upright = [
             ["cudaupload"],
             ["cudaconvertscale", "video-direction=auto"],
+            # It leaves the tag, by which players would turn the picture once more.
+            ["taginject", "tags=image-orientation=rotate-0"],
             [f"video/x-raw(memory:CUDAMemory),{EVEN_NV12}"],
         ]
     else:

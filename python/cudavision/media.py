@@ -17,7 +17,8 @@ def read_photo(path: Path) -> Image.Image | None:
     """Upright, RGB and of even size, as H.264 needs. None if the file is not a photo."""
     try:
         with Image.open(path) as stored:
-            if stored.format == "MPEG":  # Pillow recognises this video format but cannot read it
+            # Pillow recognises MPEG video, but cannot read it.
+            if stored.format == "MPEG":
                 return None
             photo = ImageOps.exif_transpose(stored)
     except UnidentifiedImageError:

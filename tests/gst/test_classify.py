@@ -83,6 +83,18 @@ def test_each_stream_has_its_own_default_id(route, color_model):
     assert sorted(map(ids.count, ids)) == [2, 2, 2, 2]
 
 
+def test_late_frames_are_dropped_only_on_request(color_model):
+    def results(qos):
+        with Pipeline(
+            "videotestsrc num-buffers=40 ! video/x-raw,framerate=1000/1 ! identity sleep-time=5000 "
+            f"! cudaclassify backend=cpu model={color_model} {qos} ! fakevideosink"
+        ) as pipeline:
+            pipeline.finish()
+            return len(pipeline.take("cudaclassify"))
+
+    assert results("") == 40 > results("qos=true")
+
+
 @cpu_and_gpu
 def test_threshold(route, color_model):
     frames = [flat_rgb((90, 90, 90)), flat_rgb((255, 255, 0)), flat_rgb((0, 0, 255))]

@@ -69,7 +69,11 @@ def test_file_names_and_labels_stay_text_and_the_printed_line_runs(demo, tmp_pat
 
 @pytest.mark.parametrize(
     ("clip", "frames", "height"),
-    [("bear_vp9_161x121.webm", 30, 121), ("skyline_h264_fullrange.mp4", 7, 720)],
+    [
+        ("bear_vp9_161x121.webm", 30, 121),
+        ("skyline_h264_fullrange.mp4", 7, 720),
+        ("rooftops_h265_10bit.mov", 5, 720),
+    ],
 )
 def test_real_clips(demo, data, clip, frames, height, tmp_path):
     ran = demo(data / "clips" / clip, "out.mp4")
