@@ -14,6 +14,11 @@ dependencies:
   - ninja=1.13
   - pkg-config=0.29
   - nlohmann_json=3.12
+  # Calibration files and mask images
+  - yaml-cpp=0.8
+  - pugixml=1.15
+  - libpng=1.6
+  - libjpeg-turbo=3
   # GStreamer. Its CUDA library needs the GL headers, and its CUDA converter compiles with NVRTC.
   - gstreamer=1.28.1
   - gst-plugins-base=1.28.1
