@@ -10,6 +10,7 @@ dependencies:
   - cuda-version=13.1
   - cuda-nvcc=13.1
   - cuda-cudart-dev=13.1
+  - cuda-nvtx-dev=13.1
   - meson=1.12
   - ninja=1.13
   - pkg-config=0.29
@@ -18,6 +19,7 @@ dependencies:
   - yaml-cpp=0.8
   - pugixml=1.15
   - libpng=1.6
+  - zlib=1.3
   - libjpeg-turbo=3
   # GStreamer. Its CUDA library needs the GL headers, and its CUDA converter compiles with NVRTC.
   - gstreamer=1.28.1
@@ -39,10 +41,11 @@ dependencies:
   - py-opencv=4.13.0=headless*
   - cuda-cupti-dev=13.1
   - libnpp-dev=13.0
+  - matplotlib-base=3.10
   # Linters. clang-tidy needs the headers that come with clang.
-  - clang-format=21.1
-  - clang-tools=21.1
-  - clang-21=21.1
+  - clang-format=22.1
+  - clang-tools=22.1
+  - clang-22=22.1
   - ruff=0.16
   - mypy=1.20
   - shellcheck=0.10

@@ -29,11 +29,13 @@ cuda_args += f'-gencode=arch=compute_@newest_arch@,code=compute_@newest_arch@'
 add_project_arguments(cuda_args, language: 'cuda')
 
 # The static runtime opens the driver on first use, so everything loads on a machine without one.
-cudart_dep = dependency('cuda', version: '>= 12', static: true, include_type: 'system')
+cudart_dep = dependency('cuda', version: '>= 12.1', static: true, include_type: 'system')
 cuda_headers_dep = cudart_dep.partial_dependency(compile_args: true, includes: true)
 
 subdir('kernels')
-subdir('gst')
+if get_option('gstreamer')
+  subdir('gst')
+endif
 subdir('tests')
 
 configure_file(

@@ -14,5 +14,7 @@ gst_dep = declare_dependency(
 )
 
 subdir('common')
+subdir('calibration')
+subdir('regions')
 subdir('filters')
 subdir('classify')

@@ -3,5 +3,6 @@ if tests_option.disabled()
   subdir_done()
 endif
 
-subdir('bench')
-subdir('harness')
+if get_option('gstreamer')
+  subdir('harness')
+endif

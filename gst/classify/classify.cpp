@@ -1,7 +1,7 @@
 // The cudaclassify element and its plugin.
 #include <format>
 
-#include "classify/files.h"
+#include "classify/labels.h"
 #include "classify/model.h"
 #include "classify/results.h"
 #include "classify/settings.h"
@@ -65,11 +65,11 @@ class Classify : public Inspector<ClassifySettings> {
   void inspect(const Image& in) override {
     const Executor target = executor();
     if (!target.stream) {
-      preprocess(in, model_input_, card_.input, target);
+      preprocess({&in, 1}, model_input_, card_.input, target);
       return;
     }
     // The model's input belongs to libtorch's context, which only a copy is sure to reach.
-    preprocess(in, reinterpret_cast<float*>(tensor_.get()), card_.input, target);
+    preprocess({&in, 1}, reinterpret_cast<float*>(tensor_.get()), card_.input, target);
     driver::copy(tensor_.get(), model_input_, card_.input.tensor_floats() * sizeof(float),
                  *target.stream);
   }

@@ -28,7 +28,7 @@ endif
 
 shared_module(
   'gstcudaclassify',
-  files('card.cpp', 'classify.cpp', 'files.cpp', 'model.cpp', 'results.cpp', 'settings.cpp'),
+  files('card.cpp', 'classify.cpp', 'labels.cpp', 'model.cpp', 'results.cpp', 'settings.cpp'),
   dependencies: [common_dep, json_dep],
   gnu_symbol_visibility: 'hidden',
 )

@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <format>
 
-#include "classify/files.h"
 #include "common/errors.h"
+#include "common/files.h"
 
 namespace cudavision {
 namespace {
@@ -33,7 +33,7 @@ auto open_torch_module() {
 // Tells the commonest wrong files from their first bytes, without the wait for libtorch.
 void check_is_zip(const std::string& path) {
   constexpr std::size_t kHeadBytes = 64;
-  const std::string head = read_start("model", path, kHeadBytes);
+  const std::string head = UserFile{"model", path}.read_start(kHeadBytes);
   if (head.starts_with("PK")) {
     return;
   }

@@ -77,7 +77,7 @@ Colorimetry colorimetry_of(const GstVideoInfo& info) {
   const GstVideoColorRange range = info.colorimetry.range == GST_VIDEO_COLOR_RANGE_UNKNOWN
                                        ? usual.colorimetry.range
                                        : info.colorimetry.range;
-  Colorimetry color{.levels = range == GST_VIDEO_COLOR_RANGE_16_235 ? kLimitedRange : kFullRange};
+  Colorimetry color{.is_limited_range = range == GST_VIDEO_COLOR_RANGE_16_235};
   if (!gst_video_color_matrix_get_Kr_Kb(info.colorimetry.matrix, &color.kr, &color.kb)) {
     gst_video_color_matrix_get_Kr_Kb(usual.colorimetry.matrix, &color.kr, &color.kb);
   }

@@ -136,7 +136,7 @@ void copy(const Plane& from, const Plane& to, CUstream stream) {
                            .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
                            .dstDevice = address(to.data),
                            .dstPitch = static_cast<std::size_t>(to.pitch),
-                           .WidthInBytes = static_cast<std::size_t>(from.row_bytes()),
+                           .WidthInBytes = static_cast<std::size_t>(from.width),
                            .Height = static_cast<std::size_t>(from.height)};
   CHECKED(cuMemcpy2DAsync, &rows, stream);
 }

@@ -48,7 +48,7 @@ Event create_event(GstCudaContext* context);
 
 // These need a current context. Copies go between any memory: host, device, another context's.
 void copy(const void* from, void* to, std::size_t bytes, CUstream stream);
-void copy(const Plane& from, const Plane& to, CUstream stream);
+void copy(const Plane& from, const Plane& to, CUstream stream);  // of Image::stored()
 void clear(void* device_memory, std::size_t bytes, CUstream stream);
 void record(const Event& event, CUstream stream);
 void wait_for(const Event& event);

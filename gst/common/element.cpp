@@ -193,6 +193,9 @@ gboolean handle_sink_event(GstBaseTransform* self, GstEvent* event) {
   if (ends_frames && !drain(self) && type == GST_EVENT_EOS) {
     return FALSE;
   }
+  if (type == GST_EVENT_FLUSH_STOP || type == GST_EVENT_STREAM_START) {
+    with_runner(self, [](Runner& runner) { runner.mark_break(); });
+  }
   return base_class().sink_event(self, owned.release());
 }
 

@@ -6,20 +6,24 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "common/driver.h"
 #include "common/property.h"
 #include "core/executor.h"
+#include "core/geometry.h"
 #include "core/image.h"
 
 namespace cudavision {
 
 class Gpu;
 
-struct FrameTime {
+struct FrameInfo {
+  GstBuffer* input;          // for its metadata
   GstClockTime stream_time;  // GST_CLOCK_TIME_NONE if the frame has no timestamp
   GstClockTime duration;     // 0 if neither the caps nor the buffer give one
+  bool follows_break;        // it is the first since new caps, a flush or a new stream
 };
 
 // An element's work. It lives from the element's start to its stop, gets one call at a time, and
@@ -34,11 +38,21 @@ class Processor {
   // Checks the settings and acquires what frames will need.
   virtual void start() {}
 
+  // Comes before each frame, and no context is current. shape() and the settings may have changed.
+  virtual void prepare() {}
+
   // Whether this frame would come out as it went in, so that it can be passed on.
   [[nodiscard]] virtual bool is_neutral() const { return false; }
 
   // The images are in executor()'s memory, and on a GPU its context is current.
-  virtual void filter(const Image& /*in*/, const Image& /*out*/, const FrameTime& /*time*/) {}
+  virtual void filter(const Image& /*in*/, const Image& /*out*/, const FrameInfo& /*frame*/) {}
+
+  // If it moves pixels, the buffer's boxes move with them. source_of() tells where filter() has
+  // just read a pixel from.
+  [[nodiscard]] virtual bool moves_pixels() const { return false; }
+  [[nodiscard]] virtual Point<double> source_of(int x, int y) const {
+    return {static_cast<double>(x), static_cast<double>(y)};
+  }
 
   // If it inspects, every frame goes to inspect(), as to filter(). When that work has finished,
   // annotate() gets the outgoing buffer, with writable metadata and no context current.
@@ -50,14 +64,22 @@ class Processor {
   [[nodiscard]] GstElement* element() const { return element_; }
   [[nodiscard]] Executor executor() const;
   [[nodiscard]] std::optional<int> cuda_device() const;
+  // The frames' format, size and colours, with no memory. Not for start().
+  [[nodiscard]] const Image& shape() const { return *shape_; }
+
   // Zeroed memory that executor()'s operations can use.
   [[nodiscard]] driver::Memory allocate(std::size_t bytes) const;
+  // Copies from the host to such memory, after the work of earlier frames, and waits for that.
+  void upload(std::span<const std::byte> bytes, const driver::Memory& to) const;
+  // Waits for the work of earlier frames, so that memory which it uses can be freed.
+  void drain() const;
   [[nodiscard]] const void* snapshot() const { return snapshot_.get(); }
 
  private:
   friend class Runner;
   GstElement* element_ = nullptr;
   Gpu* gpu_ = nullptr;
+  const Image* shape_ = nullptr;
   std::shared_ptr<const void> snapshot_;
 };
 

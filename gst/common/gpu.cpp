@@ -60,8 +60,8 @@ Image Gpu::read(const MappedFrame& in) {
   reserve(input_, in.image());
   const Image staged = in.image().packed_at(input_.device.get());
   if (memory != nullptr) {
-    for (int index = 0; index < staged.plane_count(); ++index) {
-      driver::copy(in.image().plane(index), staged.plane(index), stream_handle());
+    for (int index = 0; index < staged.stored_count(); ++index) {
+      driver::copy(in.image().stored(index), staged.stored(index), stream_handle());
     }
   } else {
     wait_for_previous_frame();  // whose upload reads the same pinned memory

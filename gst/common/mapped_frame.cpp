@@ -39,12 +39,12 @@ GstVideoInfo layout_of(GstBuffer* buffer, const VideoShape& shape) {
 // GStreamer trusts a GstVideoMeta, and a wrong one would send a kernel outside the memory.
 void check_extent(GstBuffer* buffer, const GstVideoInfo& layout, const Image& image) {
   const auto size = static_cast<gint64>(gst_buffer_get_size(buffer));
-  for (int index = 0; index < image.plane_count(); ++index) {
-    const Plane& plane = image.plane(index);
+  for (int index = 0; index < image.stored_count(); ++index) {
+    const Plane& plane = image.stored(index);
     const auto first_row = static_cast<gint64>(layout.offset[index]);
     const gint64 last_row = first_row + gint64{layout.stride[index]} * (plane.height - 1);
-    if (std::abs(layout.stride[index]) < plane.row_bytes() || std::min(first_row, last_row) < 0 ||
-        std::max(first_row, last_row) + plane.row_bytes() > size) {
+    if (std::abs(layout.stride[index]) < plane.width || std::min(first_row, last_row) < 0 ||
+        std::max(first_row, last_row) + plane.width > size) {
       throw std::runtime_error(std::format(
           "A buffer of {} bytes cannot hold {} at {}x{} with plane {} at offset {} and stride {}. "
           "Check the caps and the strides of its source.",
@@ -69,7 +69,7 @@ MappedFrame::MappedFrame(GstBuffer* buffer, const VideoShape& shape, GstMapFlags
                     gst_buffer_get_size(buffer), image_.format().name, image_.width(),
                     image_.height(), layout.size));
   }
-  for (int index = 0; index < image_.plane_count(); ++index) {
+  for (int index = 0; index < image_.stored_count(); ++index) {
     image_.place(index, static_cast<std::uint8_t*>(GST_VIDEO_FRAME_PLANE_DATA(&frame_, index)),
                  GST_VIDEO_FRAME_PLANE_STRIDE(&frame_, index));
   }
@@ -79,7 +79,7 @@ MappedFrame::~MappedFrame() { gst_video_frame_unmap(&frame_); }
 
 bool has_default_layout(GstBuffer* buffer, const VideoShape& shape) {
   const GstVideoInfo layout = layout_of(buffer, shape);
-  const int planes = shape.image.plane_count();
+  const int planes = shape.image.stored_count();
   return std::equal(layout.offset, layout.offset + planes, shape.info.offset) &&
          std::equal(layout.stride, layout.stride + planes, shape.info.stride);
 }

@@ -1,10 +1,12 @@
 common_lib = shared_library(
   'cudavision-common',
   files(
+    'boxes.cpp',
     'caps.cpp',
     'driver.cpp',
     'element.cpp',
     'errors.cpp',
+    'files.cpp',
     'gpu.cpp',
     'gpu_choice.cpp',
     'mapped_frame.cpp',

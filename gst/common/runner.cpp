@@ -1,8 +1,12 @@
 #include "common/runner.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "common/boxes.h"
 #include "common/metadata.h"
+#include "common/profiling.h"
+#include "gather/box_follower.h"
 #include "planes/planes.h"
 
 namespace cudavision {
@@ -25,6 +29,22 @@ driver::Memory Processor::allocate(std::size_t bytes) const {
   return memory;
 }
 
+void Processor::upload(std::span<const std::byte> bytes, const driver::Memory& to) const {
+  if (gpu_ == nullptr) {
+    std::ranges::copy(bytes, reinterpret_cast<std::byte*>(to.get()));
+    return;
+  }
+  const driver::ContextScope scope(gpu_->context());
+  driver::copy(bytes.data(), to.get(), bytes.size(), gpu_->stream_handle());
+  drain();
+}
+
+void Processor::drain() const {
+  if (gpu_ != nullptr) {
+    gpu_->drain();
+  }
+}
+
 Runner::Runner(GstElement* element, std::unique_ptr<Gpu> gpu, std::unique_ptr<Processor> processor,
                std::shared_ptr<const void> settings)
     : processor_(std::move(processor)), gpu_(std::move(gpu)) {
@@ -37,6 +57,8 @@ Runner::Runner(GstElement* element, std::unique_ptr<Gpu> gpu, std::unique_ptr<Pr
 void Runner::set_caps(GstCaps* input, GstCaps* output) {
   shapes_.reset();
   shapes_.emplace(VideoShape(input), VideoShape(output));
+  processor_->shape_ = &shapes().in.image;
+  mark_break();
 }
 
 void Runner::decide_allocation(GstQuery* query) { downstream_ = decide_pool(query, gpu_.get()); }
@@ -49,18 +71,24 @@ void Runner::propose_allocation(GstQuery* query) const {
 MiniRef<GstBuffer> Runner::process(MiniRef<GstBuffer> input, GstClockTime stream_time,
                                    std::shared_ptr<const void> settings,
                                    const AcquireOutput& acquire_output) {
+  const ProfiledRange range(GST_ELEMENT_NAME(processor_->element_));
   processor_->snapshot_ = std::move(settings);
-  const FrameTime time{stream_time, frame_duration(input.get())};
+  const FrameInfo frame{input.get(), stream_time, frame_duration(input.get()),
+                        std::exchange(follows_break_, false)};
+  processor_->prepare();
   MiniRef<GstBuffer> output;
   if (!processor_->is_neutral() || !can_pass_on(input.get())) {
     output = acquire_output();
     if (!output) {
       return nullptr;
     }
-    run(input.get(), output.get(), time);
+    run(frame, output.get());
     copy_metadata(input.get(), output.get(), shapes().in);
+    if (processor_->moves_pixels() && !processor_->is_neutral()) {
+      follow_pixels(output.get());
+    }
   } else if (processor_->inspects()) {
-    run(input.get(), nullptr, time);
+    run(frame, nullptr);
     output = with_writable_metadata(std::move(input), shapes().in);
   } else {
     if (gpu_) {
@@ -74,11 +102,7 @@ MiniRef<GstBuffer> Runner::process(MiniRef<GstBuffer> input, GstClockTime stream
   return output;
 }
 
-void Runner::drain() {
-  if (gpu_) {
-    gpu_->drain();
-  }
-}
+void Runner::drain() { processor_->drain(); }
 
 const Runner::Shapes& Runner::shapes() const {
   if (!shapes_) {
@@ -101,9 +125,15 @@ GstClockTime Runner::frame_duration(GstBuffer* input) const {
   return GST_BUFFER_DURATION_IS_VALID(input) ? GST_BUFFER_DURATION(input) : 0;
 }
 
+void Runner::follow_pixels(GstBuffer* output) const {
+  const Image& frame = shapes().in.image;
+  move_boxes(output, BoxFollower(frame.width(), frame.height(),
+                                 [&](int x, int y) { return processor_->source_of(x, y); }));
+}
+
 // `output` is null when the input itself goes on.
-void Runner::run(GstBuffer* input, GstBuffer* output, const FrameTime& time) {
-  const MappedFrame in(input, shapes().in, GST_MAP_READ);
+void Runner::run(const FrameInfo& frame, GstBuffer* output) {
+  const MappedFrame in(frame.input, shapes().in, GST_MAP_READ);
   std::optional<MappedFrame> out;
   if (output != nullptr) {
     out.emplace(output, shapes().out, GST_MAP_WRITE);
@@ -125,7 +155,7 @@ void Runner::run(GstBuffer* input, GstBuffer* output, const FrameTime& time) {
   if (out) {
     const Image target = gpu_ ? gpu_->write(*out) : out->image();
     processor_->is_neutral() ? copy_image(source, target, processor_->executor())
-                             : processor_->filter(source, target, time);
+                             : processor_->filter(source, target, frame);
     if (gpu_) {
       gpu_->finish(in, *out);
     }

@@ -31,6 +31,8 @@ class Runner {
 
   // Finishes all work and returns the input that it held to its pool.
   void drain();
+  // The next frame does not continue the last.
+  void mark_break() { follows_break_ = true; }
 
  private:
   struct Shapes {
@@ -41,13 +43,15 @@ class Runner {
   [[nodiscard]] const Shapes& shapes() const;
   [[nodiscard]] bool can_pass_on(GstBuffer* input) const;
   [[nodiscard]] GstClockTime frame_duration(GstBuffer* input) const;
-  void run(GstBuffer* input, GstBuffer* output, const FrameTime& time);
+  void run(const FrameInfo& frame, GstBuffer* output);
+  void follow_pixels(GstBuffer* output) const;
 
   // The Processor's scratch outlives the Gpu's last wait for the kernels that use it.
   std::unique_ptr<Processor> processor_;
   std::unique_ptr<Gpu> gpu_;
   std::optional<Shapes> shapes_;
   DownstreamNeeds downstream_;
+  bool follows_break_ = true;
 };
 
 }  // namespace cudavision

@@ -28,7 +28,7 @@ class Gaussian : public Filter<GaussianParams> {
     return settings().sigma == 0 || settings().size == 1;
   }
 
-  void filter(const Image& in, const Image& out, const FrameTime& /*time*/) override {
+  void filter(const Image& in, const Image& out, const FrameInfo& /*frame*/) override {
     gaussian(in, out, settings(), executor());
   }
 };

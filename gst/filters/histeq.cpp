@@ -6,13 +6,7 @@
 namespace cudavision {
 namespace {
 
-enum class HisteqMethod : std::uint8_t { kGlobal };
-
-struct HisteqSettings {
-  HisteqMethod method = HisteqMethod::kGlobal;
-};
-
-class Histeq : public Filter<HisteqSettings> {
+class Histeq : public Filter<HisteqParams> {
  public:
   static constexpr ElementNames kNames{
       "cudahisteq", "GstCudaHisteq", "CUDA histogram equalisation", "Filter/Effect/Video/Hardware",
@@ -20,18 +14,39 @@ class Histeq : public Filter<HisteqSettings> {
 
   static void declare(Properties<Settings>& table) {
     table.choice("method", &Settings::method, "GstCudaVisionHisteqMethod",
-                 {{HisteqMethod::kGlobal, "global", "One histogram for the whole frame"}},
+                 {{HisteqMethod::kGlobal, "global", "One histogram for the whole frame"},
+                  {HisteqMethod::kClahe, "clahe", "A clipped histogram for each tile"}},
                  "How the histogram is taken");
+    table.number("clip-limit", &Settings::clip_limit, 0, kMaxClipLimit,
+                 "For clahe: limits the gain in contrast (0: no limit)");
+    table.number("tiles", &Settings::tiles, 1, kMaxHisteqTiles, "For clahe: tiles along each side");
+    table.number("smoothing", &Settings::smoothing, 0, 1,
+                 "Against flicker: the share that the previous frame's curves keep");
   }
 
-  void start() override { scratch_ = allocate(sizeof(HisteqScratch)); }
+  void prepare() override {
+    const std::pair layout(histeq_scratch_bytes(shape(), settings()), shape().format().depth);
+    if (layout != layout_) {
+      drain();
+      scratch_ = allocate(layout.first);
+      layout_ = layout;
+      previous_method_.reset();
+    }
+  }
 
-  void filter(const Image& in, const Image& out, const FrameTime& /*time*/) override {
-    histeq(in, out, reinterpret_cast<HisteqScratch*>(scratch_.get()), executor());
+  void filter(const Image& in, const Image& out, const FrameInfo& frame) override {
+    HisteqParams params = settings();
+    if (frame.follows_break || previous_method_ != params.method) {
+      params.smoothing = 0;  // there are no curves that belong to this picture
+    }
+    histeq(in, out, params, scratch_.get(), executor());
+    previous_method_ = params.method;
   }
 
  private:
   driver::Memory scratch_;
+  std::pair<std::size_t, int> layout_;  // of the scratch: its bytes, and the depth
+  std::optional<HisteqMethod> previous_method_;
 };
 
 }  // namespace

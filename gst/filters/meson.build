@@ -1,6 +1,17 @@
 shared_module(
   'gstcudavision',
-  files('gaussian.cpp', 'histeq.cpp', 'plugin.cpp', 'sobel.cpp', 'zoomball.cpp'),
-  dependencies: common_dep,
+  files(
+    'gaussian.cpp',
+    'gray.cpp',
+    'histeq.cpp',
+    'mask.cpp',
+    'plugin.cpp',
+    'remap.cpp',
+    'sobel.cpp',
+    'zoomball.cpp',
+  ),
+  calibration_sources,
+  regions_sources,
+  dependencies: [common_dep, calibration_deps, regions_deps],
   gnu_symbol_visibility: 'hidden',
 )

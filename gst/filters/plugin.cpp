@@ -4,7 +4,8 @@ namespace {
 
 gboolean register_elements(GstPlugin* plugin) {
   using namespace cudavision;
-  return register_gaussian(plugin) && register_histeq(plugin) && register_sobel(plugin) &&
+  return register_gaussian(plugin) && register_gray(plugin) && register_histeq(plugin) &&
+         register_mask(plugin) && register_remap(plugin) && register_sobel(plugin) &&
          register_zoom_ball(plugin);
 }
 

@@ -21,7 +21,7 @@ class Sobel : public Filter<SobelParams> {
     table.number("scale", &Settings::scale, 0, 1000, "Multiplies the gradient");
   }
 
-  void filter(const Image& in, const Image& out, const FrameTime& /*time*/) override {
+  void filter(const Image& in, const Image& out, const FrameInfo& /*frame*/) override {
     sobel(in, out, settings(), executor());
   }
 };

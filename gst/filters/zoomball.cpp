@@ -5,6 +5,7 @@
 
 #include "common/element.h"
 #include "filters/filters.h"
+#include "zoomball/ball_map.h"
 
 namespace cudavision {
 namespace {
@@ -14,14 +15,14 @@ struct ZoomBallSettings : ZoomBallParams {
 };
 
 // From 0 on a sweep's first frame to 1 on its last.
-double sweep_progress(double seconds, const FrameTime& time) {
+double sweep_progress(double seconds, const FrameInfo& frame) {
   const auto period = static_cast<GstClockTime>(std::llround(seconds * GST_SECOND));
-  if (!GST_CLOCK_TIME_IS_VALID(time.stream_time) || period <= time.duration) {
+  if (!GST_CLOCK_TIME_IS_VALID(frame.stream_time) || period <= frame.duration) {
     return 0;
   }
-  return std::min(
-      static_cast<double>(time.stream_time % period) / static_cast<double>(period - time.duration),
-      1.0);
+  return std::min(static_cast<double>(frame.stream_time % period) /
+                      static_cast<double>(period - frame.duration),
+                  1.0);
 }
 
 class ZoomBall : public Filter<ZoomBallSettings> {
@@ -48,14 +49,23 @@ class ZoomBall : public Filter<ZoomBallSettings> {
     return settings().zoom == 1 || settings().radius == 0;
   }
 
-  void filter(const Image& in, const Image& out, const FrameTime& time) override {
+  void filter(const Image& in, const Image& out, const FrameInfo& frame) override {
     ZoomBallParams ball = static_cast<const ZoomBallParams&>(settings());
     if (settings().sweep > 0) {
       const double radius = ball.radius * in.height() / in.width();
-      ball.center_x = std::lerp(1 + radius, -radius, sweep_progress(settings().sweep, time));
+      ball.center_x = std::lerp(1 + radius, -radius, sweep_progress(settings().sweep, frame));
     }
     zoom_ball(in, out, ball, executor());
+    latest_map_ = {ball, in, in.plane(0)};
   }
+
+  [[nodiscard]] bool moves_pixels() const override { return true; }
+  [[nodiscard]] Point<double> source_of(int x, int y) const override {
+    return latest_map_.source(x, y);
+  }
+
+ private:
+  BallMap<double> latest_map_;
 };
 
 }  // namespace

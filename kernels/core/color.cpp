@@ -1,16 +1,49 @@
 #include "core/color.h"
 
+#include <cmath>
+
 namespace cudavision {
 
-RgbConverter::RgbConverter(ColorFamily family, const Colorimetry& color) {
-  const Levels& levels = color.levels;
+Levels levels_of(const Format& format, const Colorimetry& color) {
+  const int max = (1 << format.depth) - 1;
+  const int scale = 1 << (format.depth - 8);
+  return color.is_limited_range ? Levels{16 * scale, 235 * scale, 128 * scale, 224 * scale, max}
+                                : Levels{0, max, 128 * scale, max, max};
+}
+
+std::array<int, 3> components_of(const std::array<double, 3>& rgb, const Format& format,
+                                 const Colorimetry& color) {
+  const Levels levels = levels_of(format, color);
+  const auto nearest = [&](double level) {
+    return clamped(static_cast<int>(std::lround(level)), 0, levels.max);
+  };
+  const auto brightness = [&](double value) {
+    return nearest(std::lerp(levels.black, levels.white, value));
+  };
+  const auto [red, green, blue] = rgb;
+  if (format.family == ColorFamily::kRgb) {
+    return {brightness(red), brightness(green), brightness(blue)};
+  }
+  const Colorimetry matrix = format.family == ColorFamily::kYuv ? color : Colorimetry{};
+  const double luma = matrix.kr * red + (1 - matrix.kr - matrix.kb) * green + matrix.kb * blue;
+  if (format.family == ColorFamily::kGray) {
+    return {brightness(luma), brightness(luma), brightness(luma)};
+  }
+  const auto chroma = [&](double primary, double share) {
+    return nearest(levels.neutral_chroma + levels.chroma_span * (primary - luma) / (2 - 2 * share));
+  };
+  return {brightness(luma), chroma(blue, matrix.kb), chroma(red, matrix.kr)};
+}
+
+RgbConverter::RgbConverter(const Format& format, const Colorimetry& color) {
+  const Levels levels = levels_of(format, color);
   const double gain = 1.0 / (levels.white - levels.black);
   const double offset = -levels.black * gain;
   const auto row = [](double first, double second, double third, double constant) {
     return Row{static_cast<float>(first), static_cast<float>(second), static_cast<float>(third),
                static_cast<float>(constant)};
   };
-  if (family != ColorFamily::kYuv) {
+  if (format.family != ColorFamily::kYuv) {
     rows_ = {row(gain, 0, 0, offset), row(0, gain, 0, offset), row(0, 0, gain, offset)};
     return;
   }

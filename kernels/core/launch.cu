@@ -20,6 +20,19 @@ const char* remedy(cudaError_t result) {
   }
 }
 
+int current_device() {
+  int device = 0;
+  check(cudaGetDevice(&device), "find the GPU");
+  return device;
+}
+
+// Of the code that runs on the current GPU, such as 75.
+int built_generation() {
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, do_nothing), "load the kernels");
+  return attributes.ptxVersion;
+}
+
 }  // namespace
 
 void check(cudaError_t result, const char* action) {
@@ -30,9 +43,23 @@ void check(cudaError_t result, const char* action) {
   }
 }
 
-void check_device() {
-  cudaFuncAttributes attributes{};
-  check(cudaFuncGetAttributes(&attributes, do_nothing), "load the kernels");
+int multiprocessor_count() {
+  int count = 0;
+  check(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, current_device()),
+        "query the GPU");
+  return count;
 }
+
+bool can_overlap() {
+  thread_local int device = -1;
+  thread_local bool answer = false;
+  if (const int current = current_device(); current != device) {
+    answer = built_generation() >= 90;
+    device = current;
+  }
+  return answer;
+}
+
+void check_device() { built_generation(); }
 
 }  // namespace cudavision::cuda

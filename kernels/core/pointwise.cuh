@@ -5,28 +5,30 @@
 
 namespace cudavision::cuda {
 
-// Deals a plane's runs out to blocks of kThreads, in row order, so narrow planes fill blocks too.
-template <int kChannels, int kThreadsPerBlock>
+// Deals the runs of a plane, or of another view with a width and a height, out to blocks. They go
+// in row order, so narrow planes fill blocks too.
+template <class RunType, int kThreadsPerBlock = 128>
 struct Pointwise {
+  using Run = RunType;
   static constexpr int kThreads = kThreadsPerBlock;
-  static constexpr int kPixels = kChannels == 1 ? 16 : 4;
   static constexpr int kRunsPerThread = 4;
-  using Run = PixelRun<kChannels, kPixels>;
 
-  static int blocks(const Plane& plane) {
-    return divide_up(divide_up(plane.width, kPixels) * plane.height, kThreads * kRunsPerThread);
+  template <class View>
+  static int blocks(const View& view) {
+    return divide_up(divide_up(view.width, Run::kPixels) * view.height, kThreads * kRunsPerThread);
   }
 
   // A thread's runs. Making it starts all their loads, and other work can hide the wait.
   class Share {
    public:
-    __device__ explicit Share(const Plane& in) : height_(in.height) {
-      const unsigned runs_per_row = divide_up(in.width, kPixels);
+    template <class View>
+    __device__ explicit Share(const View& in) : height_(in.height) {
+      const unsigned runs_per_row = divide_up(in.width, Run::kPixels);
       bool wide = true;
 #pragma unroll
       for (int index = 0; index < kRunsPerThread; ++index) {
         const unsigned run = (blockIdx.x * kRunsPerThread + index) * kThreads + threadIdx.x;
-        x_[index] = static_cast<int>(run % runs_per_row) * kPixels;
+        x_[index] = static_cast<int>(run % runs_per_row) * Run::kPixels;
         y_[index] = static_cast<int>(run / runs_per_row);
         wide = wide && Run::fits(in, x_[index]);
       }
@@ -38,24 +40,18 @@ struct Pointwise {
       });
     }
 
-    // Calls body(run, x, y).
-    template <class Body>
-    __device__ void for_each(const Body& body) const {
+    // Stores change(run, x, y) for each run.
+    template <class View, class Change>
+    __device__ void transform(const View& out, const Change& change) const {
 #pragma unroll
       for (int index = 0; index < kRunsPerThread; ++index) {
-        if (y_[index] < height_) {
-          body(runs_[index], x_[index], y_[index]);
+        const int x = x_[index];
+        const int y = y_[index];
+        if (y < height_) {
+          const Run changed = change(runs_[index], x, y);
+          with_access(Run::fits(out, x), [&](auto access) { changed.store(out, x, y, access); });
         }
       }
-    }
-
-    // Stores change(run) for each run.
-    template <class Change>
-    __device__ void transform(const Plane& out, const Change& change) const {
-      for_each([&](const Run& run, int x, int y) {
-        const Run changed = change(run);
-        with_access(Run::fits(out, x), [&](auto access) { changed.store(out, x, y, access); });
-      });
     }
 
    private:

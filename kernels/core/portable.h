@@ -28,6 +28,15 @@ CUDAVISION_PORTABLE constexpr T clamped(T value, T low, T high) {
   return smaller(larger(value, low), high);
 }
 
+// Clamped to 0..1, which a GPU does for nothing.
+CUDAVISION_PORTABLE float saturated(float value) {
+#ifdef __CUDA_ARCH__
+  return __saturatef(value);
+#else
+  return clamped(value, 0.F, 1.F);
+#endif
+}
+
 CUDAVISION_PORTABLE constexpr int divide_up(int value, int divisor) {
   return (value + divisor - 1) / divisor;
 }
@@ -47,7 +56,7 @@ CUDAVISION_PORTABLE std::uint32_t nearest_level(float value) {
 #endif
 }
 
-// Good to a few units in the last place, and one instruction on a GPU.
+// In float, these are good to a few units in the last place, and one instruction on a GPU.
 CUDAVISION_PORTABLE float quick_sqrt(float value) {
 #ifdef __CUDA_ARCH__
   float root = 0;
@@ -57,5 +66,18 @@ CUDAVISION_PORTABLE float quick_sqrt(float value) {
   return std::sqrt(value);
 #endif
 }
+
+CUDAVISION_PORTABLE float quick_reciprocal(float value) {
+#ifdef __CUDA_ARCH__
+  float reciprocal = 0;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(value));
+  return reciprocal;
+#else
+  return 1 / value;
+#endif
+}
+
+CUDAVISION_PORTABLE double quick_sqrt(double value) { return sqrt(value); }
+CUDAVISION_PORTABLE double quick_reciprocal(double value) { return 1 / value; }
 
 }  // namespace cudavision

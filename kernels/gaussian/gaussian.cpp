@@ -7,7 +7,7 @@
 namespace cudavision {
 namespace {
 
-GaussianTaps make_taps(double sigma, int radius) {
+GaussianTaps make_taps(double sigma, int radius, int max_level) {
   std::array<double, GaussianTaps::kMaxRadius + 1> curve{1};
   double total = 1;
   for (int distance = 1; distance <= radius && sigma > 0; ++distance) {
@@ -16,7 +16,7 @@ GaussianTaps make_taps(double sigma, int radius) {
   }
   // Outer taps that together move a sample by under a tenth of a level are not worth their time.
   // This halves the kernel on subsampled chroma.
-  const double negligible = total * 0.1 / 255;
+  const double negligible = total * 0.1 / max_level;
   double dropped = 0;
   while (radius > 0 && dropped + 2 * curve.at(radius) < negligible) {
     dropped += 2 * curve.at(radius--);
@@ -54,11 +54,13 @@ void gaussian(const Image& in, const Image& out, const GaussianParams& params,
       params.size == 0 ? static_cast<int>(std::ceil(3 * params.sigma)) : params.size / 2;
   for (int index = 0; index < in.plane_count(); ++index) {
     const Plane& plane = in.plane(index);
-    const PlaneBlur blur{make_taps(std::ldexp(params.sigma, -plane.shift_x), radius),
-                         make_taps(std::ldexp(params.sigma, -plane.shift_y), radius),
-                         params.border};
-    executor.stream ? cuda::blur_plane(plane, out.plane(index), blur, *executor.stream)
-                    : cpu::blur_plane(plane, out.plane(index), blur);
+    const auto taps = [&](int shift) {
+      return make_taps(std::ldexp(params.sigma, -shift), radius, plane.max_level);
+    };
+    const PlaneBlur blur{taps(plane.shift_x), taps(plane.shift_y), params.border};
+    const std::optional<Queue> queue = executor.for_plane(index);
+    queue ? cuda::blur_plane(plane, out.plane(index), blur, *queue)
+          : cpu::blur_plane(plane, out.plane(index), blur);
   }
 }
 

@@ -1,11 +1,14 @@
-// Both passes in one kernel. A block blurs a tile of 8 rows down its columns, from global memory
+// The blur in float, for what the tensor cores cannot take: more than 8 bits, and the widest
+// kernels.
+//
+// A block blurs a tile of 8 rows down its columns, from global memory
 // into floats in shared memory, and then along its rows. In each pass a thread makes 8 consecutive
 // outputs, so that a value it loads feeds 8 sums in registers.
 #include <algorithm>
 
 #include "core/launch.cuh"
 #include "core/pixel_run.cuh"
-#include "gaussian/gaussian.h"
+#include "gaussian/kernels.cuh"
 
 namespace cudavision::cuda {
 namespace {
@@ -98,27 +101,26 @@ struct Tile {
   }
 };
 
-// The columns are blurred as bytes, four to a thread, whatever channel they belong to.
-template <int kRadius, int kChannels>
+// The columns are blurred as samples, four to a thread, whatever channel they belong to.
+template <int kRadius, class Sample, int kChannels>
 __device__ void blur_columns(const Tiling& tiling, const Tile<kChannels>& tile,
                              const int* source_rows) {
-  using Word = PixelRun<1, 4>;
-  Plane bytes = tiling.in;
-  bytes.width *= kChannels;
-  const int end = min((tile.right + tile.halo) * kChannels, bytes.width);
+  using Word = PixelRun<Sample, 1, 4>;
+  const Plane samples = tiling.in.flattened();
+  const int end = min((tile.right + tile.halo) * kChannels, samples.width);
   for (int x = max(tile.left - tile.halo, 0) * kChannels + 4 * static_cast<int>(threadIdx.x);
        x < end; x += 4 * kThreads) {
-    with_access(Word::fits(bytes, x), [&](auto access) {
+    with_access(Word::fits(samples, x), [&](auto access) {
       // The rare narrow path shares one loop for all radii, which keeps the code small.
       constexpr int kKnownRadius = decltype(access)::value ? kRadius : kAnyRadius;
       const auto sums = convolve<kKnownRadius, 4>(tiling.vertical, tile.halo, [&](int first) {
         Group<4> inputs;
 #pragma unroll
         for (int row = 0; row < kOutputs; ++row) {
-          const Word word = Word::load(bytes, x, source_rows[first + row], access);
+          const Word word = Word::load(samples, x, source_rows[first + row], access);
 #pragma unroll
           for (int lane = 0; lane < 4; ++lane) {
-            inputs.values[row][lane] = byte_as_float(word.words[0], lane);
+            inputs.values[row][lane] = word.as_float(lane);
           }
         }
         return inputs;
@@ -151,9 +153,9 @@ __device__ void extend_border(const Tiling& tiling, const Tile<kChannels>& tile,
 }
 
 // Neighbouring threads take different rows, which the pitch spreads over all banks.
-template <int kRadius, int kChannels>
+template <int kRadius, class Sample, int kChannels>
 __device__ void blur_rows(const Tiling& tiling, const Tile<kChannels>& tile) {
-  using Run = PixelRun<kChannels, kOutputs>;
+  using Run = PixelRun<Sample, kChannels, kOutputs>;
   const int row = static_cast<int>(threadIdx.x) % kOutputs;
   if (tile.top + row >= tiling.out.height) {
     return;
@@ -173,11 +175,12 @@ __device__ void blur_rows(const Tiling& tiling, const Tile<kChannels>& tile) {
   }
 }
 
-template <int kRadius, int kChannels>
+template <int kRadius, class Sample, int kChannels>
 __global__ void __launch_bounds__(kThreads) gaussian_kernel(const __grid_constant__ Tiling tiling) {
   extern __shared__ float4 shared_floats[];
   __shared__ alignas(16) int source_rows[kOutputs + 2 * kMaxHalo];
 
+  const Overlap overlap;
   const int width = tiling.in.width;
   const int left = static_cast<int>(blockIdx.x) * tiling.tile_width;
   const Tile<kChannels> tile{.left = left,
@@ -191,14 +194,14 @@ __global__ void __launch_bounds__(kThreads) gaussian_kernel(const __grid_constan
     source_rows[row] = inside(tile.top - tile.halo + row, tiling.in.height, tiling.border);
   }
   __syncthreads();
-  blur_columns<kRadius>(tiling, tile, source_rows);
+  blur_columns<kRadius, Sample>(tiling, tile, source_rows);
   __syncthreads();
   if (tile.left < tile.halo || tile.right + tile.halo > width) {
     extend_border(tiling, tile, tile.left - tile.halo, 0);
     extend_border(tiling, tile, width, tile.right + tile.halo);
     __syncthreads();
   }
-  blur_rows<kRadius>(tiling, tile);
+  blur_rows<kRadius, Sample>(tiling, tile);
 }
 
 // Tiles of equal width, each as many sweeps of the block's threads as keep its halo a small part
@@ -215,8 +218,12 @@ int choose_tile_width(const Plane& plane, int halo) {
 
 }  // namespace
 
-void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur, CudaStream stream) {
-  const int radius = std::max({blur.horizontal.radius, blur.vertical.radius, 1});
+void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur, Queue queue) {
+  if (in.sample_bytes() == 1 && blur.radius() <= kMaxTensorRadius) {
+    blur_on_tensor_cores(in, out, blur, queue);
+    return;
+  }
+  const int radius = std::max(blur.radius(), 1);
   const int halo = halo_for(radius);
   const int tile_width = choose_tile_width(in, halo);
   const int shared_pitch = round_up((tile_width + 2 * halo) * in.channels, 8) + 4;
@@ -231,14 +238,19 @@ void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur, CudaSt
                       {blur.vertical, halo}};
   const Launch launch{"run the Gaussian blur",
                       dim3(divide_up(in.width, tile_width), divide_up(in.height, kOutputs)),
-                      kThreads, stream, sizeof(float) * kOutputs * shared_pitch};
-  with_channels<1, 2, 3, 4>(in, [&](auto channels) {
-    constexpr int kChannels = decltype(channels)::value;
-    launch(radius <= 2   ? gaussian_kernel<2, kChannels>
-           : radius <= 4 ? gaussian_kernel<4, kChannels>
-           : radius <= 6 ? gaussian_kernel<6, kChannels>
-                         : gaussian_kernel<kAnyRadius, kChannels>,
-           tiling);
+                      kThreads, queue, sizeof(float) * kOutputs * shared_pitch};
+  with_layout(in, [&](auto layout) {
+    using Sample = typename decltype(layout)::Sample;
+    constexpr int kChannels = decltype(layout)::kChannels;
+    if constexpr (sizeof(Sample) == 2) {
+      if (radius <= 8) {
+        launch(radius <= 4 ? gaussian_kernel<4, Sample, kChannels>
+                           : gaussian_kernel<8, Sample, kChannels>,
+               tiling);
+        return;
+      }
+    }
+    launch(gaussian_kernel<kAnyRadius, Sample, kChannels>, tiling);
   });
 }
 

@@ -35,13 +35,15 @@ struct PlaneBlur {
   GaussianTaps horizontal;
   GaussianTaps vertical;
   Border border;
+
+  [[nodiscard]] int radius() const { return larger(horizontal.radius, vertical.radius); }
 };
 
 namespace cpu {
 void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur);
 }
 namespace cuda {
-void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur, CudaStream stream);
+void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur, Queue queue);
 }
 
 }  // namespace cudavision

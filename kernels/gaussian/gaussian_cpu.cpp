@@ -14,27 +14,33 @@ constexpr int kHaloSamples = 4 * GaussianTaps::kMaxRadius;
 // of taps, because loading and storing `sums` costs as much as the arithmetic.
 template <class Line>
 void weigh_lines(const GaussianTaps& taps, const Line& line, int count, float* __restrict sums) {
-  const auto* centre = line(0);
-  const float centre_weight = taps.weights[0];
-  for (int i = 0; i < count; ++i) {
-    sums[i] = centre_weight * centre[i];
-  }
-  for (int near = 1; near <= taps.radius; near += 2) {
-    const int far = std::min(near + 1, taps.radius);
-    const float near_weight = taps.weights[near];
-    const float far_weight = far > near ? taps.weights[far] : 0;
-    const auto* near_before = line(-near);
-    const auto* near_after = line(near);
-    const auto* far_before = line(-far);
-    const auto* far_after = line(far);
+  const auto sweep = [&](int near, const auto& so_far) {
+    // Past the radius, a line in reach has no weight.
+    const auto weight = [&](int distance) {
+      return distance <= taps.radius ? taps.weights[distance] : 0;
+    };
+    const auto within = [&](int distance) {
+      return line(clamped(distance, -taps.radius, taps.radius));
+    };
+    const float near_weight = weight(near);
+    const float far_weight = weight(near + 1);
+    const auto near_before = within(-near);
+    const auto near_after = within(near);
+    const auto far_before = within(-near - 1);
+    const auto far_after = within(near + 1);
     for (int i = 0; i < count; ++i) {
-      sums[i] += near_weight * (near_before[i] + near_after[i]) +
-                 far_weight * (far_before[i] + far_after[i]);
+      sums[i] = so_far(i) + near_weight * (near_before[i] + near_after[i]) +
+                far_weight * (far_before[i] + far_after[i]);
     }
+  };
+  sweep(1, [centre = line(0), weight = taps.weights[0]](int i) { return weight * centre[i]; });
+  for (int near = 3; near <= taps.radius; near += 2) {
+    sweep(near, [=](int i) { return sums[i]; });
   }
 }
 
 // Blurs the pixels begin..end of row y: down the columns into floats, then along those.
+template <class FlatLayout>
 void blur_strip(const Plane& in, const Plane& out, const PlaneBlur& blur, int y, int begin,
                 int end) {
   alignas(32) std::array<float, kStripSamples + 2 * kHaloSamples> columns;
@@ -48,7 +54,8 @@ void blur_strip(const Plane& in, const Plane& out, const PlaneBlur& blur, int y,
   weigh_lines(
       blur.vertical,
       [&](int distance) {
-        return in.row(inside(y + distance, in.height, blur.border)) + first * channels;
+        return FlatLayout::row(in, inside(y + distance, in.height, blur.border))
+            .from(first * channels);
       },
       (last - first) * channels, column(first));
 
@@ -63,9 +70,9 @@ void blur_strip(const Plane& in, const Plane& out, const PlaneBlur& blur, int y,
   const int count = (end - begin) * channels;
   weigh_lines(
       blur.horizontal, [&](int distance) { return column(begin + distance); }, count, sums.data());
-  std::uint8_t* target = out.row(y) + begin * channels;
+  const auto target = FlatLayout::row(out, y).from(begin * channels);
   for (int i = 0; i < count; ++i) {
-    target[i] = nearest_level(sums[i]);
+    target.set(i, nearest_level(sums[i]));
   }
 }
 
@@ -73,13 +80,16 @@ void blur_strip(const Plane& in, const Plane& out, const PlaneBlur& blur, int y,
 
 void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur) {
   const int strip = kStripSamples / in.channels;
-  for_each_band(in.height, in.row_bytes() * (blur.vertical.radius + 1), [&](int begin, int end) {
-    // Strip by strip, so that the rows under a tall kernel stay in the cache.
-    for (int x = 0; x < in.width; x += strip) {
-      for (int y = begin; y < end; ++y) {
-        blur_strip(in, out, blur, y, x, std::min(x + strip, in.width));
+  const int work_per_row = in.row_samples() * (blur.vertical.radius + 1);
+  with_flat_layout(in, [&]<class FlatLayout>(FlatLayout /*layout*/) {
+    for_each_band(in.height, work_per_row, [&](int begin, int end) {
+      // Strip by strip, so that the rows under a tall kernel stay in the cache.
+      for (int x = 0; x < in.width; x += strip) {
+        for (int y = begin; y < end; ++y) {
+          blur_strip<FlatLayout>(in, out, blur, y, x, std::min(x + strip, in.width));
+        }
       }
-    }
+    });
   });
 }
 

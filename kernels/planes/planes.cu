@@ -5,34 +5,41 @@
 namespace cudavision::cuda {
 namespace {
 
-using Schedule = Pointwise<1, 128>;
+template <class Sample>
+using Schedule = Pointwise<VectorRun<Sample, 1>>;
 
-Plane as_bytes(Plane plane) {
-  plane.width = plane.row_bytes();
-  plane.channels = 1;
-  return plane;
-}
-
-__global__ void __launch_bounds__(Schedule::kThreads) copy_kernel(Plane in, Plane out) {
-  Schedule::Share(in).transform(out, [](const Schedule::Run& run) { return run; });
+template <class Sample>
+__global__ void __launch_bounds__(Schedule<Sample>::kThreads) copy_kernel(Plane in, Plane out) {
+  const Overlap overlap;
+  typename Schedule<Sample>::Share(in).transform(out,
+                                                 [](const auto& run, int, int) { return run; });
 }
 
 // The compiler drops the loads, since nothing uses them.
-__global__ void __launch_bounds__(Schedule::kThreads) fill_kernel(Plane out, std::uint32_t word) {
-  Schedule::Share(out).transform(
-      out, [=](const Schedule::Run&) { return Schedule::Run{{word, word, word, word}}; });
+template <class Sample>
+__global__ void __launch_bounds__(Schedule<Sample>::kThreads) fill_kernel(Plane out, int level) {
+  const Overlap overlap;
+  const std::uint32_t word = level * (sizeof(Sample) == 1 ? 0x01010101U : 0x10001U);
+  typename Schedule<Sample>::Share(out).transform(
+      out, [=](const auto&, int, int) { return VectorRun<Sample, 1>{{word, word, word, word}}; });
 }
 
 }  // namespace
 
-void copy_plane(const Plane& in, const Plane& out, CudaStream stream) {
-  Launch{"copy a plane", Schedule::blocks(as_bytes(in)), Schedule::kThreads, stream}(
-      copy_kernel, as_bytes(in), as_bytes(out));
+void copy_plane(const Plane& in, const Plane& out, Queue queue) {
+  with_flat_layout(in, [&](auto layout) {
+    using Sample = typename decltype(layout)::Sample;
+    Launch{"copy a plane", Schedule<Sample>::blocks(in.flattened()), Schedule<Sample>::kThreads,
+           queue}(copy_kernel<Sample>, in.flattened(), out.flattened());
+  });
 }
 
-void fill_plane(const Plane& out, int level, CudaStream stream) {
-  Launch{"fill a plane", Schedule::blocks(as_bytes(out)), Schedule::kThreads, stream}(
-      fill_kernel, as_bytes(out), 0x01010101U * level);
+void fill_plane(const Plane& out, int level, Queue queue) {
+  with_flat_layout(out, [&](auto layout) {
+    using Sample = typename decltype(layout)::Sample;
+    Launch{"fill a plane", Schedule<Sample>::blocks(out.flattened()), Schedule<Sample>::kThreads,
+           queue}(fill_kernel<Sample>, out.flattened(), level);
+  });
 }
 
 }  // namespace cudavision::cuda

@@ -12,21 +12,34 @@ void fill_plane(const Plane& out, int level);
 }  // namespace cpu
 
 namespace cuda {
-void copy_plane(const Plane& in, const Plane& out, CudaStream stream);
-void fill_plane(const Plane& out, int level, CudaStream stream);
+void copy_plane(const Plane& in, const Plane& out, Queue queue);
+void fill_plane(const Plane& out, int level, Queue queue);
 }  // namespace cuda
 
-inline void copy_plane(const Plane& in, const Plane& out, const Executor& executor) {
-  executor.stream ? cuda::copy_plane(in, out, *executor.stream) : cpu::copy_plane(in, out);
-}
-
-inline void fill_plane(const Plane& out, int level, const Executor& executor) {
-  executor.stream ? cuda::fill_plane(out, level, *executor.stream) : cpu::fill_plane(out, level);
+// Without a queue, on the CPU.
+inline void copy_plane(const Plane& in, const Plane& out, std::optional<Queue> queue) {
+  queue ? cuda::copy_plane(in, out, *queue) : cpu::copy_plane(in, out);
 }
 
 inline void copy_image(const Image& in, const Image& out, const Executor& executor) {
-  for (int index = 0; index < in.plane_count(); ++index) {
-    copy_plane(in.plane(index), out.plane(index), executor);
+  for (int index = 0; index < in.stored_count(); ++index) {
+    copy_plane(in.stored(index), out.stored(index), executor.for_plane(index));
+  }
+}
+
+// These follow the work on the luma.
+inline void copy_chroma(const Image& in, const Image& out, const Executor& executor) {
+  for (int index = in.luma_plane_count(); index < in.plane_count(); ++index) {
+    copy_plane(in.plane(index), out.plane(index), executor.for_plane(index));
+  }
+}
+
+inline void clear_chroma(const Image& out, const Executor& executor) {
+  const int level = out.levels().neutral_chroma;
+  for (int index = out.luma_plane_count(); index < out.plane_count(); ++index) {
+    const std::optional<Queue> queue = executor.for_plane(index);
+    queue ? cuda::fill_plane(out.plane(index), level, *queue)
+          : cpu::fill_plane(out.plane(index), level);
   }
 }
 

@@ -36,14 +36,12 @@ Size resized_size(const Image& in, const PreprocessParams& params) {
   return target;
 }
 
-std::array<Plane, 3> component_planes(const Image& in) {
-  std::array<Plane, 3> planes;
-  std::ranges::transform(in.format().components, planes.begin(), [&](ComponentPlace place) {
-    Plane plane = in.plane(place.plane);
-    plane.data += place.channel;
-    return plane;
+auto components_in(const Image& in) {
+  std::array<PreprocessPlan::Component, 3> components;
+  std::ranges::transform(in.format().components, components.begin(), [&](ComponentPlace place) {
+    return PreprocessPlan::Component{in.plane(place.plane), place.channel};
   });
-  return planes;
+  return components;
 }
 
 }  // namespace
@@ -84,11 +82,11 @@ ResizeAxis::ResizeAxis(int source, int resized, int outputs, ResizeFilter filter
       scale_(1.0 * source / resized),
       support_(std::max(scale_, 1.0) * (filter == ResizeFilter::kBicubic ? 2 : 1)),
       per_pixel_(static_cast<float>(1 / std::max(scale_, 1.0))),
-      filter_(filter) {}
+      cubic_(filter == ResizeFilter::kBicubic ? 1 : 0) {}
 
 PreprocessPlan::PreprocessPlan(const Image& in, const PreprocessParams& params)
-    : components(component_planes(in)),
-      to_rgb(in.format().family, in.color()),
+    : components(components_in(in)),
+      to_rgb(in.format(), in.color()),
       columns(in.width(), resized_size(in, params).width, params.width, params.filter),
       rows(in.height(), resized_size(in, params).height, params.height, params.filter) {
   for (int channel = 0; channel < 3; ++channel) {

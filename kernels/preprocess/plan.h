@@ -15,16 +15,19 @@ struct Window {
   int end;
   float center;  // from `begin`
   float per_pixel;
-  ResizeFilter filter;
+  float cubic;  // 1 for bicubic, 0 for bilinear
 
   [[nodiscard]] CUDAVISION_PORTABLE float weight(int source) const {
     const float x = fabsf((static_cast<float>(source - begin) - center) * per_pixel);
-    if (filter == ResizeFilter::kBilinear) {
-      return larger(1 - x, 0.F);
-    }
-    const float inner = (1.5F * x - 2.5F) * x * x + 1;
-    const float outer = ((2.5F - 0.5F * x) * x - 4) * x + 2;
-    return x < 1 ? inner : x < 2 ? outer : 0;
+    // Both filters in one formula, without a branch.
+    const float inner = ((1.5F * x - 2.5F) * x * cubic - (1 - cubic)) * x + 1;
+    const float far = smaller(x, 2.F);
+    const float outer = cubic * (((2.5F - 0.5F * far) * far - 4) * far + 2);
+    return x < 1 ? inner : outer;
+  }
+
+  [[nodiscard]] CUDAVISION_PORTABLE float weight_or_zero(int source) const {
+    return source >= begin && source < end ? weight(source) : 0;
   }
 
   [[nodiscard]] CUDAVISION_PORTABLE float total_weight() const {
@@ -38,10 +41,21 @@ struct Window {
 
 class ResizeAxis {
  public:
+  ResizeAxis() = default;
   // `source` pixels are resized to `resized`, whose middle `outputs` are kept, or padded to that.
   ResizeAxis(int source, int resized, int outputs, ResizeFilter filter);
 
   [[nodiscard]] CUDAVISION_PORTABLE int outputs() const { return outputs_; }
+
+  // The most source pixels that the windows of this many neighbouring outputs span.
+  [[nodiscard]] int pixels_for(int outputs) const {
+    return static_cast<int>((outputs - 1) * scale_ + 2 * support_) + 1;
+  }
+
+  // How many neighbouring outputs have their windows within this many source pixels; at least 1.
+  [[nodiscard]] int outputs_within(int pixels) const {
+    return larger(static_cast<int>((pixels - 2 * support_ - 1) / scale_) + 1, 1);
+  }
 
   [[nodiscard]] CUDAVISION_PORTABLE bool is_padding(int output) const {
     return output + offset_ < 0 || output + offset_ >= resized_;
@@ -52,39 +66,46 @@ class ResizeAxis {
     const double center = scale_ * (clamped(output + offset_, 0, resized_ - 1) + 0.5) - 0.5;
     const int begin = larger(static_cast<int>(center - support_ + 1), 0);
     const int end = smaller(static_cast<int>(center + support_ + 1), source_);
-    return {begin, end, static_cast<float>(center - begin), per_pixel_, filter_};
+    return {begin, end, static_cast<float>(center - begin), per_pixel_, cubic_};
   }
 
  private:
-  int source_;
-  int resized_;
-  int outputs_;
-  int offset_;
-  double scale_;
-  double support_;
-  float per_pixel_;
-  ResizeFilter filter_;
+  int source_ = 0;
+  int resized_ = 0;
+  int outputs_ = 0;
+  int offset_ = 0;
+  double scale_ = 0;
+  double support_ = 0;
+  float per_pixel_ = 0;
+  float cubic_ = 0;
 };
 
 struct PreprocessPlan {
+  PreprocessPlan() = default;
   PreprocessPlan(const Image& in, const PreprocessParams& params);
 
-  // Y, U, V or R, G, B. Each plane starts at its component and steps by `channels`.
-  std::array<Plane, 3> components;
+  struct Component {
+    Plane plane;
+    int channel = 0;
+  };
+
+  std::array<Component, 3> components;  // Y, U, V or R, G, B
   RgbConverter to_rgb;
   ResizeAxis columns;
   ResizeAxis rows;
   std::array<float, 3> mean{};
   std::array<float, 3> per_std{};
 
-  // `sum` is weighted by both axes' windows, whose total weights multiply to `total_weight`.
+  // `sum` is weighted by both axes' windows, and `gain` is 1 over the total of those weights.
   // Bicubic overshoot is clipped, as it is in the 8-bit pictures that models are trained on.
   [[nodiscard]] CUDAVISION_PORTABLE float normalized(int channel, int x, int y, float sum,
-                                                     float total_weight) const {
+                                                     float gain) const {
     const bool is_padding = columns.is_padding(x) || rows.is_padding(y);
-    const float value = is_padding ? 0 : clamped(sum / total_weight, 0.F, 1.F);
+    const float value = is_padding ? 0 : saturated(sum * gain);
     return (value - mean[channel]) * per_std[channel];
   }
+
+  [[nodiscard]] CUDAVISION_PORTABLE int tensor_floats() const { return tensor_index(3, 0, 0); }
 
   [[nodiscard]] CUDAVISION_PORTABLE int tensor_index(int channel, int x, int y) const {
     return (channel * rows.outputs() + y) * columns.outputs() + x;

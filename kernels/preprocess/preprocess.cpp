@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <vector>
 
 #include "core/parallel.h"
 #include "preprocess/plan.h"
@@ -7,20 +8,24 @@
 namespace cudavision::cpu {
 namespace {
 
-constexpr int kStripPixels = 1024;  // even, so that a strip starts with a whole chroma sample
+constexpr int kStripPixels = 1280;  // even, so that a strip starts with a whole chroma sample
 using Strip = std::array<std::array<float, kStripPixels>, 3>;
-using ComponentLine = std::array<std::uint8_t, kStripPixels>;
+using ComponentLine = std::array<std::uint16_t, kStripPixels>;
 
-void read_component(const Plane& plane, int x, int y, int count, ComponentLine& line) {
-  with_channels<1, 2, 3, 4>(plane, [&](auto step) {
-    const std::uint8_t* first = plane.row(y >> plane.shift_y) + (x >> plane.shift_x) * step;
+void read_component(const PreprocessPlan::Component& component, int x, int y, int count,
+                    ComponentLine& line) {
+  const Plane& plane = component.plane;
+  with_layout(plane, [&]<class PlaneLayout>(PlaneLayout /*layout*/) {
+    constexpr int kStep = PlaneLayout::kChannels;
+    const auto first = PlaneLayout::row(plane, y >> plane.shift_y)
+                           .from((x >> plane.shift_x) * kStep + component.channel);
     if (plane.shift_x == 0) {
       for (int i = 0; i < count; ++i) {
-        line[i] = first[i * step];
+        line[i] = first[i * kStep];
       }
     } else {
       for (int i = 0; i < divide_up(count, 2); ++i) {
-        line[2 * i] = line[2 * i + 1] = first[i * step];
+        line[2 * i] = line[2 * i + 1] = first[i * kStep];
       }
     }
   });
@@ -46,7 +51,45 @@ void sum_columns(const PreprocessPlan& plan, const Window& window, int x, int co
   }
 }
 
-void make_row(const PreprocessPlan& plan, int y, float* tensor) {
+// The columns' weights serve every row, so they are worked out once.
+class ColumnWeights {
+ public:
+  void reset(const ResizeAxis& axis) {
+    windows_.clear();
+    weights_.clear();
+    for (int x = 0; x < axis.outputs(); ++x) {
+      const Window window = axis.window(x);
+      const float gain = 1 / window.total_weight();
+      windows_.push_back({window.begin, window.end, std::ssize(weights_) - window.begin});
+      for (int source = window.begin; source < window.end; ++source) {
+        weights_.push_back(gain * window.weight(source));
+      }
+    }
+  }
+
+  // Of the strip's source columns begin..end.
+  [[nodiscard]] std::array<float, 3> weigh(int x, const Strip& strip, int begin, int end) const {
+    const Placed& window = windows_[x];
+    std::array<float, 3> sums{};
+    for (int from = std::max(window.begin, begin); from < std::min(window.end, end); ++from) {
+      for (int channel = 0; channel < 3; ++channel) {
+        sums[channel] += weights_[window.offset + from] * strip[channel][from - begin];
+      }
+    }
+    return sums;
+  }
+
+ private:
+  struct Placed {
+    int begin;
+    int end;
+    std::ptrdiff_t offset;
+  };
+  std::vector<Placed> windows_;
+  std::vector<float> weights_;
+};
+
+void make_row(const PreprocessPlan& plan, const ColumnWeights& columns, int y, float* tensor) {
   const int width = plan.columns.outputs();
   // Until the last strip is done, the tensor's row holds the weighted sums.
   const auto output = [&](int channel, int x) -> float& {
@@ -63,34 +106,33 @@ void make_row(const PreprocessPlan& plan, int y, float* tensor) {
     Strip strip;
     sum_columns(plan, rows, begin, end - begin, strip);
     for (int x = 0; x < width; ++x) {
-      const Window columns = plan.columns.window(x);
-      std::array<float, 3> sums{};
-      for (int from = std::max(columns.begin, begin); from < std::min(columns.end, end); ++from) {
-        const float weight = columns.weight(from);
-        for (int channel = 0; channel < 3; ++channel) {
-          sums[channel] += weight * strip[channel][from - begin];
-        }
-      }
+      const std::array<float, 3> sums = columns.weigh(x, strip, begin, end);
       for (int channel = 0; channel < 3; ++channel) {
         output(channel, x) += sums[channel];
       }
     }
   }
-  const float rows_weight = rows.total_weight();
-  for (int x = 0; x < width; ++x) {
-    const float total_weight = rows_weight * plan.columns.window(x).total_weight();
-    for (int channel = 0; channel < 3; ++channel) {
-      output(channel, x) = plan.normalized(channel, x, y, output(channel, x), total_weight);
+  const float gain = 1 / rows.total_weight();
+  for (int channel = 0; channel < 3; ++channel) {
+    for (int x = 0; x < width; ++x) {
+      output(channel, x) = plan.normalized(channel, x, y, output(channel, x), gain);
     }
   }
 }
 
 }  // namespace
 
-void preprocess(const Image& in, float* tensor, const PreprocessParams& params) {
-  const PreprocessPlan plan(in, params);
-  const int work_per_row = 3 * (params.width + in.width() * divide_up(in.height(), params.height));
-  for_each_row(params.height, work_per_row, [&](int y) { make_row(plan, y, tensor); });
+void preprocess(std::span<const Image> frames, float* tensor, const PreprocessParams& params) {
+  thread_local ColumnWeights reused;
+  for (const Image& in : frames) {
+    const PreprocessPlan plan(in, params);
+    reused.reset(plan.columns);
+    const int work_per_row =
+        3 * (params.width + in.width() * divide_up(in.height(), params.height));
+    for_each_row(params.height, work_per_row,
+                 [&, &columns = reused](int y) { make_row(plan, columns, y, tensor); });
+    tensor += params.tensor_floats();
+  }
 }
 
 }  // namespace cudavision::cpu

@@ -1,83 +1,269 @@
-// A block makes part of one output row. Its threads sum source columns into shared memory, a strip
-// at a time, and then the first few of them each weigh one output pixel from that strip.
+// A block makes part of four output rows of one frame. Its threads sum source columns into shared
+// memory, four each and a strip at a time, and then each weighs one output column from that strip.
+#include <algorithm>
+
 #include "core/launch.cuh"
+#include "core/pixel_run.cuh"
 #include "preprocess/plan.h"
 
 namespace cudavision::cuda {
 namespace {
 
-constexpr int kThreads = 256;
-constexpr int kOutputsPerBlock = 48;  // their windows fill one strip at 1080p to 224
+constexpr int kMostThreads = 128;
+constexpr int kColumns = 4;  // of the source, for a thread
+constexpr int kRows = 4;     // their windows overlap, so they share the conversion to RGB
+constexpr int kMostFrames = 32;
 
-using Rgb = std::array<float, 3>;
+struct Batch {
+  std::array<PreprocessPlan, kMostFrames> plans;
+  float* tensor;
+  int outputs_per_block;
+};
 
-__device__ Rgb sum_column(const PreprocessPlan& plan, const Window& rows, int x) {
-  Rgb sums{};
-#pragma unroll 4
-  for (int y = rows.begin; y < rows.end; ++y) {
-    float samples[3];
-#pragma unroll
-    for (int component = 0; component < 3; ++component) {
-      const Plane& plane = plan.components[component];
-      samples[component] = plane.row(y >> plane.shift_y)[(x >> plane.shift_x) * plane.channels];
+// The three components of a thread's pixels.
+using Components = std::array<std::array<float, 3>, kColumns>;
+
+// Reads a format whose first plane has kChannels, and whose other planes, if those do not hold all
+// components, have kChromaChannels and are subsampled by these shifts.
+template <class Sample, int kChannels, int kChromaChannels = 0, int kShiftX = 0, int kShiftY = 0>
+struct Reader {
+  using Run = PixelRun<Sample, kChannels, kColumns>;
+
+  __device__ static bool fits(const PreprocessPlan& plan, int x) {
+    bool all = Run::fits(plan.components[0].plane, x);
+    for (int component = 1; component < 3 && kChromaChannels > 0; ++component) {
+      all = all && plan.components[component].plane.is_aligned(Run::kAlignment);
     }
-    const float weight = rows.weight(y);
+    return all;
+  }
+
+  // Of the rows 2 * pair + second. The compiler merges the loads and the arithmetic that pixels and
+  // rows have in common.
+  template <bool kWide>
+  __device__ static Components read(const PreprocessPlan& plan, int x, int pair, int second,
+                                    Wide<kWide> /*access*/) {
+    const int y = min(2 * pair + second, plan.components[0].plane.height - 1);
+    Components pixels;
 #pragma unroll
-    for (int channel = 0; channel < 3; ++channel) {
-      sums[channel] += weight * plan.to_rgb(channel, samples[0], samples[1], samples[2]);
+    for (int index = 0; index < 3 * kColumns; ++index) {
+      const int i = index / 3;
+      const int component = index % 3;
+      const bool is_chroma = kChromaChannels > 0 && component > 0;
+      const int row = is_chroma && kShiftY == 1 ? pair : y;
+      const auto& [plane, channel] = plan.components[component];
+      if constexpr (!kWide) {
+        const int column = min((x + i) >> plane.shift_x, plane.width - 1);
+        pixels[i][component] =
+            plane.template samples<Sample>(row)[column * plane.channels + channel];
+      } else if (is_chroma) {
+        pixels[i][component] = read_chroma(plan, component, x, row, i);
+      } else {
+        const Run run = Run::load(plan.components[0].plane, x, row, Wide<true>{});
+        pixels[i][component] =
+            kChannels == 1 ? run.as_float(i) : sample_as_float<Sample>(run.pixel(i), channel);
+      }
+    }
+    return pixels;
+  }
+
+ private:
+  __device__ static float read_chroma(const PreprocessPlan& plan, int component, int x, int row,
+                                      int i) {
+    constexpr bool kShared = kChromaChannels == 2;
+    const Plane& plane = plan.components[kShared ? 1 : component].plane;
+    if constexpr (kShiftX == 1 && !kShared) {
+      return sample_as_float<Sample>(load_pixel<Sample, 2>(plane, x / 4, row, Wide<true>{}), i / 2);
+    } else {
+      return PixelRun<Sample, 1, kColumns>::load(plane, x, row, Wide<true>{})
+          .as_float(kShared ? i / 2 * 2 + component - 1 : i);
     }
   }
-  return sums;
+};
+
+struct alignas(16) RowWeights {
+  float of[kRows];
+};
+using ColumnSums = float[kRows][3][kColumns];
+
+__device__ void add_row(const PreprocessPlan& plan, const Components& pixels, RowWeights weights,
+                        ColumnSums& sums) {
+#pragma unroll
+  for (int index = 0; index < 3 * kColumns; ++index) {
+    const auto& [first, second, third] = pixels[index / 3];
+    const float value = plan.to_rgb(index % 3, first, second, third);
+#pragma unroll
+    for (int row = 0; row < kRows; ++row) {
+      sums[row][index % 3][index / 3] += weights.of[row] * value;
+    }
+  }
 }
 
-__global__ void __launch_bounds__(kThreads)
-    preprocess_kernel(const __grid_constant__ PreprocessPlan plan, float* tensor) {
-  __shared__ Rgb strip[kThreads];
+// The lanes of a warp each work out the weights of one source row, for them all.
+template <class Source, class Access>
+__device__ void sum_columns(const PreprocessPlan& plan, const Window (&rows)[kRows], int x,
+                            Access access, RowWeights* warp_weights, ColumnSums& sums) {
+  constexpr int kPairsInFlight = Access::value ? 2 : 1;
+  const int lane = static_cast<int>(threadIdx.x % 32);
+  const int end = divide_up(rows[kRows - 1].end, 2);
+  for (int first = rows[0].begin / 2; first < end; first += 16) {
+    __syncwarp();
+#pragma unroll
+    for (int row = 0; row < kRows; ++row) {
+      warp_weights[lane].of[row] = rows[row].weight_or_zero(2 * first + lane);
+    }
+    __syncwarp();
+#pragma unroll kPairsInFlight
+    for (int pair = first; pair < min(first + 16, end); ++pair) {
+#pragma unroll
+      for (int second = 0; second < 2; ++second) {
+        add_row(plan, Source::read(plan, x, pair, second, access),
+                warp_weights[2 * (pair - first) + second], sums);
+      }
+    }
+  }
+}
+
+__device__ float total_across_warp(const Window& window) {
+  float total = 0;
+#pragma unroll 1
+  for (int y = window.begin + static_cast<int>(threadIdx.x % 32); y < window.end; y += 32) {
+    total += window.weight(y);
+  }
+  for (int distance = 16; distance > 0; distance /= 2) {
+    total += __shfl_xor_sync(~0U, total, distance);
+  }
+  return total;
+}
+
+template <class Source>
+__global__ void __launch_bounds__(kMostThreads, 4)
+    preprocess_kernel(const __grid_constant__ Batch batch) {
+  __shared__ alignas(16) float strip[kRows][3][kMostThreads * kColumns];
+  __shared__ RowWeights weights[kMostThreads];
+  const int strip_columns = static_cast<int>(blockDim.x) * kColumns;
+  const PreprocessPlan& plan = batch.plans[blockIdx.z];
   const int thread = static_cast<int>(threadIdx.x);
-  const int y = static_cast<int>(blockIdx.y);
-  const int first_x = static_cast<int>(blockIdx.x) * kOutputsPerBlock;
-  const int last_x = min(first_x + kOutputsPerBlock, plan.columns.outputs()) - 1;
+  const int top = static_cast<int>(blockIdx.y) * kRows;
+  const int first_x = static_cast<int>(blockIdx.x) * batch.outputs_per_block;
+  const int last_x = min(first_x + batch.outputs_per_block, plan.columns.outputs()) - 1;
   const int x = first_x + thread;
 
-  const Window rows = plan.rows.window(y);
+  Window rows[kRows];
+#pragma unroll
+  for (int row = 0; row < kRows; ++row) {
+    rows[row] = plan.rows.window(top + row);
+  }
   const Window columns = plan.columns.window(x);
   const int source_end = plan.columns.window(last_x).end;
-  Rgb sums{};
-  for (int begin = plan.columns.window(first_x).begin; begin < source_end; begin += kThreads) {
-    if (begin + thread < source_end) {
-      strip[thread] = sum_column(plan, rows, begin + thread);
+  float sums[kRows][3]{};
+  float columns_weight = 0;
+  for (int begin = plan.columns.window(first_x).begin / kColumns * kColumns; begin < source_end;
+       begin += strip_columns) {
+    if (begin + thread / 32 * 32 * kColumns < source_end) {
+      // Lanes past the end repeat the last columns, as the whole warp must take part.
+      const int column = min(begin + thread * kColumns, (source_end - 1) / kColumns * kColumns);
+      ColumnSums summed{};
+      with_access(__all_sync(~0U, Source::fits(plan, column)), [&](auto access) {
+        sum_columns<Source>(plan, rows, column, access, &weights[thread / 32 * 32], summed);
+      });
+#pragma unroll
+      for (int line = 0; line < 3 * kRows; ++line) {
+        const float* four = summed[line / 3][line % 3];
+        reinterpret_cast<float4*>(strip[line / 3][line % 3])[thread] = {four[0], four[1], four[2],
+                                                                        four[3]};
+      }
     }
     __syncthreads();
-    if (x <= last_x) {
-      for (int from = max(columns.begin, begin); from < min(columns.end, begin + kThreads);
-           ++from) {
-        const float weight = columns.weight(from);
+    const int end = x <= last_x ? min(columns.end, begin + strip_columns) : 0;
+    for (int from = max(columns.begin, begin); from < end; ++from) {
+      const float weight = columns.weight(from);
+      columns_weight += weight;
 #pragma unroll
-        for (int channel = 0; channel < 3; ++channel) {
-          sums[channel] += weight * strip[from - begin][channel];
-        }
+      for (int line = 0; line < 3 * kRows; ++line) {
+        sums[line / 3][line % 3] += weight * strip[line / 3][line % 3][from - begin];
       }
     }
     __syncthreads();
   }
 
-  if (x <= last_x) {
-    const float total_weight = rows.total_weight() * columns.total_weight();
+  float* tensor = batch.tensor + std::size_t{blockIdx.z} * plan.tensor_floats();
+#pragma unroll
+  for (int row = 0; row < kRows; ++row) {
+    const float gain = quick_reciprocal(total_across_warp(rows[row]) * columns_weight);
 #pragma unroll
     for (int channel = 0; channel < 3; ++channel) {
-      tensor[plan.tensor_index(channel, x, y)] =
-          plan.normalized(channel, x, y, sums[channel], total_weight);
+      if (x <= last_x && top + row < plan.rows.outputs()) {
+        tensor[plan.tensor_index(channel, x, top + row)] =
+            plan.normalized(channel, x, top + row, sums[row][channel], gain);
+      }
     }
   }
 }
 
+using Kernel = void (*)(Batch);
+
+// For grey and 4:2:0.
+template <class Sample>
+Kernel kernel_for_planes(const Format& format) {
+  return format.plane_count() == 1   ? preprocess_kernel<Reader<Sample, 1>>
+         : format.plane_count() == 2 ? preprocess_kernel<Reader<Sample, 1, 2, 1, 1>>
+                                     : preprocess_kernel<Reader<Sample, 1, 1, 1, 1>>;
+}
+
+Kernel kernel_for(const Format& format) {
+  using Byte = std::uint8_t;
+  if (format.channels[0] > 1) {
+    return format.channels[0] == 3 ? preprocess_kernel<Reader<Byte, 3>>
+                                   : preprocess_kernel<Reader<Byte, 4>>;
+  }
+  if (format.plane_count() == 3 && format.chroma_shift_y == 0) {
+    return format.chroma_shift_x == 0 ? preprocess_kernel<Reader<Byte, 1, 1>>
+                                      : preprocess_kernel<Reader<Byte, 1, 1, 1>>;
+  }
+  return format.depth > 8 ? kernel_for_planes<std::uint16_t>(format)
+                          : kernel_for_planes<Byte>(format);
+}
+
+// Cuts the rows into equal parts whose source columns fit one strip, and returns the threads that
+// a part keeps busy.
+int divide_rows(Batch& batch, int frames) {
+  const auto plans = std::span(batch.plans).first(frames);
+  int most = kMostThreads;
+  for (const PreprocessPlan& plan : plans) {
+    most = std::min(most, plan.columns.outputs_within((kMostThreads - 1) * kColumns));
+  }
+  const int width = plans[0].columns.outputs();
+  batch.outputs_per_block = divide_up(width, divide_up(width, most));
+  int threads = batch.outputs_per_block;
+  for (const PreprocessPlan& plan : plans) {
+    threads = std::max(threads,
+                       divide_up(plan.columns.pixels_for(batch.outputs_per_block), kColumns) + 1);
+  }
+  return std::min(round_up(threads, 32), kMostThreads);
+}
+
 }  // namespace
 
-void preprocess(const Image& in, float* tensor, const PreprocessParams& params, CudaStream stream) {
-  const PreprocessPlan plan(in, params);
-  Launch{"prepare the classifier's input",
-         dim3(divide_up(params.width, kOutputsPerBlock), params.height), kThreads,
-         stream}(preprocess_kernel, plan, tensor);
+void preprocess(std::span<const Image> frames, float* tensor, const PreprocessParams& params,
+                CudaStream stream) {
+  while (!frames.empty()) {
+    // A launch takes frames of any sizes that one kernel reads.
+    const Kernel kernel = kernel_for(frames[0].format());
+    Batch batch{.tensor = tensor};
+    int count = 0;
+    for (const Image& frame : frames.first(std::min<std::size_t>(frames.size(), kMostFrames))) {
+      if (kernel_for(frame.format()) != kernel) {
+        break;
+      }
+      batch.plans.at(count++) = PreprocessPlan(frame, params);
+    }
+    const int threads = divide_rows(batch, count);
+    const dim3 grid(divide_up(params.width, batch.outputs_per_block),
+                    divide_up(params.height, kRows), count);
+    Launch{"prepare the classifier's input", grid, threads, {stream}}(kernel, batch);
+    frames = frames.subspan(count);
+    tensor += count * params.tensor_floats();
+  }
 }
 
 }  // namespace cudavision::cuda

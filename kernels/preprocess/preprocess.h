@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "core/executor.h"
 #include "core/image.h"
@@ -38,18 +39,20 @@ struct PreprocessParams {
 // Throws std::invalid_argument, naming the value.
 void validate(const PreprocessParams& params);
 
-// `tensor` receives the planes R, G and B, of height x width floats each.
+// `tensor` receives, for each frame, the planes R, G and B, of height x width floats each. The
+// frames may differ in size and format, and none depends on the others.
 namespace cpu {
-void preprocess(const Image& in, float* tensor, const PreprocessParams& params);
+void preprocess(std::span<const Image> frames, float* tensor, const PreprocessParams& params);
 }
 namespace cuda {
-void preprocess(const Image& in, float* tensor, const PreprocessParams& params, CudaStream stream);
+void preprocess(std::span<const Image> frames, float* tensor, const PreprocessParams& params,
+                CudaStream stream);
 }
 
-inline void preprocess(const Image& in, float* tensor, const PreprocessParams& params,
+inline void preprocess(std::span<const Image> frames, float* tensor, const PreprocessParams& params,
                        const Executor& executor) {
-  executor.stream ? cuda::preprocess(in, tensor, params, *executor.stream)
-                  : cpu::preprocess(in, tensor, params);
+  executor.stream ? cuda::preprocess(frames, tensor, params, *executor.stream)
+                  : cpu::preprocess(frames, tensor, params);
 }
 
 }  // namespace cudavision

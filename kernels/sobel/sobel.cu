@@ -1,7 +1,6 @@
 // A thread draws a patch of a few pixels by a few rows from a window that it holds in registers.
 // The cache serves the overlap between patches.
-#include "core/launch.cuh"
-#include "core/pixel_run.cuh"
+#include "luma/luma.cuh"
 #include "sobel/sobel.h"
 
 namespace cudavision::cuda {
@@ -10,14 +9,14 @@ namespace {
 constexpr int kBlockWidth = 32;
 constexpr int kBlockHeight = 4;
 constexpr int kPatchRows = 4;
-template <int kChannels>
-constexpr int kPatchPixels = kChannels == 1 ? 8 : 4;
+template <class View>
+using PatchRun = LumaRun<View, View::kComponents == 1 ? 8 : 4>;
 
-template <int kChannels, class Access>
-__device__ void draw_patch(const Plane& in, const Plane& out, LumaReader<kChannels> luma,
-                           EdgeLevel edge_level, int x, int top, Access access) {
-  constexpr int kPixels = kPatchPixels<kChannels>;
-  using Run = PixelRun<kChannels, kPixels>;
+template <class View, class Access>
+__device__ void draw_patch(const View& in, const View& out, EdgeLevel edge_level, int x, int top,
+                           Access access) {
+  using Run = PatchRun<View>;
+  constexpr int kPixels = Run::kPixels;
 
   // Each row's half of the two separable kernels: -1 0 1 and 1 2 1.
   Run runs[kPatchRows + 2];
@@ -28,12 +27,11 @@ __device__ void draw_patch(const Plane& in, const Plane& out, LumaReader<kChanne
     const int y = clamped(top + row - 1, 0, in.height - 1);
     runs[row] = Run::load(in, x, y, access);
     int line[kPixels + 2];
-    line[0] = luma(load_pixel<kChannels>(in.row(y), max(x - 1, 0), access));
-    line[kPixels + 1] =
-        luma(load_pixel<kChannels>(in.row(y), min(x + kPixels, in.width - 1), access));
+    line[0] = load_luma(in, max(x - 1, 0), y, access);
+    line[kPixels + 1] = load_luma(in, min(x + kPixels, in.width - 1), y, access);
 #pragma unroll
     for (int i = 0; i < kPixels; ++i) {
-      line[i + 1] = luma(runs[row].pixel(i));
+      line[i + 1] = runs[row].units(in, i);
     }
 #pragma unroll
     for (int i = 0; i < kPixels; ++i) {
@@ -50,10 +48,7 @@ __device__ void draw_patch(const Plane& in, const Plane& out, LumaReader<kChanne
       const std::uint32_t level =
           edge_level(difference[row][i] + 2 * difference[row + 1][i] + difference[row + 2][i],
                      smooth[row + 2][i] - smooth[row][i]);
-#pragma unroll
-      for (int channel = 0; channel < smaller(kChannels, 3); ++channel) {
-        drawn.set(i * kChannels + channel, level);
-      }
+      drawn.change(i, [=](int) { return level; });
     }
     if (top + row < in.height) {
       drawn.store(out, x, top + row, access);
@@ -61,28 +56,28 @@ __device__ void draw_patch(const Plane& in, const Plane& out, LumaReader<kChanne
   }
 }
 
-template <int kChannels>
+template <class View>
 __global__ void __launch_bounds__(kBlockWidth* kBlockHeight)
-    sobel_kernel(Plane in, Plane out, LumaReader<kChannels> luma, EdgeLevel edge_level) {
-  using Run = PixelRun<kChannels, kPatchPixels<kChannels>>;
-  const int x = static_cast<int>(blockIdx.x * kBlockWidth + threadIdx.x) * kPatchPixels<kChannels>;
+    sobel_kernel(View in, View out, EdgeLevel edge_level) {
+  using Run = PatchRun<View>;
+  const Overlap overlap;
+  const int x = static_cast<int>(blockIdx.x * kBlockWidth + threadIdx.x) * Run::kPixels;
   const int top = static_cast<int>(blockIdx.y * kBlockHeight + threadIdx.y) * kPatchRows;
   if (x < in.width && top < in.height) {
     with_access(Run::fits(in, x) && Run::fits(out, x),
-                [&](auto access) { draw_patch(in, out, luma, edge_level, x, top, access); });
+                [&](auto access) { draw_patch(in, out, edge_level, x, top, access); });
   }
 }
 
 }  // namespace
 
 void sobel_luma(const Image& in, const Image& out, const SobelParams& params, CudaStream stream) {
-  with_channels<1, 3, 4>(in.plane(0), [&](auto channels) {
-    constexpr int kChannels = decltype(channels)::value;
-    const dim3 grid(divide_up(in.width(), kBlockWidth * kPatchPixels<kChannels>),
+  with_luma(in, [&]<class View>(const View& source, auto /*layout*/) {
+    const dim3 grid(divide_up(in.width(), kBlockWidth * PatchRun<View>::kPixels),
                     divide_up(in.height(), kBlockHeight * kPatchRows));
-    Launch{"run the Sobel filter", grid, dim3(kBlockWidth, kBlockHeight), stream}(
-        sobel_kernel<kChannels>, in.plane(0), out.plane(0), LumaReader<kChannels>(in.format()),
-        EdgeLevel(params, in.color().levels, LumaReader<kChannels>::kUnitsPerLevel));
+    Launch{"run the Sobel filter", grid, dim3(kBlockWidth, kBlockHeight), {stream}}(
+        sobel_kernel<View>, source, View(out),
+        EdgeLevel(params, in.levels(), View::kUnitsPerLevel));
   });
 }
 

@@ -41,7 +41,7 @@ class EdgeLevel {
   float white_;
 };
 
-// These write the first plane only.
+// These write the planes of the luma only.
 namespace cpu {
 void sobel_luma(const Image& in, const Image& out, const SobelParams& params);
 }

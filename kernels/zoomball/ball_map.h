@@ -28,71 +28,71 @@ CUDAVISION_PORTABLE Real quarter_cosine_of_root(Real t, Real coefficient = 1) {
 template <class Real>
 class BallMap {
  public:
+  BallMap() = default;
   BallMap(const ZoomBallParams& params, const Image& image, const Plane& plane)
       : center_{static_cast<Real>(std::ldexp(params.center_x * image.width(), -plane.shift_x)),
                 static_cast<Real>(std::ldexp(params.center_y * image.height(), -plane.shift_y))},
-        step_{static_cast<Real>(1 << plane.shift_x), static_cast<Real>(1 << plane.shift_y)},
-        radius_squared_(static_cast<Real>(std::pow(params.radius * image.height(), 2))),
-        per_radius_squared_(radius_squared_ > 0 ? 1 / radius_squared_ : 0),
+        per_radius_{per_radius(params, image, plane.shift_x),
+                    per_radius(params, image, plane.shift_y)},
         extra_zoom_(static_cast<Real>(params.zoom - 1)) {}
 
   [[nodiscard]] CUDAVISION_PORTABLE bool moves(int x, int count, int y) const {
     const Real closest_x =
         clamped(center_.x, static_cast<Real>(x), static_cast<Real>(x + count - 1));
-    return distance_squared(closest_x - center_.x, static_cast<Real>(y) - center_.y) <
-           radius_squared_;
+    return reach_squared({closest_x - center_.x, static_cast<Real>(y) - center_.y}) < 1;
   }
 
   [[nodiscard]] CUDAVISION_PORTABLE Point<Real> source(int x, int y) const {
     const Point<Real> pixel{static_cast<Real>(x), static_cast<Real>(y)};
     const Point<Real> offset{pixel.x - center_.x, pixel.y - center_.y};
-    const Real squared = distance_squared(offset.x, offset.y);
-    const Real zoom = 1 + extra_zoom_ * quarter_cosine_of_root(squared * per_radius_squared_);
-    const Real shrink = 1 / zoom;
-    const bool in_ball = squared < radius_squared_;
-    return {in_ball ? center_.x + offset.x * shrink : pixel.x,
-            in_ball ? center_.y + offset.y * shrink : pixel.y};
+    const Real squared = reach_squared(offset);
+    const Real shrink = quick_reciprocal(1 + extra_zoom_ * quarter_cosine_of_root(squared));
+    return {squared < 1 ? center_.x + offset.x * shrink : pixel.x,
+            squared < 1 ? center_.y + offset.y * shrink : pixel.y};
   }
 
  private:
-  // In pixels of the full frame, so that the ball is round on every plane.
-  [[nodiscard]] CUDAVISION_PORTABLE Real distance_squared(Real x, Real y) const {
-    return x * step_.x * (x * step_.x) + y * step_.y * (y * step_.y);
+  // The radius is in pixels of the full frame, so that the ball is round on every plane.
+  static Real per_radius(const ZoomBallParams& params, const Image& image, int shift) {
+    constexpr double kLeastRadius = 1e-9;
+    return static_cast<Real>(std::exp2(shift) /
+                             std::max(params.radius * image.height(), kLeastRadius));
   }
 
-  Point<Real> center_;
-  Point<Real> step_;
-  Real radius_squared_;
-  Real per_radius_squared_;
-  Real extra_zoom_;
+  // 1 on the ball's edge.
+  [[nodiscard]] CUDAVISION_PORTABLE Real reach_squared(Point<Real> offset) const {
+    const Point<Real> reach{offset.x * per_radius_.x, offset.y * per_radius_.y};
+    return reach.y * reach.y + reach.x * reach.x;
+  }
+
+  Point<Real> center_{};
+  Point<Real> per_radius_{};
+  Real extra_zoom_ = 0;
 };
 
-// Whether float finds each source to about a thousandth of a pixel, which is a quarter of a level
-// at the hardest edge. It does for the default ball on a 4K frame.
+// It is for the default ball on a 4K frame of 8 bits.
 inline bool float_is_precise_enough(const ZoomBallParams& params, const Image& image) {
   const double radius = params.radius * image.height();
   const double extent = std::max({1.0 * image.width(), 1.0 * image.height(),
                                   std::abs(params.center_x) * image.width(),
                                   std::abs(params.center_y) * image.height()});
   const double error = 3e-7 * radius * std::abs(params.zoom - 1) + 1.2e-7 * (radius + extent);
-  return error / std::pow(std::min(params.zoom, 1.0), 2) < 1.2e-3;
+  return is_invisible(error / std::pow(std::min(params.zoom, 1.0), 2), image);
 }
 
-// Calls gather(interpolation, in_plane, out_plane, map) for each plane, with the interpolation as
-// a compile-time constant. `nearest` works in double, as the least error can pick another pixel.
+// Calls gather(index, in_plane, out_plane, map, sampling) for each plane. `nearest` works in
+// double, as the least error can pick another pixel.
 template <class Gather>
 void for_each_ball_plane(const Image& in, const Image& out, const ZoomBallParams& params,
                          const Gather& gather) {
-  using Linear = std::integral_constant<Interpolation, Interpolation::kLinear>;
-  using Nearest = std::integral_constant<Interpolation, Interpolation::kNearest>;
+  const bool is_linear = params.interpolation == Interpolation::kLinear;
+  const Sampling sampling{.snap = is_linear ? Snap::kNone : Snap::kDown};
   for (int index = 0; index < in.plane_count(); ++index) {
     const Plane& plane = in.plane(index);
-    if (params.interpolation == Interpolation::kNearest) {
-      gather(Nearest{}, plane, out.plane(index), BallMap<double>(params, in, plane));
-    } else if (float_is_precise_enough(params, in)) {
-      gather(Linear{}, plane, out.plane(index), BallMap<float>(params, in, plane));
+    if (is_linear && float_is_precise_enough(params, in)) {
+      gather(index, plane, out.plane(index), BallMap<float>(params, in, plane), sampling);
     } else {
-      gather(Linear{}, plane, out.plane(index), BallMap<double>(params, in, plane));
+      gather(index, plane, out.plane(index), BallMap<double>(params, in, plane), sampling);
     }
   }
 }

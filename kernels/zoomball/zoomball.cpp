@@ -4,10 +4,7 @@
 namespace cudavision::cpu {
 
 void zoom_ball(const Image& in, const Image& out, const ZoomBallParams& params) {
-  for_each_ball_plane(in, out, params,
-                      [](auto interpolation, const Plane& from, const Plane& to, const auto& map) {
-                        gather<decltype(interpolation)::value>(from, to, map);
-                      });
+  for_each_ball_plane(in, out, params, [](int /*index*/, const auto&... what) { gather(what...); });
 }
 
 }  // namespace cudavision::cpu

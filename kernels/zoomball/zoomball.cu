@@ -4,11 +4,9 @@
 namespace cudavision::cuda {
 
 void zoom_ball(const Image& in, const Image& out, const ZoomBallParams& params, CudaStream stream) {
-  for_each_ball_plane(in, out, params,
-                      [&](auto interpolation, const Plane& from, const Plane& to, const auto& map) {
-                        gather<decltype(interpolation)::value>(from, to, map, "run the zoom ball",
-                                                               stream);
-                      });
+  for_each_ball_plane(in, out, params, [&](int index, const auto&... what) {
+    gather(what..., "run the zoom ball", Queue{stream, index > 0});
+  });
 }
 
 }  // namespace cudavision::cuda

@@ -10,7 +10,7 @@ from scipy.special import expit, softmax
 from cudavision.card import Card
 from support import models, reference
 from support.cases import assert_same_pixels, frames_in_every_layout
-from support.frames import FORMATS, Frame
+from support.frames import Frame
 from support.models import AS_IT_IS, COLORS, flat_rgb
 from support.pipelines import SECOND, Pipeline, cpu_and_gpu, each_route
 
@@ -106,7 +106,7 @@ def test_threshold(route, color_model):
 @each_route
 @pytest.mark.parametrize("resize", ["crop", "stretch", "letterbox"])
 def test_the_model_gets_torchvisions_input_from_every_format(route, resize, tmp_path):
-    formats = [name for name in FORMATS if (route.memory, name) != ("cuda", "GRAY8")]
+    formats = route.formats
     frames = [frame for name in formats for frame in frames_in_every_layout(name, [(67, 35)])]
     results = classify(
         route,

@@ -91,7 +91,7 @@ def fail_calls():
 def test_any_cuda_error_is_reported(fail_calls, call):
     fail_calls(call)
     error = error_of("cudahisteq ! cudasobel ! video/x-raw")
-    assert "CUDA failed" in error
+    assert ("no GPU memory" if call == "allocate" else "CUDA failed") in error
 
 
 @pytest.mark.gpu

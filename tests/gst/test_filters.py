@@ -12,19 +12,18 @@ from support.cases import (
     each_filter_case,
     frames_in_every_layout,
 )
-from support.frames import FORMATS, Frame
-from support.pipelines import ROUTES, SECOND, Pipeline, cpu_and_gpu, each_route, process
-
-FILTERS = ["gaussian", "sobel", "histeq", "zoomball"]
-each_route_and_format = pytest.mark.parametrize(
-    ("route", "format"),
-    [
-        pytest.param(*route.values, format, id=f"{route.id}-{format}", marks=route.marks)
-        for route in ROUTES
-        for format in FORMATS
-        if (route.values[0].memory, format) != ("cuda", "GRAY8")
-    ],
+from support.frames import Frame
+from support.pipelines import (
+    ROUTES,
+    SECOND,
+    Pipeline,
+    cpu_and_gpu,
+    each_route,
+    each_route_and_format,
+    process,
 )
+
+FILTERS = ["gaussian", "gray", "sobel", "histeq", "zoomball"]
 in_system_memory = pytest.mark.parametrize("route", ROUTES[:2])
 
 
@@ -68,6 +67,22 @@ def test_histeq_equals_opencv_frame_after_frame(route):
             picture = Frame.noise("GRAY8", 641, 479, seed=seed).planes[0] // (seed + 1) + 20 * seed
             output = pipeline.process(Frame.of("GRAY8", [picture]))
             np.testing.assert_array_equal(output.planes[0][..., 0], cv2.equalizeHist(picture))
+
+
+@cpu_and_gpu
+@pytest.mark.parametrize("method", ["global", "clahe"])
+@pytest.mark.parametrize("format", ["NV12", "P010_10LE", "RGBA"])
+def test_smoothing_blends_the_curves_until_the_stream_changes(route, method, format):
+    options = {"method": method, "smoothing": 0.8}
+    with Pipeline.around(route.element("histeq", **options), route.memory) as pipeline:
+        for size in [(160, 96), (67, 35)]:
+            earlier = []
+            for seed in range(4):
+                planes = Frame.noise(format, *size, seed=seed).planes
+                source = Frame.of(format, [plane // (1 + 2 * (seed % 2)) for plane in planes])
+                output = pipeline.process(source)
+                assert_filtered(output, source, "histeq", earlier=earlier, **options)
+                earlier.append(source)
 
 
 @pytest.mark.parametrize("name", FILTERS)

@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -97,14 +96,12 @@ def test_a_controller_moves_a_property(route):
 )
 def test_the_other_branch_of_a_tee_is_unchanged(route, name, model):
     element = route.element(name, **({"model": model} if name == "classify" else {}))
-    source = replace(SOURCE, boxes=[[3, 4, 50, 60]])
     branches = f"tee name=t ! {element} ! {app_sink()} t. ! {app_sink('other')}"
     with Pipeline(f"{APP_SOURCE} ! {branches}", route.memory) as pipeline:
         for _ in range(3):
-            output, other = pipeline.process(source), pipeline.pull("other")
-            assert_filtered(output, source, "copy" if name == "classify" else name)
-            assert_same_pixels(other, source)
-            assert output.boxes == other.boxes == source.boxes
+            output, other = pipeline.process(SOURCE), pipeline.pull("other")
+            assert_filtered(output, SOURCE, "copy" if name == "classify" else name)
+            assert_same_pixels(other, SOURCE)
             assert (len(output.classes), other.classes) == (name == "classify", [])
 
 

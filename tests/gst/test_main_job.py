@@ -1,68 +1,22 @@
 """Decode, filter, classify and encode on a real GPU, with CUPTI counting what crosses the bus."""
 
-import re
-from collections import Counter, defaultdict
-
 import cv2
 import numpy as np
 import pytest
 
 from support.cases import assert_filtered
-from support.commands import gst_launch
-from support.machine import BUILD
 from support.pipelines import CUDA_CAPS, SECOND, Pipeline, app_sink
+from support.tracing import Trace
 
 pytestmark = pytest.mark.real_gpu
 
 CLIP_FRAMES = 1189
 FRAME_BYTES = 640 * 360 * 3 // 2
-WARM_UP = 20
-FORBIDDEN_CALLS = re.compile(r"Alloc|Malloc|Free|CtxSynchronize|DeviceSynchronize")
 
 
 @pytest.fixture
 def clip(data):
     return data / "clips" / "bottles_h264.mp4"
-
-
-class Trace:
-    """What a launch line does between its 20th frame and its last, which Sobel's kernel marks."""
-
-    def __init__(self, line, folder):
-        log = folder / "trace.txt"
-        env = {
-            "CUDA_INJECTION64_PATH": str(BUILD / "tests/harness/cuda-trace.inject"),
-            "CUDAVISION_TRACE": str(log),
-        }
-        self.launched = gst_launch(line, env=env)
-        assert self.launched.returncode == 0, self.launched.stderr
-        assert "Got EOS" in self.launched.stdout
-        records = [line.split(maxsplit=2) for line in log.read_text().splitlines()]
-        marks = sorted(int(time) for time, _, what in records if "sobel_kernel" in what)
-        self.all_frames = len(marks)
-        self.frames = len(marks) - 1 - WARM_UP
-        self.seen = defaultdict(Counter)
-        for time, kind, what in records:
-            if marks[WARM_UP] <= int(time) < marks[-1]:
-                self.seen[kind][int(what) if what.isdigit() else what] += 1
-        for direction in ["upload", "download"]:
-            sizes = self.seen[direction]
-            print(
-                f"{direction}: {self.bytes_a_frame(direction):.0f} bytes a frame, at most "
-                f"{max(sizes, default=0)} at once, {sizes.total() / self.frames:.2f} copies"
-            )
-
-    def bytes_a_frame(self, direction):
-        return sum(size * count for size, count in self.seen[direction].items()) / self.frames
-
-    def assert_no_frame_crosses(self):
-        """Scores and compressed streams do cross. The smallest plane is a third of a frame."""
-        for direction in ["upload", "download"]:
-            assert max(self.seen[direction], default=0) < FRAME_BYTES / 3, "a frame crossed"
-            assert self.bytes_a_frame(direction) < FRAME_BYTES / 3, "a frame crossed"
-
-    def forbidden_calls(self):
-        return {name: n for name, n in self.seen["call"].items() if FORBIDDEN_CALLS.search(name)}
 
 
 def main_job(clip, decoder, model, output, detour=""):
@@ -80,7 +34,7 @@ def test_no_frame_is_copied_to_the_host(clip, decoder, resnet, tmp_path):
     trace = Trace("-m " + main_job(clip, decoder, resnet, tmp_path / "out.mkv"), tmp_path)
     assert trace.all_frames == CLIP_FRAMES
     assert trace.launched.stdout.count("device=(string)cuda:0") == CLIP_FRAMES
-    trace.assert_no_frame_crosses()
+    trace.assert_no_frame_crosses(FRAME_BYTES)
     assert not trace.forbidden_calls()
 
     video = cv2.VideoCapture(str(tmp_path / "out.mkv"))
@@ -95,7 +49,7 @@ def test_the_count_catches_a_cudadownload(clip, resnet, tmp_path):
     detour = "cudadownload ! video/x-raw !"
     line = main_job(clip, "parsebin ! nvh264dec", resnet, tmp_path / "out.mkv", detour)
     with pytest.raises(AssertionError, match="a frame crossed"):
-        Trace(line, tmp_path).assert_no_frame_crosses()
+        Trace(line, tmp_path).assert_no_frame_crosses(FRAME_BYTES)
 
 
 @pytest.mark.traces
@@ -106,6 +60,20 @@ def test_three_filters_between_software_elements_cost_one_copy_each_way(tmp_path
         tmp_path,
     )
     assert trace.seen["upload"] == trace.seen["download"] == {FRAME_BYTES: trace.frames}
+    assert not trace.forbidden_calls()
+
+
+@pytest.mark.traces
+def test_filters_allocate_nothing_after_their_first_frames(tmp_path):
+    trace = Trace(
+        "videotestsrc num-buffers=1 ! video/x-raw,format=NV12,width=1920,height=1080 ! cudaupload "
+        f"! {CUDA_CAPS} ! imagefreeze num-buffers=300 "
+        "! cudagaussian ! cudahisteq ! cudazoomball ! cudasobel ! fakesink",
+        tmp_path,
+    )
+    assert trace.all_frames == 300
+    assert not trace.seen["upload"]
+    assert not trace.seen["download"]
     assert not trace.forbidden_calls()
 
 

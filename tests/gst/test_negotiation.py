@@ -119,3 +119,10 @@ def test_a_registry_scan_loads_neither_libtorch_nor_the_driver(tmp_path):
     assert "libgstcudavision.so" in inspected.stderr
     assert "libtorch" not in inspected.stderr
     assert "libcuda.so" not in inspected.stderr
+
+
+def test_a_profiler_sees_a_range_for_each_element_and_frame():
+    env = {"NVTX_INJECTION64_PATH": str(BUILD / "tests/harness/nvtx-log.inject")}
+    launched = gst_launch(f"-q {TEST_SOURCE} ! cudagray ! cudasobel name=edges ! fakesink", env=env)
+    ranges = [line for line in launched.stdout.splitlines() if line.startswith(("push", "pop"))]
+    assert ranges == ["push cudagray0", "pop", "push edges", "pop"] * 5

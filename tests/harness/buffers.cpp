@@ -1,5 +1,4 @@
 // Frames as GStreamer buffers, and back.
-#include <gst/analytics/analytics.h>
 #include <gst/video/video.h>
 
 #include <algorithm>
@@ -55,32 +54,6 @@ Bytes read_memory(GstMemory* memory, std::optional<std::uint8_t> poison) {
   return data;
 }
 
-void read_analytics(GstBuffer* buffer, py::dict& sample) {
-  py::list classes;
-  py::list boxes;
-  GstAnalyticsRelationMeta* meta = gst_buffer_get_analytics_relation_meta(buffer);
-  gpointer position = nullptr;
-  GstAnalyticsMtd item;
-  while (meta != nullptr &&
-         gst_analytics_relation_meta_iterate(meta, &position, GST_ANALYTICS_MTD_TYPE_ANY, &item)) {
-    const GstAnalyticsMtdType type = gst_analytics_mtd_get_mtd_type(&item);
-    if (type == gst_analytics_cls_mtd_get_mtd_type()) {
-      for (gsize rank = 0; rank < gst_analytics_cls_mtd_get_length(&item); ++rank) {
-        classes.append(
-            py::make_tuple(g_quark_to_string(gst_analytics_cls_mtd_get_quark(&item, rank)),
-                           gst_analytics_cls_mtd_get_level(&item, rank)));
-      }
-    } else if (type == gst_analytics_od_mtd_get_mtd_type()) {
-      std::array<int, 4> box{};
-      auto& [x, y, width, height] = box;
-      gst_analytics_od_mtd_get_location(&item, &x, &y, &width, &height, nullptr);
-      boxes.append(box);
-    }
-  }
-  sample["classes"] = classes;
-  sample["boxes"] = boxes;
-}
-
 }  // namespace
 
 MiniRef<GstBuffer> make_buffer(const py::object& frame, GstCaps* caps, const std::string& memory) {
@@ -103,13 +76,7 @@ MiniRef<GstBuffer> make_buffer(const py::object& frame, GstCaps* caps, const std
   gst_buffer_add_video_meta_full(buffer.get(), GST_VIDEO_FRAME_FLAG_NONE, layout.finfo->format,
                                  layout.width, layout.height, layout.finfo->n_planes, layout.offset,
                                  layout.stride);
-  for (const auto [x, y, width, height] :
-       frame.attr("boxes").cast<std::vector<std::array<int, 4>>>()) {
-    GstAnalyticsODMtd added;
-    gst_analytics_relation_meta_add_od_mtd(gst_buffer_add_analytics_relation_meta(buffer.get()),
-                                           g_quark_from_static_string("box"), x, y, width, height,
-                                           1, &added);
-  }
+  write_metadata(frame, buffer.get());
   return buffer;
 }
 
@@ -130,13 +97,14 @@ py::dict read_sample(GstSample* sample, std::optional<std::uint8_t> poison) {
   fields["format"] = GST_VIDEO_INFO_NAME(&info);
   fields["width"] = info.width;
   fields["height"] = info.height;
+  fields["limited"] = info.colorimetry.range == GST_VIDEO_COLOR_RANGE_16_235;
   fields["offsets"] = std::vector(offsets, offsets + info.finfo->n_planes);
   fields["pitches"] = std::vector(pitches, pitches + info.finfo->n_planes);
   fields["data"] = read_memory(memory, was_pushed ? std::nullopt : poison);
   fields["memory"] = is_cuda ? "cuda" : "system";
   fields["was_pushed"] = was_pushed;
   fields["pts"] = GST_BUFFER_PTS(buffer);
-  read_analytics(buffer, fields);
+  read_metadata(buffer, fields);
   return fields;
 }
 

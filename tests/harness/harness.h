@@ -28,6 +28,10 @@ MiniRef<GstBuffer> make_buffer(const py::object& frame, GstCaps* caps, const std
 // With `poison`, a pool's memory is then overwritten, so that its next use shows what is written.
 py::dict read_sample(GstSample* sample, std::optional<std::uint8_t> poison);
 
+// A Frame's `boxes`, `regions` and `note`. Reading also gives `classes`, those of the whole frame.
+void write_metadata(const py::object& frame, GstBuffer* buffer);
+void read_metadata(GstBuffer* buffer, py::dict& fields);
+
 void bind_kernels(py::module_& module);
 void bind_pipeline(py::module_& module);
 

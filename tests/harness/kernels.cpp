@@ -1,10 +1,13 @@
 // Runs one operation on frames that the test laid out, byte for byte.
 #include "common/caps.h"
 #include "gaussian/gaussian.h"
+#include "gray/gray.h"
 #include "harness.h"
 #include "histeq/histeq.h"
+#include "mask/mask.h"
 #include "planes/planes.h"
 #include "preprocess/preprocess.h"
+#include "remap/remap.h"
 #include "sobel/sobel.h"
 #include "zoomball/zoomball.h"
 
@@ -35,6 +38,12 @@ class Workspace {
     return loan.device.get();
   }
 
+  std::uint8_t* scratch(std::size_t size) {
+    Bytes bytes(static_cast<py::ssize_t>(size));
+    std::fill_n(bytes.mutable_data(), size, 0);
+    return lend(bytes);
+  }
+
   Image image_of(const py::object& frame) {
     const MiniRef<GstCaps> caps(
         gst_caps_from_string(frame.attr("caps").cast<std::string>().c_str()));
@@ -42,7 +51,7 @@ class Workspace {
     std::uint8_t* data = lend(frame.attr("data"));
     const auto offsets = frame.attr("offsets").cast<std::vector<std::size_t>>();
     const auto pitches = frame.attr("pitches").cast<std::vector<int>>();
-    for (int index = 0; index < image.plane_count(); ++index) {
+    for (int index = 0; index < image.stored_count(); ++index) {
       image.place(index, data + offsets.at(index), pitches.at(index));
     }
     return image;
@@ -123,11 +132,76 @@ void run_sobel(const Image& in, const Image& out, const Options& options, Worksp
   sobel(in, out, params, workspace.executor());
 }
 
-void run_histeq(const Image& in, const Image& out, const Options& /*options*/,
-                Workspace& workspace) {
-  Bytes scratch(sizeof(HisteqScratch));
-  std::fill_n(scratch.mutable_data(), scratch.size(), 0);
-  histeq(in, out, reinterpret_cast<HisteqScratch*>(workspace.lend(scratch)), workspace.executor());
+void run_gray(const Image& in, const Image& out, const Options& /*options*/, Workspace& workspace) {
+  gray(in, out, workspace.executor());
+}
+
+void run_histeq(const Image& in, const Image& out, const Options& options, Workspace& workspace) {
+  HisteqParams params;
+  options.read("method", params.method, {"global", "clahe"});
+  options.read("clip_limit", params.clip_limit);
+  options.read("tiles", params.tiles);
+  histeq(in, out, params, workspace.scratch(histeq_scratch_bytes(in, params)),
+         workspace.executor());
+}
+
+Interpolation interpolation_in(const Options& options) {
+  Interpolation interpolation = Interpolation::kLinear;
+  options.read("interpolation", interpolation, {"linear", "nearest"});
+  return interpolation;
+}
+
+void run_remap(const Image& in, const Image& out, const Options& options, Workspace& workspace) {
+  py::array_t<float, py::array::c_style | py::array::forcecast> map;
+  options.read("map", map);
+  remap(in, out, reinterpret_cast<Point<float>*>(workspace.lend(map)), interpolation_in(options),
+        workspace.executor());
+}
+
+void run_undistort(const Image& in, const Image& out, const Options& options,
+                   Workspace& workspace) {
+  Lens lens;
+  std::array<double, 4> intrinsics{};
+  options.read("model", lens.model, {"radial-tangential", "equidistant"});
+  options.read("ray_from_pixel", lens.ray_from_pixel);
+  options.read("coefficients", lens.coefficients);
+  options.read("intrinsics", intrinsics);
+  lens.focal_length = {intrinsics[0], intrinsics[1]};
+  lens.principal_point = {intrinsics[2], intrinsics[3]};
+  undistort(in, out, lens, interpolation_in(options), workspace.executor());
+}
+
+// From x, y, width and height.
+std::vector<Box> boxes_in(const Options& options, const char* name) {
+  std::vector<std::array<int, 4>> given;
+  options.read(name, given);
+  std::vector<Box> boxes(given.size());
+  std::ranges::transform(given, boxes.begin(), [](const std::array<int, 4>& box) {
+    return Box{box[0], box[1], box[0] + box[2], box[1] + box[3]};
+  });
+  return boxes;
+}
+
+void run_mask(const Image& in, const Image& out, const Options& options, Workspace& workspace) {
+  MaskParams params;
+  options.read("cover", params.cover, {"outside", "inside"});
+  options.read("mode", params.mode, {"fill", "blur", "pixelate"});
+  options.read("color", params.color);
+  options.read("cells", params.cells);
+  const std::vector<Box> zones = boxes_in(options, "zones");
+  const std::vector<Box> boxes = boxes_in(options, "boxes");
+  MaskRegion region{.zones = zones, .boxes = boxes};
+  std::optional<Bytes> inside;
+  options.read("region", inside);
+  if (inside) {
+    Bytes stencil(static_cast<py::ssize_t>(stencil_bytes(in)));
+    make_stencil(std::span(inside->data(), inside->size()), in, params.cover,
+                 std::span(stencil.mutable_data(), stencil.size()));
+    region.stencil = workspace.lend(stencil);
+  }
+  mask(in, out, params, region,
+       workspace.scratch(std::max<std::size_t>(mask_scratch_bytes(params), 1)),
+       workspace.executor());
 }
 
 void run_zoom_ball(const Image& in, const Image& out, const Options& options,
@@ -137,13 +211,13 @@ void run_zoom_ball(const Image& in, const Image& out, const Options& options,
   options.read("radius", params.radius);
   options.read("center_x", params.center_x);
   options.read("center_y", params.center_y);
-  options.read("interpolation", params.interpolation, {"linear", "nearest"});
+  params.interpolation = interpolation_in(options);
   zoom_ball(in, out, params, workspace.executor());
 }
 
 // The tensor starts `guard` floats into `floats`.
-void run_preprocess(const py::object& in, const py::array_t<float>& floats, int guard, bool on_gpu,
-                    const py::kwargs& given) {
+void run_preprocess(const py::list& frames, const py::array_t<float>& floats, int guard,
+                    bool on_gpu, const py::kwargs& given) {
   const Options options(given);
   PreprocessParams params;
   options.read("width", params.width);
@@ -154,8 +228,12 @@ void run_preprocess(const py::object& in, const py::array_t<float>& floats, int 
   options.read("mean", params.mean);
   options.read("std", params.std);
   Workspace workspace(on_gpu);
-  preprocess(workspace.image_of(in), reinterpret_cast<float*>(workspace.lend(floats)) + guard,
-             params, workspace.executor());
+  std::vector<Image> images;
+  for (const py::handle frame : frames) {
+    images.push_back(workspace.image_of(py::reinterpret_borrow<py::object>(frame)));
+  }
+  preprocess(images, reinterpret_cast<float*>(workspace.lend(floats)) + guard, params,
+             workspace.executor());
   workspace.collect();
 }
 
@@ -165,6 +243,10 @@ void bind_kernels(py::module_& module) {
   bind_filter(module, "copy", run_copy);
   bind_filter(module, "gaussian", run_gaussian);
   bind_filter(module, "sobel", run_sobel);
+  bind_filter(module, "gray", run_gray);
+  bind_filter(module, "mask", run_mask);
+  bind_filter(module, "remap", run_remap);
+  bind_filter(module, "undistort", run_undistort);
   bind_filter(module, "histeq", run_histeq);
   bind_filter(module, "zoomball", run_zoom_ball);
   module.def("preprocess", run_preprocess);

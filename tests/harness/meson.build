@@ -5,7 +5,7 @@ endforeach
 if tests_option.require(python.found(), error_message: 'The tests need python3.').allowed()
   python.extension_module(
     'harness',
-    files('buffers.cpp', 'kernels.cpp', 'module.cpp', 'pipeline.cpp'),
+    files('buffers.cpp', 'kernels.cpp', 'metadata.cpp', 'module.cpp', 'pipeline.cpp'),
     dependencies: [
       harness_deps,
       python.dependency(include_type: 'system', required: tests_option, disabler: true),
@@ -34,11 +34,19 @@ endforeach
 # The suffixes keep these two from GStreamer's registry and from the dynamic linker's search.
 shared_library(
   'stand-in-driver',
-  'stand_in_driver.cpp',
+  files('stand_in_driver.cpp', 'stand_in_kernels.cpp'),
   name_prefix: '',
   name_suffix: 'preload',
   dependencies: [kernels_dep, cuda_headers_dep],
   link_args: stand_in_link_args,
+)
+
+shared_module(
+  'nvtx-log',
+  'nvtx_log.cpp',
+  name_prefix: '',
+  name_suffix: 'inject',
+  dependencies: cuda_headers_dep,
 )
 
 shared_module(

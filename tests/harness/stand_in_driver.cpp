@@ -15,12 +15,7 @@
 #include <string>
 #include <vector>
 
-#include "gaussian/gaussian.h"
-#include "histeq/histeq.h"
-#include "planes/planes.h"
-#include "preprocess/preprocess.h"
-#include "sobel/sobel.h"
-#include "zoomball/zoomball.h"
+#include "stand_in.h"
 
 namespace {
 
@@ -75,12 +70,6 @@ CUresult call(const char* name, const Body& body) {
 CUresult enqueue(const char* name, CUstream stream, std::function<void()> work) {
   return call(name,
               [&](Device& gpu) { gpu.queues.at(stream)->waiting.push_back(std::move(work)); });
-}
-
-void launch(CUstream stream, std::function<void()> kernel) {
-  if (enqueue("launch", stream, std::move(kernel)) != CUDA_SUCCESS) {
-    throw std::runtime_error("CUDA failed to launch a kernel on the stand-in.");
-  }
 }
 
 template <class Handle>
@@ -217,30 +206,8 @@ extern "C" void stand_in_fail(const char* name) {
   device().failing = name;
 }
 
-namespace cudavision::cuda {
-
-void check_device() {}
-
-void copy_plane(const Plane& in, const Plane& out, CudaStream stream) {
-  launch(stream, [=] { cpu::copy_plane(in, out); });
+void stand_in::launch(CUstream stream, std::function<void()> work) {
+  if (enqueue("launch", stream, std::move(work)) != CUDA_SUCCESS) {
+    throw std::runtime_error("CUDA failed to launch a kernel on the stand-in.");
+  }
 }
-void fill_plane(const Plane& out, int level, CudaStream stream) {
-  launch(stream, [=] { cpu::fill_plane(out, level); });
-}
-void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur, CudaStream stream) {
-  launch(stream, [=] { cpu::blur_plane(in, out, blur); });
-}
-void sobel_luma(const Image& in, const Image& out, const SobelParams& params, CudaStream stream) {
-  launch(stream, [=] { cpu::sobel_luma(in, out, params); });
-}
-void equalize_luma(const Image& in, const Image& out, HisteqScratch* scratch, CudaStream stream) {
-  launch(stream, [=] { cpu::equalize_luma(in, out, scratch); });
-}
-void zoom_ball(const Image& in, const Image& out, const ZoomBallParams& params, CudaStream stream) {
-  launch(stream, [=] { cpu::zoom_ball(in, out, params); });
-}
-void preprocess(const Image& in, float* tensor, const PreprocessParams& params, CudaStream stream) {
-  launch(stream, [=] { cpu::preprocess(in, tensor, params); });
-}
-
-}  // namespace cudavision::cuda

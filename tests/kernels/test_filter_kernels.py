@@ -8,22 +8,15 @@ import harness
 from support.cases import (
     assert_filtered,
     assert_same_pixels,
+    assert_within_one_level,
     each_device,
     each_filter_case,
     frames_in_every_layout,
+    run_kernel,
 )
 from support.frames import FORMATS, LAYOUTS, Frame
 
 pytestmark = each_device
-
-
-def run_kernel(name, source, on_gpu, layout="aligned", **options):
-    before = source.data.copy()
-    output = Frame.poisoned(source.format, source.width, source.height, layout)
-    getattr(harness, name)(source, output, on_gpu, **options)
-    assert output.padding_is_intact
-    np.testing.assert_array_equal(source.data, before)
-    return output
 
 
 @each_filter_case
@@ -42,7 +35,7 @@ def test_copy(format, on_gpu):
         assert_same_pixels(run_kernel("copy", source, on_gpu), source)
 
 
-@pytest.mark.parametrize("name", ["gaussian", "sobel", "histeq", "zoomball"])
+@pytest.mark.parametrize("name", ["gaussian", "gray", "sobel", "histeq", "zoomball"])
 @pytest.mark.parametrize("size", [(16384, 3), (3, 16384)])
 @pytest.mark.parametrize("format", ["NV12", "BGRA"])
 def test_longest_sides(name, size, format, on_gpu):
@@ -92,3 +85,34 @@ def test_histeq_equals_opencv(on_gpu):
         output = run_kernel("histeq", Frame.of("GRAY8", [picture]), on_gpu)
         expected = cv2.equalizeHist(picture.astype(np.uint8))
         np.testing.assert_array_equal(output.planes[0][..., 0], expected)
+
+
+@pytest.mark.parametrize("format", ["GRAY8", "GRAY16_LE"])
+def test_clahe_is_within_one_level_of_opencv(format, on_gpu):
+    random = np.random.default_rng(4)
+    sizes = [(1920, 1080), (640, 480), (641, 480), (640, 479)]
+    for seed, size in enumerate([*sizes, *random.integers(17, 300, (20, 2)).tolist()]):
+        picture = Frame.noise(format, *size, seed=seed).planes[0] // (1 + seed % 5)
+        tiles, clip = (8, 2) if seed < 4 else (int(random.integers(1, 17)), seed % 7 * 1.5)
+        options = {"method": "clahe", "tiles": tiles, "clip_limit": clip}
+        output = run_kernel("histeq", Frame.of(format, [picture]), on_gpu, **options)
+        expected = cv2.createCLAHE(clip, (tiles, tiles)).apply(picture)
+        assert_within_one_level(output.planes, [expected[..., None].astype(float)], options)
+
+
+def test_clahe_with_the_most_tiles(on_gpu):
+    source, options = Frame.noise("P010_10LE", 700, 300), {"method": "clahe", "tiles": 64}
+    assert_filtered(run_kernel("histeq", source, on_gpu, **options), source, "histeq", **options)
+
+
+@pytest.mark.parametrize("name", ["gaussian", "sobel", "histeq", "zoomball"])
+@pytest.mark.parametrize(("format", "stray_bits"), [("P010_10LE", 0x3F), ("I420_10LE", 0xFC00)])
+def test_bits_outside_a_level_are_ignored(name, format, stray_bits, on_gpu):
+    clean, stray = (Frame.noise(format, 67, 35, "aligned") for _ in range(2))
+    for plane in stray.samples:
+        plane |= stray_bits
+    output = Frame.poisoned(format, 67, 35, "aligned")
+    getattr(harness, name)(stray, output, on_gpu)
+    for plane in output.samples:
+        plane &= 0xFFFF ^ stray_bits
+    assert_filtered(output, clean, name)

@@ -13,14 +13,29 @@ GUARD = 64
 TOLERANCE = 0.05 / 255 / 0.22
 
 
-def check(source, on_gpu, **options):
-    expected = reference.model_input(source, **options)
-    floats = np.full(expected.size + 2 * GUARD, np.nan, np.float32)
-    harness.preprocess(source, floats, GUARD, on_gpu, **options)
+def prepared(sources, on_gpu, width=224, height=224, **options):
+    floats = np.full(len(sources) * 3 * width * height + 2 * GUARD, np.nan, np.float32)
+    harness.preprocess(sources, floats, GUARD, on_gpu, width=width, height=height, **options)
     assert np.isnan(floats[:GUARD]).all()
     assert np.isnan(floats[-GUARD:]).all()
-    tensor = floats[GUARD:-GUARD].reshape(expected.shape)
+    return floats[GUARD:-GUARD].reshape(-1, 3, height, width)
+
+
+def check(source, on_gpu, **options):
+    [tensor] = prepared([source], on_gpu, **options)
+    expected = reference.model_input(source, **options)
     np.testing.assert_allclose(tensor, expected, 0, TOLERANCE, err_msg=source.caps)
+
+
+def test_a_batch_of_mixed_frames_equals_each_alone(on_gpu):
+    formats = ["NV12"] * 35 + FORMATS
+    sources = [
+        Frame.noise(format, 1500 - 27 * index, 40 + index, "aligned", index)
+        for index, format in enumerate(formats)
+    ]
+    options = {"width": 90, "height": 13, "resize": "stretch"}
+    for source, tensor in zip(sources, prepared(sources, on_gpu, **options), strict=True):
+        np.testing.assert_array_equal(tensor, prepared([source], on_gpu, **options)[0])
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import harness
 from support import reference
 from support.frames import LAYOUTS, YUV_FORMATS, Frame
 
@@ -13,12 +14,16 @@ FILTER_CASES = [
     ("gaussian", {"sigma": 9, "size": 9, "border": "reflect101"}),
     ("gaussian", {"sigma": 3, "border": "reflect101"}),
     ("gaussian", {"sigma": 10, "size": 65}),
+    ("gaussian", {"sigma": 20, "size": 65, "border": "reflect101"}),
     ("gaussian", {"sigma": 32}),
     ("gaussian", {"sigma": 42, "size": 255, "border": "reflect101"}),
     ("sobel", {}),
     ("sobel", {"output": "x", "scale": 0.25}),
     ("sobel", {"output": "y", "scale": 3}),
+    ("gray", {}),
     ("histeq", {}),
+    ("histeq", {"method": "clahe"}),
+    ("histeq", {"method": "clahe", "tiles": 3, "clip_limit": 0}),
     ("zoomball", {}),
     ("zoomball", {"interpolation": "nearest", "center_x": 0.31, "zoom": 4}),
     ("zoomball", {"zoom": 0.4, "radius": 2.5, "center_x": 0.97, "center_y": -0.1}),
@@ -44,19 +49,30 @@ def frames_in_every_layout(format, sizes=SIZES):
             yield Frame.noise(format, width, height, layout, seed=index, limited=limited)
 
 
-def assert_within_one_level(actual, expected, context=""):
+def run_kernel(name, source, on_gpu, layout="aligned", **options):
+    before = source.data.copy()
+    output = Frame.poisoned(source.format, source.width, source.height, layout)
+    getattr(harness, name)(source, output, on_gpu, **options)
+    assert output.padding_is_intact
+    np.testing.assert_array_equal(source.data, before)
+    return output
+
+
+def assert_within_one_level(actual, expected, context="", is_dithered=True):
     for index, (ours, exact) in enumerate(zip(actual, expected, strict=True)):
         assert ours.shape == exact.shape
         errors = (ours - exact)[~np.isnan(exact)]
         assert abs(errors).max(initial=0) <= 1, f"plane {index} of {context}"
         if exact.size > 5000:
             assert errors.size > 0.9 * exact.size, "the reference leaves too much open"
-            assert abs(errors.mean()) < 0.25, f"plane {index} of {context} is not rounded"
+            bias = 0.25 if is_dithered else 0.6
+            assert abs(errors.mean()) < bias, f"plane {index} of {context} is not rounded"
 
 
-def assert_filtered(result, source, name, /, **options):
+def assert_filtered(result, source, name, /, is_dithered=True, **options):
     expected = getattr(reference, name)(source, **options)
-    assert_within_one_level(result.planes, expected, f"{source.caps} at pitch {source.pitches}")
+    context = f"{source.caps} at pitch {source.pitches}"
+    assert_within_one_level(result.planes, expected, context, is_dithered)
 
 
 def assert_same_pixels(output, source):

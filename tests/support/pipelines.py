@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pytest
 
 import harness
-from support.frames import POISON, Frame
+from support.frames import FORMATS, GRAY_FORMATS, POISON, Box, Frame
 
 SECOND = 10**9
 PATIENCE = 60 * SECOND
@@ -30,7 +30,12 @@ class Route:
         """Follows a software source."""
         return "cudagaussian sigma=0 ! " + CUDA_CAPS if self.memory == "cuda" else "identity"
 
-    def element(self, name, **options):
+    @property
+    def formats(self):
+        """Upstream's CUDA memory has no grey formats."""
+        return [name for name in FORMATS if self.memory != "cuda" or name not in GRAY_FORMATS]
+
+    def element(self, name, /, **options):
         if name == "zoomball":
             options = {"sweep": 0, **options}
         words = [f"{key.replace('_', '-')}={value}" for key, value in options.items()]
@@ -45,6 +50,14 @@ ROUTES = [
 ]
 each_route = pytest.mark.parametrize("route", ROUTES)
 cpu_and_gpu = pytest.mark.parametrize("route", [ROUTES[0], ROUTES[2]])
+each_route_and_format = pytest.mark.parametrize(
+    ("route", "format"),
+    [
+        pytest.param(*route.values, format, id=f"{route.id}-{format}", marks=route.marks)
+        for route in ROUTES
+        for format in route.values[0].formats
+    ],
+)
 
 
 @dataclass
@@ -119,6 +132,8 @@ class Pipeline:
         """The next frame, whose memory returns to its pool full of poison."""
         for _ in range(PATIENCE // (SECOND // 20)):
             if fields := self.raw.pull(sink, SECOND // 20, POISON):
+                for kind in ["boxes", "regions"]:
+                    fields[kind] = [Box(*box) for box in fields[kind]]
                 return Output(**fields)
             assert not self.take("error")
         pytest.fail("no frame came")

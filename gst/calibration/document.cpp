@@ -1,0 +1,67 @@
+#include "calibration/document.h"
+
+#include <algorithm>
+
+#include "calibration/flaw.h"
+#include "calibration/regex.h"
+
+namespace cudavision::calibration {
+namespace {
+
+constexpr int kMaxDepth = 32;
+constexpr std::size_t kMaxNodes = 500'000;
+
+// The first word outside the comments of YAML and INI.
+std::string_view first_word(std::string_view text) {
+  while (!text.empty()) {
+    std::string_view line = take_word(text, "\n");
+    const std::string_view word = take_word(line);
+    if (!word.empty() && !word.starts_with('#') && !word.starts_with(';')) {
+      return word;
+    }
+  }
+  throw Flaw("is empty. Save the calibration again.");
+}
+
+}  // namespace
+
+Document::Document(std::string_view as_saved) {
+  // Numbers that are pasted from a web page bring no-break spaces with them.
+  const std::string text =
+      Regex(R"(\xC2\xA0)").replace(Regex(R"(\r\n?)").replace(as_saved, "\n"), " ");
+  const std::string_view start = first_word(text);
+  if (start.starts_with('<')) {
+    parse_xml(text, *this);
+  } else if (start.starts_with('[') && start.size() > 1 && g_ascii_isalpha(start[1])) {
+    parse_ini(text, *this);
+  } else if (start.starts_with('{') || start.starts_with("//") || start.starts_with("/*")) {
+    parse_json(text, *this);
+  } else {
+    parse_yaml(text, *this);
+  }
+}
+
+Node& Document::add(Node& parent, std::string_view key, std::string_view text) {
+  if (parent.depth == kMaxDepth) {
+    throw Flaw("is nested past the limit of {} levels. Check that it is the right file.",
+               kMaxDepth);
+  }
+  // YAML's aliases can make a short file stand for any amount of either.
+  nodes_ += 1;
+  bytes_ += key.size() + text.size();
+  if (nodes_ > kMaxNodes || bytes_ > kMaxDocumentBytes) {
+    throw Flaw("expands past the limit of {} entries or {} MiB. Remove all but the calibration.",
+               kMaxNodes, kMaxDocumentBytes >> 20);
+  }
+  return parent.children.emplace_back(
+      Node{.key = std::string(key), .text = std::string(text), .depth = parent.depth + 1});
+}
+
+std::string_view take_word(std::string_view& text, std::string_view separators) {
+  text.remove_prefix(std::min(text.find_first_not_of(separators), text.size()));
+  const std::string_view word = text.substr(0, text.find_first_of(separators));
+  text.remove_prefix(word.size());
+  return word;
+}
+
+}  // namespace cudavision::calibration

@@ -1,0 +1,46 @@
+// A calibration file as one kind of tree, whichever syntax it has.
+#pragma once
+
+#include <cstddef>
+#include <list>
+#include <string>
+#include <string_view>
+
+namespace cudavision::calibration {
+
+inline constexpr std::size_t kMaxDocumentBytes = std::size_t{4} << 20;
+
+struct Node {
+  std::string key;  // empty in a list
+  std::string text;
+  std::list<Node> children;  // in the file's order, with any repeated keys; they never move
+  int depth = 0;
+};
+
+// Every node is made by add(), which throws a Flaw past the limits on nesting and on size.
+class Document {
+ public:
+  // Tells the syntax by the text, since people name these files freely.
+  explicit Document(std::string_view as_saved);
+
+  [[nodiscard]] Node& root() { return root_; }
+  Node& add(Node& parent, std::string_view key, std::string_view text = {});
+
+ private:
+  Node root_;
+  std::size_t nodes_ = 0;
+  std::size_t bytes_ = 0;
+};
+
+// In their text, every line ends with "\n" alone.
+void parse_ini(std::string_view text, Document& document);
+void parse_json(std::string_view text, Document& document);
+void parse_xml(std::string_view text, Document& document);
+void parse_yaml(std::string_view text, Document& document);
+
+inline constexpr std::string_view kSpace = " \t\r\n";
+
+// Removes from `text` its first run of characters that are no separators, and returns that.
+std::string_view take_word(std::string_view& text, std::string_view separators = kSpace);
+
+}  // namespace cudavision::calibration

@@ -1,0 +1,42 @@
+// GLib's regular expressions, on bytes. std::regex can overflow the stack on long input.
+#pragma once
+
+#include <glib.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/handles.h"
+
+namespace cudavision::calibration {
+
+class Regex {
+ public:
+  explicit Regex(const char* pattern) : regex_(g_regex_new(pattern, G_REGEX_RAW, {}, nullptr)) {}
+
+  // The first match and then its groups, or nothing.
+  [[nodiscard]] std::vector<std::string> find(std::string_view text) const {
+    GMatchInfo* match = nullptr;
+    g_regex_match_full(regex_.get(), text.begin(), std::ssize(text), 0, {}, &match, nullptr);
+    const std::unique_ptr<GMatchInfo, Releaser<g_match_info_free>> owned(match);
+    std::vector<std::string> groups(std::max(g_match_info_get_match_count(match), 0));
+    for (int group = 0; group < std::ssize(groups); ++group) {
+      groups[group] = OwnedString(g_match_info_fetch(match, group)).get();
+    }
+    return groups;
+  }
+
+  // Text that exhausts the matcher comes back unchanged.
+  [[nodiscard]] std::string replace(std::string_view text, const char* replacement) const {
+    const OwnedString replaced(
+        g_regex_replace(regex_.get(), text.begin(), std::ssize(text), 0, replacement, {}, nullptr));
+    return std::string(replaced ? replaced.get() : text);
+  }
+
+ private:
+  std::unique_ptr<GRegex, Releaser<g_regex_unref>> regex_;
+};
+
+}  // namespace cudavision::calibration

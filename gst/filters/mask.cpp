@@ -1,0 +1,148 @@
+#include "mask/mask.h"
+
+#include <algorithm>
+#include <format>
+#include <stdexcept>
+#include <tuple>
+#include <utility>
+
+#include "common/element.h"
+#include "filters/filters.h"
+#include "regions/color.h"
+#include "regions/derived.h"
+#include "regions/label_set.h"
+#include "regions/still_region.h"
+#include "regions/zones.h"
+
+namespace cudavision {
+namespace {
+
+struct MaskSettings : MaskParams {
+  std::string location;
+  std::string polygons;
+  std::string roi_labels;
+  std::string color_text = "black";
+
+  [[nodiscard]] bool has_source() const {
+    return !location.empty() || !polygons.empty() || !roi_labels.empty();
+  }
+};
+
+class Mask : public Filter<MaskSettings> {
+ public:
+  static constexpr ElementNames kNames{"cudamask", "GstCudaMask", "CUDA mask",
+                                       "Filter/Effect/Video/Hardware",
+                                       "Keeps or hides a region: an image, polygons or boxes"};
+
+  static void declare(Properties<Settings>& table) {
+    table.text("location", &Settings::location, "A PNG or JPEG image, white in the region");
+    table.text("polygons", &Settings::polygons,
+               "Points in 0..1, as in \"0.1,0.1 0.9,0.1 0.5,0.9; ...\" ([]: none for now)");
+    table.text("roi-labels", &Settings::roi_labels,
+               "Labels of the buffer's boxes to use, separated by commas (*: every box)");
+    table.choice("cover", &Settings::cover, "GstCudaVisionCover",
+                 {{Cover::kOutside, "outside", "Keep the region and hide the rest"},
+                  {Cover::kInside, "inside", "Hide the region"}},
+                 "What is hidden");
+    table.choice("mode", &Settings::mode, "GstCudaVisionMaskMode",
+                 {{MaskMode::kFill, "fill", "Paint it in one colour"},
+                  {MaskMode::kBlur, "blur", "Blend smoothly between the cells' means"},
+                  {MaskMode::kPixelate, "pixelate", "Show each cell's mean"}},
+                 "How it is hidden");
+    table.text("color", &Settings::color_text, "For fill: a name, #rrggbb or 0xAARRGGBB");
+    table.number("cells", &Settings::cells, 1, kMaxMaskCells,
+                 "For blur and pixelate: cells along the longer side of each hidden part");
+  }
+
+  void start() override {
+    if (!settings().has_source()) {
+      throw std::invalid_argument(
+          "There is no region. Set location, polygons or roi-labels, or polygons=[] for none yet.");
+    }
+    read_settings();
+  }
+
+  void prepare() override {
+    read_settings();
+    zones_.update({region_.revision(), shape().format().name, shape().width(), shape().height(),
+                   params_.cover},
+                  [&](const auto& /*source*/) { return send_stencil(); });
+    resize(scratch_, mask_scratch_bytes(params_));
+  }
+
+  void filter(const Image& in, const Image& out, const FrameInfo& frame) override {
+    const std::vector<Box> boxes = labels_->chosen_boxes(frame.input);
+    const MaskRegion region{region_.is_absent() ? nullptr : stencil_->get(), *zones_, boxes};
+    mask(in, out, params_, region, scratch_->get(), executor());
+  }
+
+ private:
+  using SizedMemory = Derived<std::size_t, driver::Memory>;
+
+  void read_settings() {
+    if (region_.load_image(settings().location)) {
+      warn_of_faint_image();
+    }
+    region_.set_polygons(settings().polygons);
+    labels_.update(settings().roi_labels, [](const std::string& text) { return LabelSet(text); });
+    color_.update(settings().color_text, parse_color);
+    params_ = static_cast<const MaskParams&>(settings());
+    params_.color = *color_;
+
+    const bool had_source = std::exchange(has_source_, settings().has_source());
+    if (!has_source_) {
+      params_.cover = Cover::kOutside;  // of an empty region
+      if (had_source) {
+        post_warning(element(),
+                     "location, polygons and roi-labels are all empty, so the whole frame is "
+                     "hidden. For an empty region, set polygons to [].");
+      }
+    }
+  }
+
+  void warn_of_faint_image() const {
+    const int most = std::ranges::max(region_.image().values);
+    if (most == 0 || (most < 250 && settings().cover == Cover::kInside)) {
+      post_warning(element(),
+                   std::format("The location file \"{}\" reaches only {} of 255, so no pixel is "
+                               "wholly in the region. Paint the region white.",
+                               settings().location, most));
+    }
+  }
+
+  // Returns its zones.
+  std::vector<Box> send_stencil() {
+    if (region_.is_absent()) {
+      return {};
+    }
+    const Bitmap& drawn = region_.draw(shape().width(), shape().height());
+    host_stencil_.resize(stencil_bytes(shape()));
+    make_stencil(drawn.values, shape(), params_.cover, host_stencil_);
+    resize(stencil_, host_stencil_.size());
+    upload(std::as_bytes(std::span(host_stencil_)), *stencil_);
+    return zones_of(drawn);
+  }
+
+  void resize(SizedMemory& memory, std::size_t size) {
+    memory.update(size, [&](std::size_t bytes) {
+      drain();
+      return bytes > 0 ? allocate(bytes) : nullptr;
+    });
+  }
+
+  StillRegion region_;
+  Derived<std::string, LabelSet> labels_;
+  Derived<std::string, std::array<double, 3>> color_;
+  Derived<std::tuple<unsigned, std::string_view, int, int, Cover>, std::vector<Box>> zones_;
+  MaskParams params_;
+  bool has_source_ = true;
+  std::vector<std::uint8_t> host_stencil_;
+  SizedMemory stencil_;
+  SizedMemory scratch_;
+};
+
+}  // namespace
+
+bool register_mask(GstPlugin* plugin) { return register_element<Mask>(plugin); }
+
+}  // namespace cudavision

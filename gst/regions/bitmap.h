@@ -1,0 +1,28 @@
+// A byte a pixel, in host memory. As a region, 255 is inside and 0 is outside.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace cudavision {
+
+struct Bitmap {
+  Bitmap() = default;
+  Bitmap(int columns, int rows)
+      : width(columns), height(rows), values(static_cast<std::size_t>(columns) * rows) {}
+
+  [[nodiscard]] std::span<std::uint8_t> row(int y) {
+    return std::span(values).subspan(static_cast<std::size_t>(y) * width, width);
+  }
+  [[nodiscard]] std::span<const std::uint8_t> row(int y) const {
+    return std::span(values).subspan(static_cast<std::size_t>(y) * width, width);
+  }
+
+  int width = 0;
+  int height = 0;
+  std::vector<std::uint8_t> values;
+};
+
+}  // namespace cudavision

@@ -1,0 +1,17 @@
+regions_sources = files(
+  'color.cpp',
+  'jpeg.cpp',
+  'label_set.cpp',
+  'mask_image.cpp',
+  'picture.cpp',
+  'png.cpp',
+  'polygon_text.cpp',
+  'polygons.cpp',
+  'scale.cpp',
+  'still_region.cpp',
+  'zones.cpp',
+)
+regions_deps = [
+  dependency('libjpeg', include_type: 'system'),
+  dependency('libpng', include_type: 'system'),
+]

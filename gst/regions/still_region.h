@@ -1,0 +1,38 @@
+// The part of a region that comes from properties and not with the frame: an image and polygons.
+#pragma once
+
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "regions/bitmap.h"
+#include "regions/derived.h"
+#include "regions/polygons.h"
+
+namespace cudavision {
+
+// Each call redoes only what has changed.
+class StillRegion {
+ public:
+  // Either may be empty. These throw if the file or the text cannot be read.
+  bool load_image(const std::string& location);  // returns whether it is another image
+  void set_polygons(const std::string& text);
+
+  // Differs after any change of the image or the polygons.
+  [[nodiscard]] unsigned revision() const { return revision_; }
+  [[nodiscard]] bool is_absent() const { return image_->values.empty() && polygons_->empty(); }
+  [[nodiscard]] const Bitmap& image() const { return *image_; }
+
+  // The union of the two. It lasts until the next call.
+  const Bitmap& draw(int width, int height);
+
+ private:
+  Derived<std::string, Bitmap> image_;
+  Derived<std::string, std::vector<Polygon>> polygons_;
+  Derived<std::tuple<unsigned, int, int>, Bitmap> fitted_image_;
+  Bitmap drawn_;
+  unsigned image_revision_ = 0;
+  unsigned revision_ = 0;
+};
+
+}  // namespace cudavision

@@ -1,0 +1,14 @@
+// What the two CUDA forms of the blur know of each other.
+#pragma once
+
+#include "gaussian/gaussian.h"
+
+namespace cudavision::cuda {
+
+// A wider band no longer fits a warp's registers.
+inline constexpr int kMaxTensorRadius = 32;
+
+// For a plane of 8 bits.
+void blur_on_tensor_cores(const Plane& in, const Plane& out, const PlaneBlur& blur, Queue queue);
+
+}  // namespace cudavision::cuda

@@ -1,0 +1,33 @@
+#include "gray/gray.h"
+#include "luma/luma.cuh"
+
+namespace cudavision::cuda {
+namespace {
+
+template <class View>
+__global__ void __launch_bounds__(Pointwise<LumaRun<View>>::kThreads)
+    gray_kernel(View in, View out) {
+  using Run = LumaRun<View>;
+  typename Pointwise<Run>::Share(in).transform(out, [&](const Run& run, int, int) {
+    Run gray = run;
+#pragma unroll
+    for (int i = 0; i < Run::kPixels; ++i) {
+      gray.change(i, [level = run.level(in, i)](int) { return level; });
+    }
+    return gray;
+  });
+}
+
+}  // namespace
+
+void gray_rgb(const Image& in, const Image& out, CudaStream stream) {
+  with_luma(in, [&]<class View>(const View& source, auto /*layout*/) {
+    using Schedule = Pointwise<LumaRun<View>>;
+    if constexpr (View::kComponents == 3) {
+      Launch{"make the frame grey", Schedule::blocks(source), Schedule::kThreads, {stream}}(
+          gray_kernel<View>, source, View(out));
+    }
+  });
+}
+
+}  // namespace cudavision::cuda

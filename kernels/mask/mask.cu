@@ -1,0 +1,177 @@
+#include <cub/block/block_reduce.cuh>
+
+#include <algorithm>
+
+#include "core/launch.cuh"
+#include "core/pointwise.cuh"
+#include "mask/passes.h"
+
+namespace cudavision::cuda {
+namespace {
+
+constexpr int kThreads = 256;
+
+template <class Sample, int kChannels>
+using Filling = Pointwise<VectorRun<Sample, kChannels>>;
+
+template <class Sample, int kChannels>
+__global__ void __launch_bounds__(Filling<Sample, kChannels>::kThreads)
+    fill_kernel(const __grid_constant__ MaskedPlane plane) {
+  using Run = VectorRun<Sample, kChannels>;
+  using Weights = PixelRun<std::uint8_t, 1, Run::kPixels>;
+  static_assert(Stencil::kSquare % Run::kPixels == 0);
+  const Overlap overlap;
+  const typename Filling<Sample, kChannels>::Share share(plane.in);
+  share.transform(plane.out, [&](const Run& run, int x, int y) {
+    Run filled = run;
+    const auto fill = [&](const auto& new_level) {
+#pragma unroll
+      for (int index = 0; index < Run::kSamples; ++index) {
+        if (index % kChannels < 3) {
+          filled.set(index, new_level(index, plane.color[index % kChannels]));
+        }
+      }
+    };
+    const int summary = plane.stencil.summary_at(x, y);
+    if (summary == 255) {
+      fill([](int, float color) { return nearest_level(color); });
+    } else if (summary == Stencil::kMixed) {
+      // The stencil's rows are padded to whole runs.
+      const Weights weights = Weights::load(plane.stencil.weights, x, y, Wide<true>{});
+      fill([&](int index, float color) {
+        return covered(run.as_float(index), color, weights.as_float(index / kChannels));
+      });
+    }
+    return filled;
+  });
+}
+
+// Calls body(x, y) for the block's share of a box, which the blocks along the grid's x divide.
+template <class Body>
+__device__ void for_each_own_pixel(const Box& box, const Body& body) {
+  const unsigned width = box.width();
+  for (unsigned pixel = blockIdx.x * kThreads + threadIdx.x; pixel < width * box.height();
+       pixel += gridDim.x * kThreads) {
+    body(box.left + static_cast<int>(pixel % width), box.top + static_cast<int>(pixel / width));
+  }
+}
+
+template <class Sample>
+__global__ void __launch_bounds__(kThreads)
+    measure_kernel(Plane in, const __grid_constant__ Patches patches) {
+  using Reduce = cub::BlockReduce<std::uint64_t, kThreads>;
+  __shared__ typename Reduce::TempStorage storage[3];
+  const int index = static_cast<int>(blockIdx.y);
+  const int cell = static_cast<int>(blockIdx.z);
+  const Patch& patch = patches.list[index];
+  if (cell >= patch.columns * patch.rows) {
+    return;
+  }
+  const Box box = patch.cell(cell);
+  std::uint64_t sums[3]{};
+  for_each_own_pixel(box, [&](int x, int y) {
+#pragma unroll
+    for (int channel = 0; channel < 3; ++channel) {
+      sums[channel] += channel < in.channels ? in.samples<Sample>(y)[x * in.channels + channel] : 0;
+    }
+  });
+#pragma unroll
+  for (int channel = 0; channel < 3; ++channel) {
+    const std::uint64_t sum = Reduce(storage[channel]).Sum(sums[channel]);
+    if (threadIdx.x == 0 && sum > 0) {
+      atomicAdd(&patches.cell_of(index, cell).sums[channel], sum);
+    }
+  }
+}
+
+__global__ void __launch_bounds__(kThreads)
+    average_kernel(const __grid_constant__ Patches patches) {
+  const int index = static_cast<int>(blockIdx.x);
+  const Patch& patch = patches.list[index];
+  for (int cell = static_cast<int>(threadIdx.x); cell < patch.columns * patch.rows;
+       cell += kThreads) {
+    patches.turn_sums_into_means(index, cell);
+  }
+}
+
+template <class Sample>
+__device__ void paint_pixel(const MaskedPlane& plane, const Patches& patches, int index, int x,
+                            int y) {
+  const Patch& patch = patches.list[index];
+  const int column = patches.cell_along(x - patch.left, patch.box().width(), patch.columns);
+  const float t = place_in_cell(x - patch.left, patch.box().width(), patch.columns, column);
+  const Stroke stroke = patches.stroke(plane, index, column, y);
+  const int weight = patches.paint == Paint::kOriginal ? 0
+                     : patch.is_solid                  ? 255
+                                                       : plane.stencil.weight_at(x, y);
+  const auto source = plane.in.samples<Sample>(y).from(x * plane.in.channels);
+  const auto target = plane.out.samples<Sample>(y).from(x * plane.in.channels);
+#pragma unroll
+  for (int channel = 0; channel < 3; ++channel) {
+    if (channel < plane.in.channels) {
+      target.set(channel,
+                 covered(source[channel], stroke.at(channel, t), static_cast<float>(weight)));
+    }
+  }
+}
+
+template <class Sample>
+__global__ void __launch_bounds__(kThreads) paint_kernel(const __grid_constant__ MaskedPlane plane,
+                                                         const __grid_constant__ Patches patches) {
+  const int index = static_cast<int>(blockIdx.y);
+  for_each_own_pixel(patches.list[index].box(), [&](int x, int y) {
+    for (int later = index + 1; later < patches.count; ++later) {
+      if (patches.list[later].box().contains(x, y)) {
+        return;
+      }
+    }
+    paint_pixel<Sample>(plane, patches, index, x, y);
+  });
+}
+
+// Blocks along the grid's x that give a thread about `pixels` of the largest box_of(patch).
+template <class BoxOf>
+int blocks_for(const Patches& patches, int pixels, int most, const BoxOf& box_of) {
+  int blocks = 1;
+  for (const Patch& patch : std::span(patches.list).first(patches.count)) {
+    const Box box = box_of(patch);
+    blocks = std::max(blocks, divide_up(box.width() * box.height(), kThreads * pixels));
+  }
+  return std::min(blocks, most);
+}
+
+}  // namespace
+
+void fill_by_stencil(const MaskedPlane& plane, Queue queue) {
+  with_layout(plane.in, [&](auto layout) {
+    using Sample = typename decltype(layout)::Sample;
+    constexpr int kChannels = decltype(layout)::kChannels;
+    using Schedule = Filling<Sample, kChannels>;
+    Launch{"fill the mask", Schedule::blocks(plane.in), Schedule::kThreads, queue}(
+        fill_kernel<Sample, kChannels>, plane);
+  });
+}
+
+void measure_cells(const Plane& in, const Patches& patches, CudaStream stream) {
+  constexpr int kMostParts = 64;
+  const int parts =
+      blocks_for(patches, 32, kMostParts, [](const Patch& patch) { return patch.cell(0); });
+  Launch{"measure the mask's cells",
+         dim3(parts, patches.count, patches.most_cells),
+         kThreads,
+         {stream}}(
+      in.sample_bytes() == 1 ? measure_kernel<std::uint8_t> : measure_kernel<std::uint16_t>, in,
+      patches);
+  Launch{"average the mask's cells", patches.count, kThreads, {stream}}(average_kernel, patches);
+}
+
+void paint_patches(const MaskedPlane& plane, const Patches& patches, CudaStream stream) {
+  constexpr int kMostBlocks = 32768;
+  const int blocks = blocks_for(patches, 4, kMostBlocks / patches.count,
+                                [](const Patch& patch) { return patch.box(); });
+  Launch{"paint the mask", dim3(blocks, patches.count), kThreads, {stream}}(
+      plane.in.sample_bytes() == 1 ? paint_kernel<std::uint8_t> : paint_kernel<std::uint16_t>,
+      plane, patches);
+}
+
+}  // namespace cudavision::cuda

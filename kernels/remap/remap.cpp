@@ -1,0 +1,24 @@
+#include "gather/gather_cpu.h"
+#include "remap/maps.h"
+
+namespace cudavision {
+
+Point<double> source_of(const Lens& lens, Point<double> corrected) {
+  return lens.model == LensModel::kEquidistant
+             ? LensMap<double, LensModel::kEquidistant>(lens, {1, 1}).source_at(corrected)
+             : LensMap<double, LensModel::kRadialTangential>(lens, {1, 1}).source_at(corrected);
+}
+
+void cpu::undistort(const Image& in, const Image& out, const Lens& lens,
+                    Interpolation interpolation) {
+  for_each_lens_plane(in, out, lens, interpolation,
+                      [](int /*index*/, const auto&... what) { gather(what...); });
+}
+
+void cpu::remap(const Image& in, const Image& out, const Point<float>* map,
+                Interpolation interpolation) {
+  for_each_table_plane(in, out, map, interpolation,
+                       [](int /*index*/, const auto&... what) { gather(what...); });
+}
+
+}  // namespace cudavision

@@ -1,0 +1,103 @@
+// A frame's boxes and classes as GStreamer's metadata, and back.
+#include <gst/analytics/analytics.h>
+#include <gst/video/video.h>
+
+#include "harness.h"
+
+namespace cudavision::harness {
+namespace {
+
+// As support.frames.Box: x, y, width, height, label, and the label of a related class.
+using BoxFields = std::tuple<int, int, int, int, std::string, std::optional<std::string>>;
+
+constexpr const char* kNoteMeta = "HarnessNote";
+
+std::vector<GstAnalyticsMtd> entries_of(GstBuffer* buffer, GstAnalyticsMtdType type) {
+  std::vector<GstAnalyticsMtd> entries;
+  GstAnalyticsRelationMeta* meta = gst_buffer_get_analytics_relation_meta(buffer);
+  gpointer position = nullptr;
+  GstAnalyticsMtd entry;
+  while (meta != nullptr && gst_analytics_relation_meta_iterate(meta, &position, type, &entry)) {
+    entries.push_back(entry);
+  }
+  return entries;
+}
+
+const char* label_of(GstAnalyticsClsMtd classes, gsize rank) {
+  return g_quark_to_string(gst_analytics_cls_mtd_get_quark(&classes, rank));
+}
+
+}  // namespace
+
+void write_metadata(const py::object& frame, GstBuffer* buffer) {
+  GstAnalyticsRelationMeta* meta = nullptr;
+  for (const auto& [x, y, width, height, label, related] :
+       frame.attr("boxes").cast<std::vector<BoxFields>>()) {
+    meta = meta != nullptr ? meta : gst_buffer_add_analytics_relation_meta(buffer);
+    GstAnalyticsODMtd box;
+    gst_analytics_relation_meta_add_od_mtd(meta, g_quark_from_string(label.c_str()), x, y, width,
+                                           height, 1, &box);
+    if (related) {
+      GstAnalyticsClsMtd classes;
+      gst_analytics_relation_meta_add_one_cls_mtd(meta, 1, g_quark_from_string(related->c_str()),
+                                                  &classes);
+      gst_analytics_relation_meta_set_relation(meta, GST_ANALYTICS_REL_TYPE_RELATE_TO, box.id,
+                                               classes.id);
+    }
+  }
+  for (const auto& [x, y, width, height, label, related] :
+       frame.attr("regions").cast<std::vector<BoxFields>>()) {
+    gst_buffer_add_video_region_of_interest_meta(buffer, label.c_str(), x, y, width, height);
+  }
+  if (const auto note = frame.attr("note").cast<std::optional<std::string>>()) {
+    [[maybe_unused]] static const GstMetaInfo* const registered =
+        gst_meta_register_custom_simple(kNoteMeta);
+    gst_structure_set(gst_buffer_add_custom_meta(buffer, kNoteMeta)->structure, "text",
+                      G_TYPE_STRING, note->c_str(), nullptr);
+  }
+}
+
+void read_metadata(GstBuffer* buffer, py::dict& fields) {
+  std::vector<BoxFields> boxes;
+  std::vector<GstAnalyticsMtd> classifications =
+      entries_of(buffer, gst_analytics_cls_mtd_get_mtd_type());
+  for (const GstAnalyticsODMtd box : entries_of(buffer, gst_analytics_od_mtd_get_mtd_type())) {
+    auto& [x, y, width, height, label, related] = boxes.emplace_back();
+    gst_analytics_od_mtd_get_location(&box, &x, &y, &width, &height, nullptr);
+    label = g_quark_to_string(gst_analytics_od_mtd_get_obj_type(&box));
+    GstAnalyticsClsMtd classes;
+    if (gst_analytics_relation_meta_get_direct_related(
+            box.meta, box.id, GST_ANALYTICS_REL_TYPE_RELATE_TO,
+            gst_analytics_cls_mtd_get_mtd_type(), nullptr, &classes)) {
+      related = label_of(classes, 0);
+      std::erase_if(classifications,
+                    [&](const GstAnalyticsMtd& entry) { return entry.id == classes.id; });
+    }
+  }
+  fields["boxes"] = boxes;
+
+  py::list classes;
+  for (const GstAnalyticsClsMtd entry : classifications) {
+    for (gsize rank = 0; rank < gst_analytics_cls_mtd_get_length(&entry); ++rank) {
+      classes.append(
+          py::make_tuple(label_of(entry, rank), gst_analytics_cls_mtd_get_level(&entry, rank)));
+    }
+  }
+  fields["classes"] = classes;
+
+  std::vector<BoxFields> regions;
+  gpointer position = nullptr;
+  while (const auto* region =
+             reinterpret_cast<GstVideoRegionOfInterestMeta*>(gst_buffer_iterate_meta_filtered(
+                 buffer, &position, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE))) {
+    regions.emplace_back(region->x, region->y, region->w, region->h,
+                         g_quark_to_string(region->roi_type), std::nullopt);
+  }
+  fields["regions"] = regions;
+
+  if (const GstCustomMeta* note = gst_buffer_get_custom_meta(buffer, kNoteMeta)) {
+    fields["note"] = gst_structure_get_string(note->structure, "text");
+  }
+}
+
+}  // namespace cudavision::harness

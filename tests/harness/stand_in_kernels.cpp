@@ -1,0 +1,65 @@
+// The stand-in driver's kernels: each queues its CPU form.
+#include "gaussian/gaussian.h"
+#include "gray/gray.h"
+#include "histeq/histeq.h"
+#include "mask/passes.h"
+#include "planes/planes.h"
+#include "preprocess/preprocess.h"
+#include "remap/remap.h"
+#include "sobel/sobel.h"
+#include "stand_in.h"
+#include "zoomball/zoomball.h"
+
+namespace cudavision::cuda {
+
+using stand_in::launch;
+
+void check_device() {}
+
+void copy_plane(const Plane& in, const Plane& out, Queue queue) {
+  launch(queue.stream, [=] { cpu::copy_plane(in, out); });
+}
+void fill_plane(const Plane& out, int level, Queue queue) {
+  launch(queue.stream, [=] { cpu::fill_plane(out, level); });
+}
+void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur, Queue queue) {
+  launch(queue.stream, [=] { cpu::blur_plane(in, out, blur); });
+}
+void sobel_luma(const Image& in, const Image& out, const SobelParams& params, CudaStream stream) {
+  launch(stream, [=] { cpu::sobel_luma(in, out, params); });
+}
+void gray_rgb(const Image& in, const Image& out, CudaStream stream) {
+  launch(stream, [=] { cpu::gray_rgb(in, out); });
+}
+void equalize_luma(const Image& in, const Image& out, const HisteqParams& params,
+                   std::uint8_t* scratch, CudaStream stream) {
+  launch(stream, [=] { cpu::equalize_luma(in, out, params, scratch); });
+}
+void undistort(const Image& in, const Image& out, const Lens& lens, Interpolation interpolation,
+               CudaStream stream) {
+  launch(stream, [=] { cpu::undistort(in, out, lens, interpolation); });
+}
+void remap(const Image& in, const Image& out, const Point<float>* map, Interpolation interpolation,
+           CudaStream stream) {
+  launch(stream, [=] { cpu::remap(in, out, map, interpolation); });
+}
+void fill_by_stencil(const MaskedPlane& plane, Queue queue) {
+  launch(queue.stream, [=] { cpu::fill_by_stencil(plane); });
+}
+void measure_cells(const Plane& in, const Patches& patches, CudaStream stream) {
+  launch(stream, [=] { cpu::measure_cells(in, patches); });
+}
+void paint_patches(const MaskedPlane& plane, const Patches& patches, CudaStream stream) {
+  launch(stream, [=] { cpu::paint_patches(plane, patches); });
+}
+void zoom_ball(const Image& in, const Image& out, const ZoomBallParams& params, CudaStream stream) {
+  launch(stream, [=] { cpu::zoom_ball(in, out, params); });
+}
+void preprocess(std::span<const Image> frames, float* tensor, const PreprocessParams& params,
+                CudaStream stream) {
+  launch(stream, [=, kept = std::vector(frames.begin(), frames.end())] {
+    cpu::preprocess(kept, tensor, params);
+  });
+}
+
+}  // namespace cudavision::cuda

@@ -1,0 +1,98 @@
+import cv2
+import numpy as np
+import pytest
+
+from support import reference
+from support.cases import (
+    assert_filtered,
+    assert_within_one_level,
+    each_device,
+    frames_in_every_layout,
+    run_kernel,
+)
+from support.frames import FORMATS, Frame
+
+pytestmark = each_device
+
+each_interpolation = pytest.mark.parametrize("interpolation", ["linear", "nearest"])
+each_format = pytest.mark.parametrize("format", FORMATS)
+COEFFICIENTS = {
+    "radial-tangential": [0.6, -0.3, 0.004, -0.007, 0.05, 0.9, -0.2, 0.01],
+    "equidistant": [-0.05, 0.02, -0.01, 0.003, 0, 0, 0, 0],
+}
+each_model = pytest.mark.parametrize("model", COEFFICIENTS)
+
+
+def identity_map(frame):
+    return np.dstack(np.indices((frame.height, frame.width), np.float32)[::-1])
+
+
+def check_lens(source, model, on_gpu, interpolation="linear", zoom=0.7):
+    """OpenCV projects the rays, in float64. The camera is turned, and part of the view is empty."""
+    side = max(source.width, source.height)
+    fx, fy, cx, cy = 0.7 * side, 0.72 * side, 0.51 * source.width, 0.48 * source.height
+    camera = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
+    rotation = cv2.Rodrigues(np.array([0.03, -0.1, 0.05]))[0]
+    ray_from_pixel = np.linalg.inv(camera @ np.diag([zoom, zoom, 1]) @ rotation)
+    coefficients, still = np.array(COEFFICIENTS[model]), np.zeros(3)
+
+    def project(rays):
+        if model == "equidistant":
+            return cv2.fisheye.projectPoints(rays[None], still, still, camera, coefficients[:4])[0]
+        return cv2.projectPoints(rays, still, still, camera, coefficients)[0]
+
+    def source_of(x, y):
+        rays = np.dstack([x, y, np.ones_like(x)]).reshape(-1, 3) @ ray_from_pixel.T
+        parts = [
+            project(part).reshape(-1, 2) for part in np.array_split(rays, 1 + len(rays) // 10**5)
+        ]
+        return np.concatenate(parts).T.reshape(2, *x.shape)
+
+    output = run_kernel(
+        "undistort",
+        source,
+        on_gpu,
+        model=model,
+        ray_from_pixel=ray_from_pixel.ravel(),
+        coefficients=coefficients,
+        intrinsics=(fx, fy, cx, cy),
+        interpolation=interpolation,
+    )
+    expected = reference.warp(source, source_of, interpolation)
+    assert_within_one_level(output.planes, expected, source.caps)
+
+
+@each_model
+@each_interpolation
+@each_format
+def test_a_lens_equals_opencv(model, interpolation, format, on_gpu):
+    for source in frames_in_every_layout(format, [(1, 1), (3, 5), (64, 48), (203, 61)]):
+        check_lens(source, model, on_gpu, interpolation)
+
+
+@each_model
+def test_a_lens_is_precise_on_the_hardest_frame_that_float_is_used_for(model, on_gpu):
+    source = Frame.of("GRAY8", [255 * (np.indices((150, 4400)).sum(axis=0) % 2)])
+    check_lens(source, model, on_gpu, zoom=0.9)
+
+
+@each_interpolation
+@each_format
+def test_a_map_equals_its_definition(interpolation, format, on_gpu):
+    random = np.random.default_rng(5)
+    for source in frames_in_every_layout(format, [(1, 1), (3, 5), (64, 48), (203, 61)]):
+        pixel = identity_map(source)
+        map = 1.1 * pixel - 4 + 3 * np.sin(pixel[..., ::-1] / 9)
+        for stray in [np.nan, np.inf, -np.inf, -1, 1e30, 20.25]:
+            map[random.random(map.shape) < 0.001] = stray
+        options = {"map": map, "interpolation": interpolation}
+        assert_filtered(run_kernel("remap", source, on_gpu, **options), source, "remap", **options)
+
+
+@each_format
+def test_a_flip_and_the_identity_are_exact(format, on_gpu):
+    source = Frame.noise(format, 66, 36)
+    for order in [slice(None), slice(None, None, -1)]:
+        output = run_kernel("remap", source, on_gpu, map=identity_map(source)[order, order])
+        for ours, plane in zip(output.planes, source.planes, strict=True):
+            np.testing.assert_array_equal(ours, plane[order, order])

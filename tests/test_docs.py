@@ -1,0 +1,70 @@
+"""Each element has a page, which lists its properties and has a launch line that runs."""
+
+import re
+
+import cv2
+import numpy as np
+import pytest
+
+from support import models
+from support.cameras import BARREL
+from support.commands import gst_launch, run
+from support.machine import BUILD, ROOT
+
+PAGES = ROOT / "docs" / "elements"
+# Those of GstObject and GstBaseTransform, and the two that docs/elements.md describes.
+COMMON_PROPERTIES = {"name", "parent", "qos", "backend", "cuda-device-id"}
+
+
+def elements_of(plugin):
+    return re.findall(r"^  (cuda\w+):", run("gst-inspect-1.0", plugin).stdout, re.MULTILINE)
+
+
+ELEMENTS = [name for plugin in BUILD.glob("gst/*/libgst*.so") for name in elements_of(plugin)]
+each_element = pytest.mark.parametrize("element", sorted(ELEMENTS))
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """It holds the files that the launch lines name."""
+    folder = tmp_path_factory.mktemp("docs")
+    BARREL.save(folder / "camera.yaml")
+    cv2.imwrite(str(folder / "roi.png"), 255 * np.tri(48, 64, dtype=np.uint8))
+    models.save(models.MeanColor(), folder / "model.pt")
+    made = gst_launch(
+        "videotestsrc num-buffers=5 ! video/x-raw,format=I420,width=640,height=480 "
+        f"! x264enc ! mp4mux ! filesink location={folder}/clip.mp4"
+    )
+    assert made.returncode == 0
+    return folder
+
+
+def test_there_is_a_page_for_each_filter():
+    assert {page.stem for page in PAGES.glob("*.md")} | {"cudaclassify"} == {
+        *ELEMENTS,
+        "cudaclassify",
+    }
+
+
+@each_element
+def test_the_page_has_every_property_and_a_picture(element):
+    page = (PAGES / f"{element}.md").read_text()
+    inspected = run("gst-inspect-1.0", element).stdout.split("Element Properties:")[1]
+    properties = set(re.findall(r"^  ([a-z-]+) *:", inspected, re.MULTILINE))
+    assert properties >= COMMON_PROPERTIES
+    first_cells = " ".join(re.findall(r"^\| (.*?) \|", page, re.MULTILINE))
+    assert {
+        name for name in properties - COMMON_PROPERTIES if f"`{name}`" not in first_cells
+    } == set()
+    assert (PAGES / re.search(r"!\[.*\]\((.*)\)", page)[1]).is_file()
+
+
+@each_element
+def test_the_launch_lines_run(element, folder):
+    page = (PAGES / f"{element}.md").read_text().replace("\\\n", "")
+    lines = re.findall(r"^\./run gst-launch-1\.0 (.*)", page, re.MULTILINE)
+    assert any(element in line for line in lines)
+    for line in lines:
+        launched = gst_launch(line, cwd=folder)
+        assert launched.returncode == 0, launched.stdout + launched.stderr
+        assert "Got EOS" in launched.stdout

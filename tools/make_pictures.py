@@ -1,0 +1,79 @@
+"""Draws the pictures in docs/elements/ with the real elements: ./run python tools/make_pictures.py
+
+The photos come with scikit-image and are in the public domain: a launch by SpaceX, and NASA's
+portrait of Eileen Collins.
+"""
+
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+from PIL import Image, ImageOps
+from skimage.data import data_dir
+
+PAGES = Path(__file__).parents[1] / "docs" / "elements"
+SIZE = (400, 300)
+# Each element's photo and properties.
+FILTERS = {
+    "cudagaussian": ("rocket.jpg", ["sigma=4"]),
+    "cudagray": ("astronaut.png", []),
+    "cudahisteq": ("rocket.jpg", ["method=clahe"]),
+    "cudamask": (
+        "astronaut.png",
+        ["polygons=0.32,0.12 0.56,0.12 0.56,0.48 0.32,0.48", "cover=inside", "mode=pixelate"],
+    ),
+    "cudaremap": ("rocket.jpg", ["calibration=barrel.json"]),
+    "cudasobel": ("astronaut.png", []),
+    "cudazoomball": ("rocket.jpg", ["sweep=0", "radius=0.4", "center-y=0.55"]),
+}
+
+
+def photo(name: str) -> Image.Image:
+    return ImageOps.fit(Image.open(Path(data_dir) / name).convert("RGB"), SIZE, centering=(0.5, 0))
+
+
+def filtered(picture: Image.Image, element: list[str], folder: Path) -> Image.Image:
+    (folder / "in.rgb").write_bytes(picture.tobytes())
+    source = (
+        f"filesrc location=in.rgb ! rawvideoparse format=rgb width={SIZE[0]} height={SIZE[1]} !"
+    )
+    sink = "! video/x-raw ! filesink location=out.rgb"
+    subprocess.run(
+        ["gst-launch-1.0", "--quiet", *source.split(), *element, "backend=cpu", *sink.split()],
+        cwd=folder,
+        check=True,
+    )
+    return Image.frombytes("RGB", SIZE, (folder / "out.rgb").read_bytes())
+
+
+def save_pair(element: str, before: Image.Image, after: Image.Image) -> None:
+    gap = 8
+    pair = Image.new("RGB", (before.width + gap + after.width, before.height), "white")
+    pair.paste(before)
+    pair.paste(after, (before.width + gap, (before.height - after.height) // 2))
+    pair.save(PAGES / f"{element}.jpg", quality=82, optimize=True)
+
+
+def write_lens(path: Path, coefficients: list[float]) -> None:
+    matrix = [300, 0, (SIZE[0] - 1) / 2, 0, 300, (SIZE[1] - 1) / 2, 0, 0, 1]
+    path.write_text(json.dumps({"K": matrix, "D": coefficients}))
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write_lens(folder / "barrel.json", [-0.3, 0.1, 0, 0, 0])
+        write_lens(folder / "pincushion.json", [0.3, 0.17, 0, 0, 0])
+        for element, (file, properties) in FILTERS.items():
+            before = photo(file)
+            if element == "cudaremap":  # the photo's own lens is too good to show anything
+                before = filtered(before, [element, "calibration=pincushion.json"], folder)
+            save_pair(element, before, filtered(before, [element, *properties], folder))
+    # The video passes untouched, so this shows the crop that a model with no card gets.
+    frame = photo("rocket.jpg")
+    save_pair("cudaclassify", frame, ImageOps.fit(frame, (224, 224), Image.Resampling.BILINEAR))
+
+
+if __name__ == "__main__":
+    main()
