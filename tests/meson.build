@@ -3,6 +3,7 @@ if tests_option.disabled()
   subdir_done()
 endif
 
+subdir('bench')
 if get_option('gstreamer')
   subdir('harness')
 endif

@@ -1,0 +1,163 @@
+#include "cases.h"
+
+#include <format>
+
+#include "core/parallel.h"
+#include "gray/gray.h"
+#include "histeq/histeq.h"
+#include "mask/mask.h"
+#include "preprocess/preprocess.h"
+#include "remap/remap.h"
+#include "sobel/sobel.h"
+#include "zoomball/ball_map.h"
+
+namespace cudavision::bench {
+namespace {
+
+template <class T, class ValueAt>
+std::vector<T> for_each_pixel(const Image& shape, const ValueAt& value_at) {
+  std::vector<T> values(std::size_t{1} * shape.width() * shape.height());
+  cpu::for_each_row(shape.height(), shape.width(), [&](int y) {
+    for (int x = 0; x < shape.width(); ++x) {
+      values[y * shape.width() + x] = value_at(x, y);
+    }
+  });
+  return values;
+}
+
+template <class SourceOf>
+std::vector<Point<float>> map_of(const Image& shape, const SourceOf& source_of) {
+  return for_each_pixel<Point<float>>(shape, [&](int x, int y) {
+    const Point<double> source = source_of(x, y);
+    return Point<float>{static_cast<float>(source.x), static_cast<float>(source.y)};
+  });
+}
+
+// A wide-angle camera with barrel distortion.
+Lens lens_of(const Image& shape) {
+  const double focal = 0.7 * shape.width();
+  const Point<double> centre{shape.width() / 2.0, shape.height() / 2.0};
+  return {
+      .ray_from_pixel = {1 / focal, 0, -centre.x / focal, 0, 1 / focal, -centre.y / focal, 0, 0, 1},
+      .coefficients = {-0.28, 0.07, 0.001, -0.0005, 0},
+      .focal_length = {focal, focal},
+      .principal_point = centre};
+}
+
+std::vector<Point<float>> lens_map(const Image& shape) {
+  return map_of(shape,
+                [lens = lens_of(shape)](double x, double y) { return source_of(lens, {x, y}); });
+}
+
+// The ellipse that touches all four edges.
+Bytes ellipse_in(const Image& shape) {
+  return for_each_pixel<std::uint8_t>(shape, [&](int x, int y) {
+    return std::hypot((x + 0.5) / shape.width() - 0.5, (y + 0.5) / shape.height() - 0.5) < 0.5 ? 255
+                                                                                               : 0;
+  });
+}
+
+// For an operation that needs only the frames and the executor.
+template <class Function>
+auto plainly(Function function) {
+  return [=](const Image& /*shape*/, Arena& arena) -> Operation {
+    return [=, executor = arena.executor()](const Image& in, const Image& out) {
+      function(in, out, executor);
+    };
+  };
+}
+
+Case gaussian_case(GaussianParams params) {
+  return {
+      std::format("Gaussian, {} taps", params.size),
+      plainly([=](auto& in, auto& out, auto& executor) { gaussian(in, out, params, executor); }),
+      [=](const Image& shape, Arena& arena) { return npp::gaussian(shape, arena, params); }};
+}
+
+auto histeq_with(HisteqParams params) {
+  return [=](const Image& shape, Arena& arena) -> Operation {
+    std::uint8_t* scratch = arena.zeros(histeq_scratch_bytes(shape, params));
+    return [=, &arena](auto& in, auto& out) { histeq(in, out, params, scratch, arena.executor()); };
+  };
+}
+
+Operation fill_outside_ellipse(const Image& shape, Arena& arena) {
+  Bytes stencil(stencil_bytes(shape));
+  make_stencil(ellipse_in(shape), shape, Cover::kOutside, stencil);
+  return [region = MaskRegion{arena.copy_of(stencil)}, &arena](auto& in, auto& out) {
+    mask(in, out, {}, region, nullptr, arena.executor());
+  };
+}
+
+// Eight faces, each a sixth of the frame's height.
+Operation pixelate_boxes(const Image& shape, Arena& arena) {
+  const MaskParams params{.cover = Cover::kInside, .mode = MaskMode::kPixelate};
+  const int side = shape.height() / 6;
+  std::vector<Box> boxes;
+  for (int left = 0; boxes.size() < 8; left += shape.width() / 8) {
+    boxes.push_back({left, side, left + side, 2 * side});
+  }
+  return [=, scratch = arena.zeros(mask_scratch_bytes(params)), &arena](auto& in, auto& out) {
+    mask(in, out, params, {.boxes = boxes}, scratch, arena.executor());
+  };
+}
+
+Operation remap_by_table(const Image& shape, Arena& arena) {
+  return [map = arena.copy_of(lens_map(shape)), &arena](auto& in, auto& out) {
+    remap(in, out, map, Interpolation::kLinear, arena.executor());
+  };
+}
+
+// With the settings of timm's ResNets.
+Case classifier_case(const char* name, int batch) {
+  static constexpr PreprocessParams kParams{.crop_fraction = 0.95,
+                                            .filter = ResizeFilter::kBicubic};
+  const auto prepare = [=](const Image& in, const Image& out, const Executor& executor) {
+    std::vector<Image> frames;
+    frames.reserve(batch);
+    for (int index = 0; index < batch; ++index) {
+      frames.push_back(in.packed_at(in.stored(0).data + index * in.packed_bytes()));
+    }
+    preprocess(frames, reinterpret_cast<float*>(out.stored(0).data), kParams, executor);
+  };
+  return {name, plainly(prepare), nullptr, batch, batch * kParams.tensor_floats()};
+}
+
+}  // namespace
+
+std::vector<Case> all_cases() {
+  const auto npp_lens = [](const Image& shape, Arena& arena) {
+    return npp::remap(shape, arena, lens_map(shape));
+  };
+  const auto npp_ball = [](const Image& shape, Arena& arena) {
+    const BallMap<double> ball({}, shape, shape.plane(0));
+    return npp::remap(shape, arena, map_of(shape, [&](int x, int y) { return ball.source(x, y); }));
+  };
+  return {
+      gaussian_case({1, 5}),
+      gaussian_case({2, 13}),
+      gaussian_case({10, 65}),
+      {"Sobel", plainly([](auto& in, auto& out, auto& executor) { sobel(in, out, {}, executor); }),
+       npp::sobel},
+      {"Equalise", histeq_with({}), npp::equalise},
+      {"CLAHE", histeq_with({.method = HisteqMethod::kClahe})},
+      {"Grey", plainly(gray), npp::gray},
+      {"Mask, fill", fill_outside_ellipse,
+       [](const Image& shape, Arena& arena) {
+         return npp::keep_only(shape, arena, ellipse_in(shape));
+       }},
+      {"Mask, pixelate", pixelate_boxes},
+      {"Zoom ball",
+       plainly([](auto& in, auto& out, auto& executor) { zoom_ball(in, out, {}, executor); }),
+       npp_ball},
+      {"Remap, lens", plainly([](auto& in, auto& out, auto& executor) {
+         undistort(in, out, lens_of(in), Interpolation::kLinear, executor);
+       }),
+       npp_lens},
+      {"Remap, map", remap_by_table, npp_lens},
+      classifier_case("Classifier input", 1),
+      classifier_case("Classifier input, batch 32", 32),
+  };
+}
+
+}  // namespace cudavision::bench

@@ -1,0 +1,107 @@
+"""The parts of a run. Each takes a pattern, and yields rows, and a text for each wrong result."""
+
+import itertools
+import json
+import os
+import re
+import statistics
+import subprocess
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from bench import elements
+from bench.cases import CASES, FORMATS, PHOTO, SIZES, STD, photo_frame
+from bench.with_opencv import OpenCv
+from bench.with_torch import Torch
+from support.machine import BUILD
+from support.pipelines import has_gpu
+
+THREADS = len(os.sched_getaffinity(0))
+
+
+def machine():
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return {
+        "gpu": torch.cuda.get_device_name() if torch.cuda.is_available() else None,
+        "cpu": cpu and cpu[1],
+        "threads": THREADS,
+        "torch": torch.__version__,
+        "opencv": cv2.__version__,
+    }
+
+
+def kernels(device, pattern):
+    with tempfile.NamedTemporaryFile(suffix=".ppm") as photo:
+        cv2.imwrite(photo.name, PHOTO[..., ::-1])
+        command = [BUILD / "tests/bench/bench-kernels", device, photo.name, pattern]
+        finished = subprocess.run(command, capture_output=True, text=True, check=False)
+    yield from map(json.loads, finished.stdout.splitlines())
+    if finished.returncode != 0:
+        yield finished.stderr or "bench-kernels crashed"
+
+
+def is_alike(theirs, ours, frame):
+    """Peers round and resample in their own ways, so only the mean error counts."""
+    is_tensor = ours.dtype == np.float32
+    some = np.s_[:] if is_tensor else np.s_[::7]
+    error = abs(theirs.reshape(ours.shape)[some] - ours[some].astype(np.float32)).mean()
+    return error < (4 / 255 / max(STD) if is_tensor else frame.max_level / 255)
+
+
+def microseconds(peer, way, ring):
+    frames = itertools.islice(itertools.cycle(ring), 1, 10)
+    return 1e6 * statistics.median(peer.seconds(partial(way, planes)) for planes in frames)
+
+
+def peer_rows(peer_type, ring_bytes, pattern):
+    for format, (width, height) in itertools.product(FORMATS, SIZES):
+        scene = {"format": format, "size": f"{width}x{height}", "content": "photo"}
+        titles = {name: "/".join([name, *scene.values()]) for name in CASES}
+        names = [name for name in CASES if re.search(pattern, titles[name])]
+        if not names:
+            continue
+        frame = photo_frame(format, width, height)
+        peer = peer_type(frame)
+        ring = [peer.load(frame.planes) for _ in range(ring_bytes // frame.data.size + 1)]
+        for name in names:
+            case = CASES[name]
+            ours = case.our_result(frame)
+            ways = getattr(peer, case.form)(**case.settings(width, height))
+            pairs = (
+                pair for way in ways for pair in zip(peer.unload(way(ring[0])), ours, strict=True)
+            )
+            if not all(is_alike(*pair, frame) for pair in pairs):
+                yield f"{titles[name]} differs from ours"
+            elif ways:
+                yield {
+                    "operation": name,
+                    **scene,
+                    "us": min(microseconds(peer, way, ring) for way in ways),
+                }
+
+
+def opencv(pattern):
+    cv2.setNumThreads(THREADS)
+    return peer_rows(OpenCv, 16 << 20, pattern)
+
+
+def through_elements(_pattern):
+    yield from elements.measure_cpu()
+    if has_gpu():
+        yield from elements.measure_gpu()
+
+
+PARTS = {
+    "gpu": lambda pattern: kernels("gpu", pattern) if has_gpu() else [],
+    "torch": lambda pattern: (
+        peer_rows(Torch, 128 << 20, pattern) if torch.cuda.is_available() else []
+    ),
+    "cpu": lambda pattern: kernels("cpu", pattern),
+    "opencv": opencv,
+    "elements": through_elements,
+}

@@ -1,0 +1,195 @@
+"""Tables and a chart from a run's JSON."""
+
+import json
+
+import matplotlib.pyplot as plt
+import numpy as np
+
+VERSION = 1
+HD, UHD = "1920x1080", "3840x2160"
+# An operation, its formats, what it is compared with, and the bar: the least speed in times NPP's,
+# or the most time in times the copy's.
+BARS = [
+    ("Gaussian, 5 taps", ["GRAY8", "RGBA"], "npp", 2),
+    ("Gaussian, 13 taps", ["GRAY8"], "npp", 7),
+    ("Gaussian, 13 taps", ["RGBA"], "npp", 3),
+    ("Gaussian, 65 taps", ["GRAY8", "RGBA"], "npp", 5),
+    ("Sobel", ["GRAY8", "NV12", "RGBA"], "copy", 2),
+    ("Equalise", ["GRAY8"], "npp", 1.2),
+    ("CLAHE", ["NV12"], "copy", 5),
+    ("Grey", ["NV12", "RGBA"], "copy", 1.5),
+    ("Mask, fill", ["NV12", "RGBA"], "copy", 1.5),
+    ("Zoom ball", ["RGBA"], "copy", 2),
+    ("Zoom ball", ["NV12"], "copy", 2.5),
+    ("Remap, lens", ["RGBA"], "npp", 1.7),
+    ("Classifier input, batch 32", ["NV12"], "copy", 2),
+]
+
+
+def load(path):
+    results = json.loads(path.read_text())
+    if results.get("version") != VERSION:
+        raise SystemExit(f"{path} is not a benchmark's results of version {VERSION}.")
+    return results
+
+
+def indexed(results, part):
+    return {
+        (row["operation"], row["format"], row["size"], row["content"]): row
+        for row in results.get(part, [])
+    }
+
+
+def table(title, header, rows):
+    def cell(value):
+        if isinstance(value, float):
+            return (
+                f"{value:.2f}"
+                if value < 10
+                else f"{value:.1f}"
+                if value < 1000
+                else f"{value:,.0f}"
+            )
+        return str(value or "")
+
+    rows = list(rows)
+    lines = [header, ["---"] * len(header), *(map(cell, row) for row in rows)]
+    text = "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return f"## {title}\n\n{text}\n" if rows else ""
+
+
+def verdict(holds):
+    return "holds" if holds else "**missed**"
+
+
+def bar_rows(results):
+    gpu = indexed(results, "gpu")
+    for name, formats, yardstick, bar in BARS:
+        for format in formats:
+            row = gpu.get((name, format, HD if "batch" in name else UHD, "noise"))
+            if row and yardstick == "npp":
+                ratio = row["npp_us"] / row["us"]
+                yield (
+                    name,
+                    format,
+                    f"at least {bar} times NPP's speed",
+                    ratio,
+                    verdict(ratio >= bar),
+                )
+            elif row:
+                ratio = row["us"] / row["copy_us"]
+                yield name, format, f"at most {bar} times the copy", ratio, verdict(ratio <= bar)
+    flat, noise = (gpu.get(("Equalise", "GRAY8", UHD, content)) for content in ["flat", "noise"])
+    if flat and noise:
+        ratio = flat["us"] / noise["us"]
+        yield (
+            "Equalise, flat frame",
+            "GRAY8",
+            "at most 1.5 times noise",
+            ratio,
+            verdict(ratio <= 1.5),
+        )
+
+
+def gpu_rows(results, size):
+    gpu, peers = indexed(results, "gpu"), [indexed(results, part) for part in ["torch", "opencv"]]
+    for key, row in sorted(gpu.items(), key=lambda item: operations(results).index(item[0][0])):
+        if key[2:] == (size, "noise"):
+            photo, flat = ((*key[:3], content) for content in ["photo", "flat"])
+            yield (
+                *key[:2],
+                row["us"],
+                *(gpu.get(other, {}).get("us") for other in [photo, flat]),
+                row["us"] / row["copy_us"],
+                row.get("npp_us"),
+                *(peer.get(photo, {}).get("us") for peer in peers),
+            )
+
+
+def operations(results):
+    return list(dict.fromkeys(row["operation"] for row in results.get("gpu", [])))
+
+
+def cpu_rows(results):
+    opencv = indexed(results, "opencv")
+    for key, row in indexed(results, "cpu").items():
+        if key in opencv:
+            yield *key[:2], row["us"], opencv[key]["us"], row["us"] / opencv[key]["us"]
+
+
+def growth_rows(results):
+    """Time and extra memory a pixel at ten times the pixels, over those at the usual size."""
+    for part, usual in [("gpu", UHD), ("cpu", HD)]:
+        rows = indexed(results, part)
+        for (name, format, size, content), large in rows.items():
+            if size not in (HD, UHD) and (small := rows.get((name, format, usual, content))):
+                scale = large["frame_bytes"] / small["frame_bytes"]
+                memory = (
+                    small["extra_bytes"] and large["extra_bytes"] / small["extra_bytes"] / scale
+                )
+                yield name, part.upper(), large["us"] / small["us"] / scale, memory or "none"
+
+
+def summary(results):
+    elements = [(row["name"], row["value"], row["unit"]) for row in results.get("elements", [])]
+    return (
+        ", ".join(f"{key}: {value}" for key, value in results["machine"].items())
+        + "\n\n"
+        + table("Bars", ["Operation", "Format", "Bar", "Measured", ""], bar_rows(results))
+        + table("Through the elements", ["What", "Measured", "Unit"], elements)
+        + table(
+            "CPU at 1080p, in µs",
+            ["Operation", "Format", "Ours", "OpenCV", "Times OpenCV's"],
+            cpu_rows(results),
+        )
+    )
+
+
+def tables(results):
+    header = ["Operation", "Format", "Noise", "Photo", "Flat", "Times the copy"]
+    header += ["NPP", "PyTorch", "OpenCV (CPU)"]
+    return (
+        summary(results)
+        + "".join(
+            table(f"GPU at {size}, in µs", header, gpu_rows(results, size)) for size in [UHD, HD]
+        )
+        + table(
+            "A pixel's cost at ten times the pixels, in NV12",
+            ["Operation", "On", "Times the time", "Times the extra memory"],
+            growth_rows(results),
+        )
+    )
+
+
+def draw_chart(results, path):
+    if rows := list(gpu_rows(results, UHD)):
+        title = f"A 4K frame on an {results['machine']['gpu']}"
+        series = {"cudavision": 2, "NPP": 6, "PyTorch": 7, "OpenCV (CPU)": 8}
+    else:
+        rows, title = list(cpu_rows(results)), "A 1080p frame on the CPU"
+        series = {"cudavision": 2, "OpenCV": 3}
+    formats = list(dict.fromkeys(row[1] for row in rows))
+    names = list(dict.fromkeys(row[0] for row in rows))
+    figure, axes = plt.subplots(
+        1,
+        len(formats) or 1,
+        figsize=(12, 6),
+        sharex=True,
+        sharey=True,
+        squeeze=False,
+        layout="constrained",
+    )
+    for format, panel in zip(formats, axes[0], strict=False):
+        own = [row for row in rows if row[1] == format]
+        places = np.array([names.index(row[0]) for row in own])
+        for index, (label, column) in enumerate(series.items()):
+            times = [row[column] or np.nan for row in own]
+            panel.barh(places + 0.2 * index - 0.3, times, 0.2, log=True, label=label)
+        if "NPP" in series:
+            panel.axvline(own[0][2] / own[0][5], color="black", linestyle=":", label="A copy")
+        panel.set(title=format, xlabel="µs", yticks=range(len(names)), yticklabels=names)
+        panel.grid(axis="x", alpha=0.3)
+    axes[0, 0].invert_yaxis()
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
+    figure.suptitle(title)
+    figure.savefig(path, dpi=80)
