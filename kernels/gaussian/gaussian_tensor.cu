@@ -27,6 +27,11 @@ constexpr float kMiddleLevel = 128;
 
 using Vector = VectorRun<std::uint8_t, 1>;
 
+// For copies, each row of a step has its own threads.
+constexpr int kThreadsPerRow = kThreads / kSide;
+__device__ int own_row() { return static_cast<int>(threadIdx.x / kThreadsPerRow); }
+__device__ int place_in_row() { return static_cast<int>(threadIdx.x % kThreadsPerRow); }
+
 // The weights by distance from the centre, as far as any square reaches.
 struct HalfTaps {
   static constexpr int kCount = kMaxTensorRadius + kSide;
@@ -70,7 +75,6 @@ struct Shape {
   template <int kMargin>
   struct Rows {
     static constexpr int kVectorsPerRow = (kWidth * kChannels + 2 * kMargin) / Vector::kPixels;
-    static constexpr int kTurns = divide_up(kSide * kVectorsPerRow, kThreads);
     static constexpr int kPitch = (divide_up(kVectorsPerRow, kChannels) | 1) * kChannels * kSide;
     alignas(Vector) std::uint8_t bytes[kSide][kPitch];
 
@@ -79,15 +83,21 @@ struct Shape {
       return *reinterpret_cast<T*>(&bytes[row][kMargin + byte]);
     }
 
-    // Calls body(row, byte) for each of this thread's vectors.
+    // Calls body(vector, x, is_wide) for this thread's vectors of its row, where the strip starts at
+    // the byte `left` of a plane of bytes.
     template <class Body>
-    __device__ static void for_each_vector(const Body& body) {
+    __device__ void for_each_vector(const Plane& plane, int left, const Body& body) {
+      const int wide_end = Vector::fits(plane, 0) ? plane.width : 0;
 #pragma unroll
-      for (int turn = 0; turn < kTurns; ++turn) {
-        const unsigned index = turn * kThreads + threadIdx.x;
-        if (index < kSide * kVectorsPerRow) {
-          body(static_cast<int>(index / kVectorsPerRow),
-               static_cast<int>(index % kVectorsPerRow) * Vector::kPixels - kMargin);
+      for (int first = 0; first < kVectorsPerRow; first += kThreadsPerRow) {
+        const int byte = (first + place_in_row()) * Vector::kPixels - kMargin;
+        const int x = left + byte;
+        if (first + place_in_row() < kVectorsPerRow && x >= 0) {
+          if (x + Vector::kPixels <= wide_end) {
+            body(at<Vector>(own_row(), byte), x, true);
+          } else if (x < plane.width) {
+            body(at<Vector>(own_row(), byte), x, false);
+          }
         }
       }
     }
@@ -105,16 +115,13 @@ class Strip {
 
   // Starts the copy of 16 rows, of which those from `end` on are not needed.
   __device__ void fetch(typename S::Input& input, int top, int end) const {
-    const Plane bytes = job_.in.flattened();
-    S::Input::for_each_vector([&](int row, int byte) {
-      const int x = left_ * S::kChannels + byte;
-      if (x >= 0 && x < bytes.width && top + row < end) {
-        const int y = inside(top + row, bytes.height, job_.border);
-        auto& vector = input.template at<Vector>(row, byte);
-        Vector::fits(bytes, x) ? __pipeline_memcpy_async(&vector, bytes.row(y) + x, sizeof(Vector))
-                               : load_narrow(vector, job_.in, x, y);
-      }
-    });
+    if (top + own_row() < end) {
+      const int y = inside(top + own_row(), job_.in.height, job_.border);
+      const std::uint8_t* row = job_.in.row(y);
+      input.for_each_vector(job_.in.flattened(), left_ * S::kChannels, [&](Vector& vector, int x, bool is_wide) {
+        is_wide ? __pipeline_memcpy_async(&vector, row + x, sizeof(Vector)) : load_narrow(vector, job_.in, x, y);
+      });
+    }
     __pipeline_commit();
   }
 
@@ -131,15 +138,11 @@ class Strip {
   }
 
   __device__ void store(typename S::Output& output, int top) const {
-    const Plane bytes = job_.out.flattened();
-    S::Output::for_each_vector([&](int row, int byte) {
-      const int x = left_ * S::kChannels + byte;
-      if (top + row < bytes.height && x < bytes.width) {
-        const Vector vector = output.template at<Vector>(row, byte);
-        Vector::fits(bytes, x) ? vector.store(bytes, x, top + row, Wide<true>{})
-                               : store_narrow(vector, job_.out, x, top + row);
-      }
-    });
+    if (const int y = top + own_row(); y < job_.out.height) {
+      output.for_each_vector(job_.out.flattened(), left_ * S::kChannels, [&](Vector vector, int x, bool is_wide) {
+        is_wide ? vector.store(job_.out, x, y, Wide<true>{}) : store_narrow(vector, job_.out, x, y);
+      });
+    }
   }
 
  private:
@@ -156,9 +159,9 @@ class Strip {
     struct alignas(S::kChannels == 3 ? 1 : S::kChannels) Pixel {
       std::uint8_t levels[S::kChannels];
     };
-    const int row = static_cast<int>(threadIdx.x) / (kThreads / kSide);
-    for (int x = begin + static_cast<int>(threadIdx.x) % (kThreads / kSide); x < end;
-         x += kThreads / kSide) {
+    const int row = own_row();
+#pragma unroll 1
+    for (int x = begin + place_in_row(); x < end; x += kThreadsPerRow) {
       const int source = inside(left_ + x, job_.in.width, job_.border) - left_;
       input.template at<Pixel>(row, x * S::kChannels) =
           input.template at<Pixel>(row, source * S::kChannels);

@@ -96,13 +96,9 @@ struct PreprocessPlan {
   std::array<float, 3> mean{};
   std::array<float, 3> per_std{};
 
-  // `sum` is weighted by both axes' windows, and `gain` is 1 over the total of those weights.
   // Bicubic overshoot is clipped, as it is in the 8-bit pictures that models are trained on.
-  [[nodiscard]] CUDAVISION_PORTABLE float normalized(int channel, int x, int y, float sum,
-                                                     float gain) const {
-    const bool is_padding = columns.is_padding(x) || rows.is_padding(y);
-    const float value = is_padding ? 0 : saturated(sum * gain);
-    return (value - mean[channel]) * per_std[channel];
+  [[nodiscard]] CUDAVISION_PORTABLE float normalized(int channel, float value) const {
+    return (saturated(value) - mean[channel]) * per_std[channel];
   }
 
   [[nodiscard]] CUDAVISION_PORTABLE int tensor_floats() const { return tensor_index(3, 0, 0); }

@@ -59,7 +59,7 @@ class ColumnWeights {
     weights_.clear();
     for (int x = 0; x < axis.outputs(); ++x) {
       const Window window = axis.window(x);
-      const float gain = 1 / window.total_weight();
+      const float gain = axis.is_padding(x) ? 0 : 1 / window.total_weight();
       windows_.push_back({window.begin, window.end, std::ssize(weights_) - window.begin});
       for (int source = window.begin; source < window.end; ++source) {
         weights_.push_back(gain * window.weight(source));
@@ -112,10 +112,10 @@ void make_row(const PreprocessPlan& plan, const ColumnWeights& columns, int y, f
       }
     }
   }
-  const float gain = 1 / rows.total_weight();
+  const float gain = plan.rows.is_padding(y) ? 0 : 1 / rows.total_weight();
   for (int channel = 0; channel < 3; ++channel) {
     for (int x = 0; x < width; ++x) {
-      output(channel, x) = plan.normalized(channel, x, y, output(channel, x), gain);
+      output(channel, x) = plan.normalized(channel, output(channel, x) * gain);
     }
   }
 }

@@ -20,64 +20,59 @@ struct Batch {
   int outputs_per_block;
 };
 
-// The three components of a thread's pixels.
-using Components = std::array<std::array<float, 3>, kColumns>;
-
-// Reads a format whose first plane has kChannels, and whose other planes, if those do not hold all
-// components, have kChromaChannels and are subsampled by these shifts.
+// A thread's pixels in the rows 2 * pair and the next, as they are stored. The first plane has
+// kChannels. The others, if it does not hold all components, have kChromaChannels, and are
+// subsampled by these shifts.
 template <class Sample, int kChannels, int kChromaChannels = 0, int kShiftX = 0, int kShiftY = 0>
-struct Reader {
-  using Run = PixelRun<Sample, kChannels, kColumns>;
-
+class RowPair {
+ public:
   __device__ static bool fits(const PreprocessPlan& plan, int x) {
     bool all = Run::fits(plan.components[0].plane, x);
-    for (int component = 1; component < 3 && kChromaChannels > 0; ++component) {
-      all = all && plan.components[component].plane.is_aligned(Run::kAlignment);
+    for (int index = 0; index < kChromaPlanes; ++index) {
+      all = all && ChromaRun::fits(plan.components[1 + index].plane, chroma_start(x));
     }
     return all;
   }
 
-  // Of the rows 2 * pair + second. The compiler merges the loads and the arithmetic that pixels and
-  // rows have in common.
-  template <bool kWide>
-  __device__ static Components read(const PreprocessPlan& plan, int x, int pair, int second,
-                                    Wide<kWide> /*access*/) {
-    const int y = min(2 * pair + second, plan.components[0].plane.height - 1);
-    Components pixels;
+  template <class Access>
+  __device__ RowPair(const PreprocessPlan& plan, int x, int pair, Access access) {
 #pragma unroll
-    for (int index = 0; index < 3 * kColumns; ++index) {
-      const int i = index / 3;
-      const int component = index % 3;
-      const bool is_chroma = kChromaChannels > 0 && component > 0;
-      const int row = is_chroma && kShiftY == 1 ? pair : y;
-      const auto& [plane, channel] = plan.components[component];
-      if constexpr (!kWide) {
-        const int column = min((x + i) >> plane.shift_x, plane.width - 1);
-        pixels[i][component] =
-            plane.template samples<Sample>(row)[column * plane.channels + channel];
-      } else if (is_chroma) {
-        pixels[i][component] = read_chroma(plan, component, x, row, i);
-      } else {
-        const Run run = Run::load(plan.components[0].plane, x, row, Wide<true>{});
-        pixels[i][component] =
-            kChannels == 1 ? run.as_float(i) : sample_as_float<Sample>(run.pixel(i), channel);
+    for (int row = 0; row < 2; ++row) {
+      const int y = min(2 * pair + row, plan.components[0].plane.height - 1);
+      runs_[row] = Run::load(plan.components[0].plane, x, y, access);
+#pragma unroll
+      for (int index = 0; index < (row < kChromaRows ? kChromaPlanes : 0); ++index) {
+        chroma_[row][index] = ChromaRun::load(plan.components[1 + index].plane, chroma_start(x), y >> kShiftY, access);
       }
     }
-    return pixels;
+  }
+
+  [[nodiscard]] __device__ float component(const PreprocessPlan& plan, int x, int row, int i, int index) const {
+    if (kChannels > 1) {
+      return sample_as_float<Sample>(runs_[row].pixel(i), plan.components[index].channel);
+    }
+    if (kChromaChannels == 0 || index == 0) {
+      return runs_[row].as_float(i);
+    }
+    const ChromaRun& run = chroma_[row >> kShiftY][kChromaPlanes == 2 ? index - 1 : 0];
+    if (ChromaRun::kPixels > kColumns >> kShiftX) {
+      return sample_as_float<Sample>(run.words[0], ((x + i) >> kShiftX) - chroma_start(x));
+    }
+    return run.as_float(kChromaPlanes == 2 ? i >> kShiftX : (i >> kShiftX) * 2 + index - 1);
   }
 
  private:
-  __device__ static float read_chroma(const PreprocessPlan& plan, int component, int x, int row,
-                                      int i) {
-    constexpr bool kShared = kChromaChannels == 2;
-    const Plane& plane = plan.components[kShared ? 1 : component].plane;
-    if constexpr (kShiftX == 1 && !kShared) {
-      return sample_as_float<Sample>(load_pixel<Sample, 2>(plane, x / 4, row, Wide<true>{}), i / 2);
-    } else {
-      return PixelRun<Sample, 1, kColumns>::load(plane, x, row, Wide<true>{})
-          .as_float(kShared ? i / 2 * 2 + component - 1 : i);
-    }
-  }
+  static constexpr int kChromaPlanes = kChromaChannels == 0 ? 0 : 2 / larger(kChromaChannels, 1);
+  static constexpr int kChromaRows = 2 >> kShiftY;
+  using Run = PixelRun<Sample, kChannels, kColumns>;
+  // At least a word, which in 8-bit planes of half the width serves two threads.
+  using ChromaRun = PixelRun<Sample, larger(kChromaChannels, 1),
+                             sizeof(Sample) * kChromaChannels == 1 ? kColumns : (kColumns >> kShiftX)>;
+
+  __device__ static int chroma_start(int x) { return (x >> kShiftX) & -ChromaRun::kPixels; }
+
+  Run runs_[2];
+  ChromaRun chroma_[kChromaRows][larger(kChromaPlanes, 1)];
 };
 
 struct alignas(16) RowWeights {
@@ -85,15 +80,20 @@ struct alignas(16) RowWeights {
 };
 using ColumnSums = float[kRows][3][kColumns];
 
-__device__ void add_row(const PreprocessPlan& plan, const Components& pixels, RowWeights weights,
-                        ColumnSums& sums) {
+// The compiler merges the arithmetic on chroma that pixels and rows share.
+template <class Source>
+__device__ void add_pair(const PreprocessPlan& plan, const Source& source, int x, const RowWeights* weights, ColumnSums& sums) {
 #pragma unroll
-  for (int index = 0; index < 3 * kColumns; ++index) {
-    const auto& [first, second, third] = pixels[index / 3];
-    const float value = plan.to_rgb(index % 3, first, second, third);
+  for (int source_row = 0; source_row < 2; ++source_row) {
+    const RowWeights weight = weights[source_row];
 #pragma unroll
-    for (int row = 0; row < kRows; ++row) {
-      sums[row][index % 3][index / 3] += weights.of[row] * value;
+    for (int index = 0; index < 3 * kColumns; ++index) {
+      const auto component = [&](int which) { return source.component(plan, x, source_row, index / 3, which); };
+      const float value = plan.to_rgb(index % 3, component(0), component(1), component(2));
+#pragma unroll
+      for (int row = 0; row < kRows; ++row) {
+        sums[row][index % 3][index / 3] += weight.of[row] * value;
+      }
     }
   }
 }
@@ -102,9 +102,9 @@ __device__ void add_row(const PreprocessPlan& plan, const Components& pixels, Ro
 template <class Source, class Access>
 __device__ void sum_columns(const PreprocessPlan& plan, const Window (&rows)[kRows], int x,
                             Access access, RowWeights* warp_weights, ColumnSums& sums) {
-  constexpr int kPairsInFlight = Access::value ? 2 : 1;
   const int lane = static_cast<int>(threadIdx.x % 32);
   const int end = divide_up(rows[kRows - 1].end, 2);
+  Source next(plan, x, rows[0].begin / 2, access);
   for (int first = rows[0].begin / 2; first < end; first += 16) {
     __syncwarp();
 #pragma unroll
@@ -112,27 +112,34 @@ __device__ void sum_columns(const PreprocessPlan& plan, const Window (&rows)[kRo
       warp_weights[lane].of[row] = rows[row].weight_or_zero(2 * first + lane);
     }
     __syncwarp();
-#pragma unroll kPairsInFlight
+#pragma unroll 1
     for (int pair = first; pair < min(first + 16, end); ++pair) {
-#pragma unroll
-      for (int second = 0; second < 2; ++second) {
-        add_row(plan, Source::read(plan, x, pair, second, access),
-                warp_weights[2 * (pair - first) + second], sums);
-      }
+      const Source source = next;
+      next = Source(plan, x, pair + 1, access);  // arrives while this pair is added
+      add_pair(plan, source, x, &warp_weights[2 * (pair - first)], sums);
     }
   }
 }
 
-__device__ float total_across_warp(const Window& window) {
+// 1 over the total weight of each row's window. Each gets a quarter of the warp.
+__device__ RowWeights gains_of_rows(const PreprocessPlan& plan, int top) {
+  constexpr int kLanes = 32 / kRows;
+  const int lane = static_cast<int>(threadIdx.x % 32);
+  const Window window = plan.rows.window(top + lane / kLanes);
   float total = 0;
 #pragma unroll 1
-  for (int y = window.begin + static_cast<int>(threadIdx.x % 32); y < window.end; y += 32) {
+  for (int y = window.begin + lane % kLanes; y < window.end; y += kLanes) {
     total += window.weight(y);
   }
-  for (int distance = 16; distance > 0; distance /= 2) {
+  for (int distance = kLanes / 2; distance > 0; distance /= 2) {
     total += __shfl_xor_sync(~0U, total, distance);
   }
-  return total;
+  RowWeights gains;
+#pragma unroll
+  for (int row = 0; row < kRows; ++row) {
+    gains.of[row] = __shfl_sync(~0U, quick_reciprocal(total), row * kLanes);
+  }
+  return gains;
 }
 
 template <class Source>
@@ -186,15 +193,19 @@ __global__ void __launch_bounds__(kMostThreads, 4)
     __syncthreads();
   }
 
+  const RowWeights gains = gains_of_rows(plan, top);
+  if (x > last_x) {
+    return;
+  }
+  const float column_gain = plan.columns.is_padding(x) ? 0 : quick_reciprocal(columns_weight);
   float* tensor = batch.tensor + std::size_t{blockIdx.z} * plan.tensor_floats();
 #pragma unroll
   for (int row = 0; row < kRows; ++row) {
-    const float gain = quick_reciprocal(total_across_warp(rows[row]) * columns_weight);
+    if (top + row < plan.rows.outputs()) {
+      const float gain = plan.rows.is_padding(top + row) ? 0 : gains.of[row] * column_gain;
 #pragma unroll
-    for (int channel = 0; channel < 3; ++channel) {
-      if (x <= last_x && top + row < plan.rows.outputs()) {
-        tensor[plan.tensor_index(channel, x, top + row)] =
-            plan.normalized(channel, x, top + row, sums[row][channel], gain);
+      for (int channel = 0; channel < 3; ++channel) {
+        tensor[plan.tensor_index(channel, x, top + row)] = plan.normalized(channel, sums[row][channel] * gain);
       }
     }
   }
@@ -205,20 +216,20 @@ using Kernel = void (*)(Batch);
 // For grey and 4:2:0.
 template <class Sample>
 Kernel kernel_for_planes(const Format& format) {
-  return format.plane_count() == 1   ? preprocess_kernel<Reader<Sample, 1>>
-         : format.plane_count() == 2 ? preprocess_kernel<Reader<Sample, 1, 2, 1, 1>>
-                                     : preprocess_kernel<Reader<Sample, 1, 1, 1, 1>>;
+  return format.plane_count() == 1   ? preprocess_kernel<RowPair<Sample, 1>>
+         : format.plane_count() == 2 ? preprocess_kernel<RowPair<Sample, 1, 2, 1, 1>>
+                                     : preprocess_kernel<RowPair<Sample, 1, 1, 1, 1>>;
 }
 
 Kernel kernel_for(const Format& format) {
   using Byte = std::uint8_t;
   if (format.channels[0] > 1) {
-    return format.channels[0] == 3 ? preprocess_kernel<Reader<Byte, 3>>
-                                   : preprocess_kernel<Reader<Byte, 4>>;
+    return format.channels[0] == 3 ? preprocess_kernel<RowPair<Byte, 3>>
+                                   : preprocess_kernel<RowPair<Byte, 4>>;
   }
   if (format.plane_count() == 3 && format.chroma_shift_y == 0) {
-    return format.chroma_shift_x == 0 ? preprocess_kernel<Reader<Byte, 1, 1>>
-                                      : preprocess_kernel<Reader<Byte, 1, 1, 1>>;
+    return format.chroma_shift_x == 0 ? preprocess_kernel<RowPair<Byte, 1, 1>>
+                                      : preprocess_kernel<RowPair<Byte, 1, 1, 1>>;
   }
   return format.depth > 8 ? kernel_for_planes<std::uint16_t>(format)
                           : kernel_for_planes<Byte>(format);
