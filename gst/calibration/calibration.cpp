@@ -105,10 +105,14 @@ bool is_set(const Node* field) {
          std::ranges::any_of(numbers_of(*field), [](double value) { return value != 0; });
 }
 
+const Node* find_projection(const Node& camera) {
+  return find(camera, {"projection_matrix", "projection", "P"});
+}
+
 Matrix read_rectification(const Node& camera) {
   const Node* field = find(camera, {"rectification_matrix", "rectification"});
-  // Beside a T, an R is the camera's pose.
-  if (field == nullptr && find(camera, {"T"}) == nullptr) {
+  // Without a projection beside it, an R is the camera's pose.
+  if (field == nullptr && find_projection(camera) != nullptr) {
     field = find(camera, {"R"});
   }
   if (!is_set(field)) {
@@ -123,7 +127,7 @@ Matrix read_rectification(const Node& camera) {
 }
 
 Matrix read_projection(const Node& camera, const Matrix& otherwise) {
-  const Node* field = find(camera, {"projection_matrix", "projection", "P"});
+  const Node* field = find_projection(camera);
   return is_set(field) ? checked_pinhole(to_matrix(numbers_of(*field), *field, true), *field)
                        : otherwise;
 }
@@ -142,10 +146,17 @@ std::vector<int> read_lengths(const Node& field, std::size_t count) {
 std::optional<Size> read_size(const Node& parent) {
   const Node* width = find(parent, {"image_width", "width"});
   const Node* height = find(parent, {"image_height", "height"});
-  if (width != nullptr && height != nullptr) {
+  const Node* both = find(
+      parent, {"image_size", "resolution", "camera_resolution", "img_size", "frame_size", "DIM"});
+  // A bare width can be the chessboard's.
+  if (width != nullptr && height != nullptr &&
+      (both == nullptr || width == find(parent, {"image_width"}))) {
     return Size{read_lengths(*width, 1)[0], read_lengths(*height, 1)[0]};
   }
-  if (const Node* both = find(parent, {"resolution", "image_size", "camera_resolution"})) {
+  if (both != nullptr) {
+    if (const std::optional<Size> by_name = read_size(*both)) {
+      return by_name;
+    }
     const std::vector<int> lengths = read_lengths(*both, 2);
     return Size{lengths[0], lengths[1]};
   }

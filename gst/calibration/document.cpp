@@ -34,7 +34,11 @@ Document::Document(std::string_view as_saved) {
     parse_xml(text, *this);
   } else if (start.starts_with('[') && start.size() > 1 && g_ascii_isalpha(start[1])) {
     parse_ini(text, *this);
-  } else if (start.starts_with('{') || start.starts_with("//") || start.starts_with("/*")) {
+  } else if (start.starts_with("%YAML:1.0")) {
+    // OpenCV's flow maps have no space after the colon.
+    parse_yaml(Regex(R"((\w):([\[{]))").replace(text, R"(\1: \2)"), *this);
+  } else if ((start.starts_with('{') && Regex(R"(^\s*\{\s*['\w])").find(text).empty()) ||
+             start.starts_with("//") || start.starts_with("/*")) {
     parse_json(text, *this);
   } else {
     parse_yaml(text, *this);

@@ -80,7 +80,9 @@ class Mask : public Filter<MaskSettings> {
   using SizedMemory = Derived<std::size_t, driver::Memory>;
 
   void read_settings() {
-    if (region_.load_image(settings().location)) {
+    region_.load_image(settings().location);
+    if (std::pair use(settings().location, settings().cover); use != checked_image_) {
+      checked_image_ = std::move(use);
       warn_of_faint_image();
     }
     region_.set_polygons(settings().polygons);
@@ -101,12 +103,19 @@ class Mask : public Filter<MaskSettings> {
   }
 
   void warn_of_faint_image() const {
-    const int most = std::ranges::max(region_.image().values);
-    if (most == 0 || (most < 250 && settings().cover == Cover::kInside)) {
-      post_warning(element(),
-                   std::format("The location file \"{}\" reaches only {} of 255, so no pixel is "
-                               "wholly in the region. Paint the region white.",
-                               settings().location, most));
+    const std::vector<std::uint8_t>& values = region_.image().values;
+    const auto whole = std::ranges::count(values, 255);
+    const auto partial = std::ssize(values) - whole - std::ranges::count(values, 0);
+    const auto warn = [&](const std::string& problem) {
+      post_warning(element(), std::format("The location file \"{}\" {}. Paint the region white.",
+                                          settings().location, problem));
+    };
+    if (whole + partial == 0 && !values.empty()) {
+      warn("is blank");
+    } else if (settings().cover == Cover::kInside && partial > whole / 2) {
+      // Contrast can be stretched, so what is hidden in part is not hidden.
+      warn(std::format("leaves {}% of its region showing in part",
+                       100 * partial / (partial + whole)));
     }
   }
 
@@ -115,7 +124,13 @@ class Mask : public Filter<MaskSettings> {
     if (region_.is_absent()) {
       return {};
     }
+    const bool has_warned = region_.drew_an_empty_polygon();
     const Bitmap& drawn = region_.draw(shape().width(), shape().height());
+    if (region_.drew_an_empty_polygon() && !has_warned) {
+      post_warning(
+          element(),
+          "One of the polygons covers no pixel. Check that it has an area, and lies within 0..1.");
+    }
     host_stencil_.resize(stencil_bytes(shape()));
     make_stencil(drawn.values, shape(), params_.cover, host_stencil_);
     resize(stencil_, host_stencil_.size());
@@ -131,6 +146,7 @@ class Mask : public Filter<MaskSettings> {
   }
 
   StillRegion region_;
+  std::pair<std::string, Cover> checked_image_;
   Derived<std::string, LabelSet> labels_;
   Derived<std::string, std::array<double, 3>> color_;
   Derived<std::tuple<unsigned, std::string_view, int, int, Cover>, std::vector<Box>> zones_;

@@ -39,14 +39,31 @@ Bitmap from_alpha(Bitmap alpha) {
   return alpha;
 }
 
+// As when the layer that holds a mask has been moved, and leaves a transparent margin.
+bool shows_black_and_white(const Picture& picture) {
+  std::int64_t shown = 0;
+  std::int64_t black = 0;
+  std::int64_t white = 0;
+  for (std::size_t index = 0; index < picture.alpha.values.size(); ++index) {
+    const int is_shown = picture.alpha.values[index] > 127 ? 1 : 0;
+    shown += is_shown;
+    black += picture.brightness.values[index] < kLeastVisible ? is_shown : 0;
+    white += picture.brightness.values[index] > 255 - kLeastVisible ? is_shown : 0;
+  }
+  // The rim of a white shape can be black, so a few black pixels do not count.
+  return white > 0 && black > shown / 10 && black + white > shown - shown / 10;
+}
+
 // A colour names a class, so a dark one is as much inside as a bright one.
-Bitmap from_colors(const UserFile& file, Bitmap brightness, std::uint8_t least_inside) {
-  if (std::ranges::min(brightness.values) >= least_inside) {
+Bitmap from_colors(const UserFile& file, Picture picture) {
+  const std::uint8_t least_inside = picture.is_lossy ? kRinging : kLeastVisible;
+  Bitmap region = thresholded(std::move(picture.brightness), least_inside);
+  if (std::ranges::count(region.values, 0) <= picture.white_pixels) {
     throw file.error(
         "is in colour and has no black or transparent background, so its region is unclear. "
         "Paint the region white and the rest black.");
   }
-  return thresholded(std::move(brightness), least_inside);
+  return region;
 }
 
 // Along a sharp edge there are more steps than mid-tones, even with antialiasing. A soft edge has
@@ -72,10 +89,14 @@ Bitmap read_mask_image(const UserFile& file) {
   Picture picture = read_picture(file);
   Bitmap& brightness = picture.brightness;
   if (marks_a_shape(picture.alpha)) {
-    return from_alpha(std::move(picture.alpha));
+    if (!shows_black_and_white(picture)) {
+      return from_alpha(std::move(picture.alpha));
+    }
+    std::ranges::transform(brightness.values, picture.alpha.values, brightness.values.begin(),
+                           [](int value, int alpha) { return (value * alpha + 127) / 255; });
   }
   if (picture.has_color) {
-    return from_colors(file, std::move(brightness), picture.is_lossy ? kRinging : kLeastVisible);
+    return from_colors(file, std::move(picture));
   }
   if (const int most = std::ranges::max(brightness.values);
       most < kLeastVisible || most == picture.unit) {

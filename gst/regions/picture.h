@@ -14,6 +14,7 @@ namespace cudavision {
 struct Picture {
   // Channels that are closer than this are a grey with a tint, or with noise.
   static constexpr int kLeastColor = 32;
+  static constexpr int kLeastWhite = 192;
 
   // Refuses a size over the limit before it allocates.
   Picture(const UserFile& file, std::uint32_t width, std::uint32_t height);
@@ -22,11 +23,13 @@ struct Picture {
     const auto [least, most] = std::minmax({red, green, blue});
     brightness.row(y)[x] = most;
     has_color |= most - least >= kLeastColor;
+    white_pixels += least >= kLeastWhite ? 1 : 0;
   }
 
-  Bitmap brightness;  // the largest of R, G and B
-  Bitmap alpha;       // empty if the file has none
-  int unit = 1;       // what a stored 1 has become
+  Bitmap brightness;              // the largest of R, G and B
+  Bitmap alpha;                   // empty if the file has none
+  int unit = 1;                   // what a stored 1 has become
+  std::int64_t white_pixels = 0;  // counted by set()
   bool has_color = false;
   bool is_lossy = false;
 };

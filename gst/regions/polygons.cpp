@@ -48,26 +48,30 @@ std::vector<Edge> edges_of(const Polygon& polygon, int width, int height) {
   return edges;
 }
 
-void fill_between(std::vector<Crossing>& crossings, std::span<std::uint8_t> row) {
+bool fill_between(std::vector<Crossing>& crossings, std::span<std::uint8_t> row) {
   std::ranges::sort(crossings, {}, &Crossing::x);
   int winding = 0;
   int x = 0;
+  bool is_any = false;
   for (const Crossing& crossing : crossings) {
     if (winding != 0) {
       std::fill(row.begin() + x, row.begin() + crossing.x, std::uint8_t{255});
+      is_any |= x < crossing.x;
     }
     winding += crossing.winding;
     x = crossing.x;
   }
+  return is_any;
 }
 
 }  // namespace
 
-void fill_polygon(const Polygon& polygon, Bitmap& region) {
+bool fill_polygon(const Polygon& polygon, Bitmap& region) {
   const std::vector<Edge> edges = edges_of(polygon, region.width, region.height);
   auto next = edges.begin();
   std::vector<Edge> active;
   std::vector<Crossing> crossings;
+  bool is_any = false;
   for (int y = 0; next != edges.end() || !active.empty(); ++y) {
     for (; next != edges.end() && next->first_row == y; ++next) {
       active.push_back(*next);
@@ -76,9 +80,10 @@ void fill_polygon(const Polygon& polygon, Bitmap& region) {
     for (const Edge& edge : active) {
       crossings.push_back({first_pixel_from(edge.x_in_row(y), region.width), edge.winding});
     }
-    fill_between(crossings, region.row(y));
+    is_any |= fill_between(crossings, region.row(y));
     std::erase_if(active, [&](const Edge& edge) { return edge.end_row == y + 1; });
   }
+  return is_any;
 }
 
 }  // namespace cudavision

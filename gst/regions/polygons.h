@@ -16,6 +16,7 @@ using Polygon = std::vector<Point<double>>;
 std::vector<Polygon> parse_polygons(std::string_view text);
 
 // Adds the pixels whose centres it winds around. A centre on a left or a top edge is inside.
-void fill_polygon(const Polygon& polygon, Bitmap& region);
+// Returns whether it covers any pixel.
+bool fill_polygon(const Polygon& polygon, Bitmap& region);
 
 }  // namespace cudavision

@@ -5,14 +5,13 @@
 
 namespace cudavision {
 
-bool StillRegion::load_image(const std::string& location) {
+void StillRegion::load_image(const std::string& location) {
   const bool is_new = image_.update(location, [](const std::string& path) {
     return path.empty() ? Bitmap() : read_mask_image({"location", path});
   });
   if (is_new) {
     image_revision_ = ++revision_;
   }
-  return is_new && !location.empty();
 }
 
 void StillRegion::set_polygons(const std::string& text) {
@@ -27,7 +26,7 @@ const Bitmap& StillRegion::draw(int width, int height) {
   });
   drawn_ = *fitted_image_;
   for (const Polygon& polygon : *polygons_) {
-    fill_polygon(polygon, drawn_);
+    drew_an_empty_polygon_ |= !fill_polygon(polygon, drawn_);
   }
   return drawn_;
 }

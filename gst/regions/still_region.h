@@ -15,7 +15,7 @@ namespace cudavision {
 class StillRegion {
  public:
   // Either may be empty. These throw if the file or the text cannot be read.
-  bool load_image(const std::string& location);  // returns whether it is another image
+  void load_image(const std::string& location);
   void set_polygons(const std::string& text);
 
   // Differs after any change of the image or the polygons.
@@ -25,12 +25,14 @@ class StillRegion {
 
   // The union of the two. It lasts until the next call.
   const Bitmap& draw(int width, int height);
+  [[nodiscard]] bool drew_an_empty_polygon() const { return drew_an_empty_polygon_; }
 
  private:
   Derived<std::string, Bitmap> image_;
   Derived<std::string, std::vector<Polygon>> polygons_;
   Derived<std::tuple<unsigned, int, int>, Bitmap> fitted_image_;
   Bitmap drawn_;
+  bool drew_an_empty_polygon_ = false;
   unsigned image_revision_ = 0;
   unsigned revision_ = 0;
 };

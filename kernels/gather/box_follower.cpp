@@ -26,7 +26,7 @@ Point<int> BoxFollower::pixel_read_for(int x, int y) const {
   return {nearest(source.x), nearest(source.y)};
 }
 
-// A tile reaches as far as its corners do, and a good deal further in case the map bends.
+// A tile reaches as far as its corners do, and further in case the map bends or folds within it.
 void BoxFollower::make_tiles() {
   const int columns = divide_up(frame_.right, kTileSide);
   const auto corners_at = [&](int y) {
@@ -37,19 +37,28 @@ void BoxFollower::make_tiles() {
     }
     return corners;
   };
+  std::vector<int> sizes;
   std::vector<Point<int>> below = corners_at(0);
   for (int top = 0; top < frame_.bottom; top += kTileSide) {
     const std::vector<Point<int>> above = std::exchange(below, corners_at(top + kTileSide));
     for (int column = 0; column < columns; ++column) {
       const Box span = hull(hull(pixel_at(above[column]), pixel_at(above[column + 1])),
                             hull(pixel_at(below[column]), pixel_at(below[column + 1])));
-      const int margin = 1 + larger(span.width(), span.height()) / 4;
       const int left = column * kTileSide;
-      tiles_.push_back(
-          {intersection({left, top, left + kTileSide, top + kTileSide}, frame_),
-           {span.left - margin, span.top - margin, span.right + margin, span.bottom + margin},
-           above[column]});
+      tiles_.push_back({intersection({left, top, left + kTileSide, top + kTileSide}, frame_), span,
+                        above[column]});
+      sizes.push_back(larger(span.width(), span.height()));
     }
+  }
+  // A fold brings a tile's own corners together, but not those of its neighbours.
+  const int last = static_cast<int>(tiles_.size()) - 1;
+  for (int index = 0; index <= last; ++index) {
+    int margin = 0;
+    for (const int step : {-columns, -1, 0, 1, columns}) {
+      margin = larger(margin, 1 + sizes[clamped(index + step, 0, last)] / 2);
+    }
+    Box& reach = tiles_[index].reach;
+    reach = {reach.left - margin, reach.top - margin, reach.right + margin, reach.bottom + margin};
   }
 }
 

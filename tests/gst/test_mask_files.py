@@ -99,6 +99,7 @@ HARD_IMAGES = {
     "grey-on-transparent": png(painted([90, 255], 0), GREY_ALPHA),
     "half-transparent-red": png(painted([255, 0, 0, 128], 0), COLOUR_ALPHA),
     "cut-out-photo": png(np.dstack([NOISE, SHAPE * 255]), COLOUR_ALPHA),
+    "transparent-margin": png(np.dstack([SHAPE * 255, (COLUMNS > 5) * 255]), GREY_ALPHA),
     "opaque-alpha": png(painted([255] * 4, [0, 0, 0, 255]), COLOUR_ALPHA),
     "nearly-opaque-alpha": png(np.dstack([SHAPE * 255, 255 - ROWS % 2]), GREY_ALPHA),
     "bytes-after-the-end": png(SHAPE * 255) + b"\r\n",
@@ -171,17 +172,33 @@ def test_largest_and_smallest_image(read):
 
 
 @pytest.mark.parametrize(
-    ("samples", "cover", "peak"),
-    [(0 * SHAPE, "outside", 0), (76 * SHAPE, "inside", 76), (76 * SHAPE, "outside", None)],
+    ("samples", "cover", "problem"),
+    [
+        (0 * SHAPE, "outside", "is blank"),
+        (250 * SHAPE, "inside", "leaves 100% of its region showing"),
+        (np.where(ROWS == 28, 255, 1) * SHAPE, "inside", "leaves 97% of its region showing"),
+        (76 * SHAPE, "outside", None),
+        (255 * SHAPE, "inside", None),
+    ],
 )
-def test_blank_image_and_faint_redaction_warn_once(path, samples, cover, peak):
+def test_blank_image_and_faint_redaction_warn_once(path, samples, cover, problem):
     path.write_bytes(png(samples))
-    with Pipeline.around(cudamask(location=path, cover=cover)) as pipeline:
+    with Pipeline.around(cudamask(location=path)) as pipeline:
+        pipeline.process(white(WIDTH, HEIGHT))
+        pipeline.raw.set("mask", "cover", cover)
         for _ in range(2):
             pipeline.process(white(WIDTH, HEIGHT))
         warnings = pipeline.take("warning")
-    assert len(warnings) == (peak is not None)
-    assert all(f'{path}" reaches only {peak} of 255' in warning for warning in warnings)
+    assert len(warnings) == (problem is not None)
+    assert all(f'{path}" {problem}' in warning for warning in warnings)
+
+
+@pytest.mark.parametrize("polygon", ["0.1,0.1 0.5,0.1 0.9,0.1", "1.1,1.1 1.9,1.1 1.5,1.9"])
+def test_a_polygon_that_covers_no_pixel_warns(polygon):
+    with Pipeline.around(cudamask(polygons=f"0,0 1,0 0,1; {polygon}", cover="inside")) as pipeline:
+        pipeline.process(white(WIDTH, HEIGHT))
+        [warning] = pipeline.take("warning")
+    assert "covers no pixel" in warning
 
 
 def jpeg_claiming(width, height):
@@ -212,6 +229,10 @@ BAD_IMAGES = {
     "cmyk-jpeg": (saved(SOFT, "JPEG", "CMYK"), "Save the mask as a PNG"),
     "endless-jpeg": (jpeg_with_many_scans(), "over 100 scans"),
     "red-on-white": (png(painted([255, 0, 0], 255), COLOUR), "no black or transparent background"),
+    "red-on-white-with-a-caption": (
+        png(painted([255, 0, 0], 255) * (ROWS < 59)[..., None], COLOUR),
+        "no black",
+    ),
     "colour-map": (png(painted([253, 231, 37], [68, 1, 84]), COLOUR), "Paint the region white"),
 }
 

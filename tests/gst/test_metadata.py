@@ -75,3 +75,12 @@ def test_a_box_that_leaves_the_frame_becomes_empty(route, tmp_path):
     output = process(route.element("remap", map=tmp_path / "shift.npy"), source, route.memory)
     assert output.boxes == [Box(0, 0, 0, 0, "gone"), Box(0, 9, 10, 20, "cut")]
     assert output.regions == output.boxes[1:]
+
+
+def test_a_small_box_at_a_fold_of_the_map_is_found(tmp_path):
+    mirror = identity_map(*BARREL.size)
+    mirror[..., 0] = 44 - abs(mirror[..., 0] - 44)
+    np.save(tmp_path / "mirror.npy", mirror)
+    source = replace(ANNOTATED, regions=[Box(43, 10, 20, 30)])
+    output = process(f"cudaremap backend=cpu map={tmp_path}/mirror.npy", source)
+    assert output.regions == [Box(43, 10, 3, 30)]
