@@ -21,6 +21,10 @@ dependencies:
   - libpng=1.6
   - zlib=1.3
   - libjpeg-turbo=3
+  # Text for cudaoverlay. pkg-config needs expat to resolve Pango.
+  - pango=1.58
+  - expat=2
+  - fonts-conda-ecosystem
   # GStreamer. Its CUDA library needs the GL headers, and its CUDA converter compiles with NVRTC.
   - gstreamer=1.28.1
   - gst-plugins-base=1.28.1
@@ -37,6 +41,7 @@ dependencies:
   - scikit-image=0.26
   # Tests and benchmarks
   - pytest=9.1
+  - pytest-xdist=3
   - pybind11=3.0
   - py-opencv=4.13.0=headless*
   - cuda-cupti-dev=13.1

@@ -15,6 +15,7 @@ gst_dep = declare_dependency(
 
 subdir('common')
 subdir('calibration')
+subdir('io')
 subdir('regions')
 subdir('filters')
 subdir('classify')

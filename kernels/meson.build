@@ -5,6 +5,8 @@ kernels_lib = shared_library(
     'core/image.cpp',
     'core/launch.cu',
     'core/parallel.cpp',
+    'draw/draw.cpp',
+    'draw/draw.cu',
     'gather/box_follower.cpp',
     'gaussian/gaussian.cpp',
     'gaussian/gaussian.cu',

@@ -12,6 +12,8 @@ from pathlib import Path
 from PIL import Image, ImageOps
 from skimage.data import data_dir
 
+from cudavision.demo import default_model
+
 PAGES = Path(__file__).parents[1] / "docs" / "elements"
 SIZE = (400, 300)
 # Each element's photo and properties.
@@ -33,14 +35,14 @@ def photo(name: str) -> Image.Image:
     return ImageOps.fit(Image.open(Path(data_dir) / name).convert("RGB"), SIZE, centering=(0.5, 0))
 
 
-def filtered(picture: Image.Image, element: list[str], folder: Path) -> Image.Image:
+def filtered(picture: Image.Image, elements: list[str], folder: Path) -> Image.Image:
     (folder / "in.rgb").write_bytes(picture.tobytes())
     source = (
         f"filesrc location=in.rgb ! rawvideoparse format=rgb width={SIZE[0]} height={SIZE[1]} !"
     )
     sink = "! video/x-raw ! filesink location=out.rgb"
     subprocess.run(
-        ["gst-launch-1.0", "--quiet", *source.split(), *element, "backend=cpu", *sink.split()],
+        ["gst-launch-1.0", "--quiet", *source.split(), *elements, *sink.split()],
         cwd=folder,
         check=True,
     )
@@ -70,6 +72,20 @@ def main() -> None:
             if element == "cudaremap":  # the photo's own lens is too good to show anything
                 before = filtered(before, [element, "calibration=pincushion.json"], folder)
             save_pair(element, before, filtered(before, [element, *properties], folder))
+        model = f"model={default_model()}"
+        demo = [
+            "cudazoomball",
+            "sweep=0",
+            "center-x=0.15",
+            "radius=0.3",
+            "!",
+            "cudaclassify",
+            "top-k=3",
+        ]
+        before = photo("rocket.jpg")
+        save_pair(
+            "cudaoverlay", before, filtered(before, [*demo, model, "!", "cudaoverlay"], folder)
+        )
     # The video passes untouched, so this shows the crop that a model with no card gets.
     frame = photo("rocket.jpg")
     save_pair("cudaclassify", frame, ImageOps.fit(frame, (224, 224), Image.Resampling.BILINEAR))

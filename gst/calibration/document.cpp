@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "calibration/flaw.h"
-#include "calibration/regex.h"
+#include "common/regex.h"
 
 namespace cudavision::calibration {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "calibration/document.h"
 #include "calibration/flaw.h"
-#include "calibration/regex.h"
+#include "common/regex.h"
 
 namespace cudavision::calibration {
 namespace {

@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "calibration/flaw.h"
-#include "calibration/regex.h"
+#include "common/regex.h"
 
 namespace cudavision::calibration {
 namespace {

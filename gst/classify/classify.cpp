@@ -1,139 +1,162 @@
 // The cudaclassify element and its plugin.
+#include <bit>
+#include <cmath>
 #include <format>
+#include <utility>
 
-#include "classify/labels.h"
-#include "classify/model.h"
-#include "classify/results.h"
-#include "classify/settings.h"
-#include "common/element.h"
+#include "classify/classification.h"
+#include "classify/slots.h"
+#include "common/derived.h"
+#include "common/label_set.h"
 
 namespace cudavision {
 namespace {
+
+constexpr std::size_t kMaxBoxes = 256;
 
 class Classify : public Inspector<ClassifySettings> {
  public:
   static constexpr ElementNames kNames{
       "cudaclassify", "GstCudaClassify", "CUDA image classifier", "Filter/Analyzer/Video/Hardware",
-      "Classifies each frame with a TorchScript model, and passes the video on untouched"};
+      "Classifies frames or boxes with a PyTorch model, and passes the video on untouched"};
 
   static void declare(Properties<Settings>& table) { declare_properties(table); }
 
   void start() override {
-    if (settings().model.empty()) {
-      throw std::invalid_argument(
-          "No model is set. Make one with `cudavision export timm/resnet18.a1_in1k -o model.pt`, "
-          "and set model=model.pt.");
-    }
-    // What is quick to check comes before the seconds that a model takes to load.
-    card_ = settings().to_card();
-    std::optional<std::vector<std::string>> labels;
-    if (!settings().labels.empty()) {
-      labels = read_labels(settings().labels);
-    }
-
-    const std::optional<int> device = cuda_device();
-    torch_context_ = device ? driver::primary_context(*device) : nullptr;
-    const std::size_t outputs = load(device);
-    if (labels) {
-      card_.labels = std::move(*labels);
-    }
-    if ((labels || !card_.labels.empty()) && card_.labels.size() != outputs) {
-      throw std::invalid_argument(std::format(
-          "{} has {} labels, but the model \"{}\" has {} outputs. Set `labels` to a file with one "
-          "line for each output, in order.",
-          labels ? std::format("The file \"{}\"", settings().labels) : "The card",
-          card_.labels.size(), settings().model, outputs));
-    }
-
-    if (!model_->card().empty() &&
-        static_cast<const CardProperties&>(settings()) != CardProperties{}) {
-      post_warning(element(),
-                   "The model has a card, which holds over input-width, input-height, resize, "
-                   "mean, std and output.");
-    }
-    if (device && !model_->is_on_gpu()) {
-      post_warning(element(),
-                   "The model runs on the CPU, because this libtorch has no CUDA that works here. "
-                   "Build against a CUDA build of PyTorch.");
-    }
-    device_name_ = device && model_->is_on_gpu() ? std::format("cuda:{}", *device) : "cpu";
-    if (device) {
-      tensor_ = allocate(card_.input.tensor_floats() * sizeof(float));
-    }
+    read_roi_labels();
+    recipe_ = static_cast<const Recipe&>(settings());
+    adopt(std::make_shared<Classifier>(recipe_, cuda_device(), settings().batch_size));
   }
 
-  void inspect(const Image& in) override {
-    const Executor target = executor();
-    if (!target.stream) {
-      preprocess({&in, 1}, model_input_, card_.input, target);
-      return;
-    }
-    // The model's input belongs to libtorch's context, which only a copy is sure to reach.
-    preprocess({&in, 1}, reinterpret_cast<float*>(tensor_.get()), card_.input, target);
-    driver::copy(tensor_.get(), model_input_, card_.input.tensor_floats() * sizeof(float),
-                 *target.stream);
+  [[nodiscard]] Holding holding() const override {
+    // Two let a stream fill the next batch while its last frame is in the model.
+    const int frames = std::max(settings().batch_size, 2);
+    const ModelFacts& facts = classifier_->batcher->facts();
+    // One batch may be running when its own is ready. A CPU was timed with two inputs.
+    const std::chrono::nanoseconds latency =
+        timeout() + facts.batch_time * (facts.is_on_gpu ? 2 : frames);
+    return {static_cast<unsigned>(frames), static_cast<GstClockTime>(latency.count())};
   }
 
-  void annotate(GstBuffer* out) override {
-    const auto classes = best_classes(run_model(), card_, settings().top_k, settings().threshold);
-    if (classes.empty()) {
-      return;
+  void prepare(const FrameInfo& frame) override {
+    const bool has_new_labels = read_roi_labels();
+    const bool has_new_model = follow_recipe();
+    if (frame.follows_break || has_new_labels || has_new_model ||
+        ++frames_since_run_ >= settings().interval) {
+      frames_since_run_ = 0;
     }
-    attach_classes(out, classes);
-    OwnedStructure fields = describe_classes(classes);
-    gst_structure_set(fields.get(), "stream-id", G_TYPE_STRING, stream_id().c_str(), "pts",
-                      G_TYPE_UINT64, GST_BUFFER_PTS(out), "device", G_TYPE_STRING,
-                      device_name_.c_str(), nullptr);
-    gst_element_post_message(element(),
-                             gst_message_new_element(GST_OBJECT(element()), fields.release()));
+    subjects_ = subjects_on(frame.input);
+  }
+
+  [[nodiscard]] bool reads_pixels() const override {
+    return frames_since_run_ == 0 && !subjects_.empty();
+  }
+
+  std::shared_ptr<Finding> inspect(const Image* in) override {
+    return std::make_shared<Classification>(Classification::Parts{
+        element(), classifier_, in != nullptr ? submit(*in) : nullptr, subjects_, recollection_,
+        frames_since_run_ > 0,
+        settings().stream_id.empty() ? stream_id_at(element()) : settings().stream_id,
+        settings().top_k, settings().threshold});
   }
 
  private:
-  // libtorch works in whichever context is current, and keeps what it allocates there for good.
-  // So it must get the primary one, never a pipeline's.
-  [[nodiscard]] std::optional<driver::ContextScope> enter_torch_context() const {
-    return torch_context_ != nullptr ? std::optional<driver::ContextScope>(torch_context_)
-                                     : std::nullopt;
+  [[nodiscard]] std::chrono::nanoseconds timeout() const {
+    return std::chrono::nanoseconds(std::llround(settings().batch_timeout * GST_MSECOND));
   }
 
-  // Returns the number of outputs, which a first run tells.
-  std::size_t load(std::optional<int> device) {
-    const auto scope = enter_torch_context();
-    model_ = load_model(settings().model, device);
-    if (!model_->card().empty()) {
-      card_ = parse_card(model_->card(), settings().model);
-    }
-    model_input_ = model_->make_input(card_.input.width, card_.input.height);
-    try {
-      return model_->run().size();
-    } catch (const std::runtime_error& error) {
-      throw std::runtime_error(
-          std::format("{} The model must classify RGB of this size; {}.", error.what(),
-                      model_->card().empty() ? "set input-width and input-height to its own"
-                                             : "check its card"));
+  bool read_roi_labels() {
+    return roi_labels_.update(settings().roi_labels,
+                              [](const std::string& text) { return LabelSet(text); });
+  }
+
+  void adopt(std::shared_ptr<const Classifier> classifier) {
+    classifier_ = std::move(classifier);
+    for (const std::string& warning : classifier_->warnings) {
+      post_warning(element(), warning);
     }
   }
 
-  std::span<const float> run_model() {
-    const auto scope = enter_torch_context();
-    return model_->run();
-  }
-
-  [[nodiscard]] std::string stream_id() const {
-    if (!settings().stream_id.empty()) {
-      return settings().stream_id;
+  // A replacement loads in the background. Returns whether one has taken over.
+  bool follow_recipe() {
+    bool has_changed = false;
+    const bool is_current = recipe_ == settings();
+    if (loading_.valid() &&
+        loading_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+      auto loaded = std::move(loading_);
+      try {
+        if (is_current) {  // and not withdrawn meanwhile
+          adopt(loaded.get());
+          has_changed = true;
+        }
+      } catch (const std::exception& error) {
+        post_warning(element(), std::format("{} The model \"{}\" goes on running.", error.what(),
+                                            classifier_->path));
+      }
     }
-    const ObjectRef<GstPad> sink(gst_element_get_static_pad(element(), "sink"));
-    const OwnedString id(gst_pad_get_stream_id(sink.get()));
-    return id ? id.get() : "";
+    if (!loading_.valid() && !is_current) {
+      recipe_ = static_cast<const Recipe&>(settings());
+      loading_ = std::async(std::launch::async, [recipe = recipe_, device = cuda_device(),
+                                                 size = settings().batch_size] {
+        return std::make_shared<const Classifier>(recipe, device, size);
+      });
+    }
+    return has_changed;
   }
 
-  Card card_;
-  CUcontext torch_context_ = nullptr;
-  std::unique_ptr<Model> model_;
-  float* model_input_ = nullptr;
-  driver::Memory tensor_;
-  std::string device_name_;
+  std::vector<Subject> subjects_on(GstBuffer* buffer) {
+    const Box frame{0, 0, shape().width(), shape().height()};
+    if (settings().roi_labels.empty()) {
+      return {{std::nullopt, frame}};
+    }
+    std::vector<Subject> subjects;
+    const std::vector<LabelledBox> boxes = boxes_on(buffer);
+    for (std::size_t index = 0; index < boxes.size(); ++index) {
+      const Box visible = intersection(boxes[index].box, frame);
+      if (!visible.is_empty() && roi_labels_->chooses(boxes[index])) {
+        subjects.push_back({index, visible, boxes[index].label});
+      }
+    }
+    if (subjects.size() > kMaxBoxes && !std::exchange(has_warned_of_boxes_, true)) {
+      post_warning(element(), std::format("A frame has {} boxes, and only the first {} are "
+                                          "classified. Raise the detector's threshold.",
+                                          subjects.size(), kMaxBoxes));
+    }
+    subjects.resize(std::min(subjects.size(), kMaxBoxes));
+    return subjects;
+  }
+
+  std::shared_ptr<Batcher::Job> submit(const Image& in) {
+    const PreprocessParams& params = classifier_->card.input;
+    const std::shared_ptr<Slot> slot = shelf_->borrow();
+    if (const std::size_t bytes =
+            sizeof(float) * params.tensor_floats() * std::bit_ceil(subjects_.size());
+        slot->bytes < bytes) {
+      drain();  // a frame that was discarded may still be written to it
+      *slot = {allocate(bytes), bytes};
+    }
+    auto* tensor = reinterpret_cast<float*>(slot->memory.get());
+    Batcher::Request request{
+        this, {}, [slot] { slot->written.wait(); }, settings().batch_size, timeout()};
+    std::vector<Image> crops;
+    for (const Subject& subject : subjects_) {
+      request.inputs.push_back(tensor + crops.size() * params.tensor_floats());
+      crops.push_back(in.cropped(subject.box));
+    }
+    preprocess(crops, tensor, params, executor());
+    mark_work(slot->written);
+    return classifier_->batcher->submit(std::move(request));
+  }
+
+  Recipe recipe_;  // the latest that was tried
+  std::shared_ptr<const Classifier> classifier_;
+  std::future<std::shared_ptr<const Classifier>> loading_;
+  Derived<std::string, LabelSet> roi_labels_;
+  std::vector<Subject> subjects_;
+  int frames_since_run_ = 0;
+  bool has_warned_of_boxes_ = false;
+  std::shared_ptr<Recollection> recollection_ = std::make_shared<Recollection>();
+  std::shared_ptr<SlotShelf> shelf_ = std::make_shared<SlotShelf>();
 };
 
 gboolean register_elements(GstPlugin* plugin) { return register_element<Classify>(plugin); }

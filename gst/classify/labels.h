@@ -5,7 +5,7 @@
 
 namespace cudavision {
 
-// One label a line. Blank lines and the space around a label do not count.
+// docs/elements/cudaclassify.md lists the forms.
 std::vector<std::string> read_labels(const std::string& path);
 
 }  // namespace cudavision

@@ -2,6 +2,8 @@
 // so that scanning the registry or inspecting the element does not load it.
 #pragma once
 
+#include <chrono>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
@@ -9,7 +11,26 @@
 
 namespace cudavision {
 
-// On a GPU, loading, make_input() and run() need that GPU's primary context to be current.
+enum class Precision : std::uint8_t { kAuto, kFp16, kFp32 };
+
+struct ModelRequest {
+  std::string path;
+  std::optional<int> cuda_device;  // where the inputs are, and the model if libtorch has CUDA
+  Precision precision = Precision::kAuto;
+};
+
+// What the warm-up found.
+struct ModelFacts {
+  std::string card;  // its JSON, or nothing for a model without one
+  bool is_on_gpu = false;
+  bool is_package = false;
+  bool uses_graphs = false;
+  std::size_t classes = 0;
+  int most_batch = 1;
+  std::chrono::nanoseconds batch_time{};  // of the largest batch that was tried
+};
+
+// One thread makes it, uses it and destroys it.
 class Model {
  public:
   Model() = default;
@@ -17,28 +38,20 @@ class Model {
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
 
-  // The card's JSON, or nothing for a model without one.
-  [[nodiscard]] virtual const std::string& card() const = 0;
+  // Before warm_up(), only the card is known.
+  [[nodiscard]] virtual const ModelFacts& facts() const = 0;
 
-  // False also where a GPU was asked for but libtorch has no CUDA.
-  [[nodiscard]] virtual bool is_on_gpu() const = 0;
+  virtual void warm_up(int width, int height, int most_batch) = 0;
 
-  // Allocates the input, 1 x 3 x height x width floats in the memory of the model's device.
-  virtual float* make_input(int width, int height) = 0;
-
-  // One score a class, on the host, valid until the next call.
-  virtual std::span<const float> run() = 0;
+  // Each input is 3 x height x width floats. The scores are on the host, input after input, and
+  // valid until the next call.
+  virtual std::span<const float> run(std::span<const float* const> inputs) = 0;
 };
 
-// Throws an error that says what the file is instead, if it is not a TorchScript model.
-std::unique_ptr<Model> load_model(const std::string& path, std::optional<int> cuda_device);
-
-// What torch.save writes, in its old container or its new one.
-inline constexpr const char* kPickleProblem =
-    "is a state_dict or other torch.save file, which holds no code to run. Load it into its model "
-    "in Python, and save that with torch.jit.script(model).save(...).";
+// Throws an error that says what the file is instead, if it is not a model that can run.
+std::unique_ptr<Model> load_model(const ModelRequest& request);
 
 // The module's entry point.
-extern "C" Model* cudavision_load_torchscript(const char* path, int cuda_device_or_negative);
+extern "C" Model* cudavision_load_model(const ModelRequest& request);
 
 }  // namespace cudavision

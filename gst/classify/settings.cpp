@@ -48,11 +48,29 @@ void declare_properties(Properties<ClassifySettings>& table) {
   table.number("threshold", &Settings::threshold, 0, 1, "The least confidence that is reported");
   table.text("stream-id", &Settings::stream_id,
              "Names this stream in results (default: the stream's own id)");
+  table.text("roi-labels", &Settings::roi_labels,
+             "Classify the boxes with these labels, separated by commas (*: every box), instead of "
+             "the frame");
+  table.number("interval", &Settings::interval, 0, 1'000'000,
+               "Classify one frame in this many; the others carry the last result");
 
   table.that_change(Changes::kBeforeStart);
-  table.text("model", &Settings::model, "A TorchScript file, as `cudavision export` writes");
-  table.text("labels", &Settings::labels,
-             "A text file with one label a line (default: the card's)");
+  table.number(
+      "batch-size", &Settings::batch_size, 0, 256,
+      "Inputs to wait for, from all streams (0: one from each stream that is about to send)");
+  table.number("batch-timeout", &Settings::batch_timeout, 0, 10'000,
+               "The longest wait for a batch to fill, in milliseconds");
+
+  table.that_change(Changes::kWhilePlaying);
+  table.text("model", &Settings::model,
+             "A TorchScript file or an AOTInductor package, as `cudavision export` writes");
+  table.count_sets(&Settings::model_sets);
+  table.text("labels", &Settings::labels, "A file of the classes' names (default: the card's)");
+  table.choice("precision", &Settings::precision, "GstCudaVisionPrecision",
+               {{Precision::kAuto, "auto", "As the model was saved"},
+                {Precision::kFp16, "fp16", "Half precision"},
+                {Precision::kFp32, "fp32", "Single precision"}},
+               "Of a TorchScript model on a GPU");
   table.number("input-width", &Settings::input_width, 1, kMaxInputDimension,
                "For a model with no card: the width of its input");
   table.number("input-height", &Settings::input_height, 1, kMaxInputDimension,

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "classify/card.h"
+#include "classify/model.h"
 #include "common/property.h"
 
 namespace cudavision {
@@ -21,12 +22,24 @@ struct CardProperties {
   bool operator==(const CardProperties&) const = default;
 };
 
-struct ClassifySettings : CardProperties {
+// All that decides which model runs, and what its scores mean.
+struct Recipe : CardProperties {
   std::string model;
+  unsigned model_sets = 0;  // so that setting the same path reads a replaced file
   std::string labels;
+  Precision precision = Precision::kAuto;
+
+  bool operator==(const Recipe&) const = default;
+};
+
+struct ClassifySettings : Recipe {
   std::string stream_id;
+  std::string roi_labels;
   int top_k = 1;
   double threshold = 0;
+  int interval = 1;
+  int batch_size = 0;
+  double batch_timeout = 10;  // milliseconds
 };
 
 void declare_properties(Properties<ClassifySettings>& table);

@@ -4,6 +4,7 @@
 #include <gst/video/video.h>
 
 #include <algorithm>
+#include <set>
 #include <stdexcept>
 
 namespace cudavision {
@@ -42,40 +43,70 @@ void for_each_meta(GstBuffer* buffer, GType api, const Body& body) {
 }
 
 template <class Body>
-void for_each_detection(GstBuffer* buffer, const Body& body) {
+void for_each_entry(GstBuffer* buffer, GstAnalyticsMtdType type, const Body& body) {
   for_each_meta<GstAnalyticsRelationMeta>(
       buffer, GST_ANALYTICS_RELATION_META_API_TYPE, [&](GstAnalyticsRelationMeta& meta) {
         gpointer position = nullptr;
-        GstAnalyticsODMtd detection;
-        while (gst_analytics_relation_meta_iterate(
-            &meta, &position, gst_analytics_od_mtd_get_mtd_type(), &detection)) {
-          body(detection);
+        GstAnalyticsMtd entry;
+        while (gst_analytics_relation_meta_iterate(&meta, &position, type, &entry)) {
+          body(entry);
         }
       });
 }
 
-void add_label(LabelledBox& to, GQuark label) {
-  if (label != 0) {
-    to.labels.emplace_back(g_quark_to_string(label));
+template <class Body>
+void for_each_detection(GstBuffer* buffer, const Body& body) {
+  for_each_entry(buffer, gst_analytics_od_mtd_get_mtd_type(), body);
+}
+
+template <class Body>
+void for_each_region(GstBuffer* buffer, const Body& body) {
+  for_each_meta<GstVideoRegionOfInterestMeta>(buffer, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE,
+                                              body);
+}
+
+// A region of interest holds each class as a parameter of this name.
+constexpr const char* kClassParameter = "classification";
+
+std::string text_of(GQuark label) { return label != 0 ? g_quark_to_string(label) : ""; }
+
+void add_ranking(std::vector<Ranking>& to, GstAnalyticsClsMtd classes) {
+  Ranking ranking(gst_analytics_cls_mtd_get_length(&classes));
+  for (gsize index = 0; index < ranking.size(); ++index) {
+    ranking[index] = {-1, text_of(gst_analytics_cls_mtd_get_quark(&classes, index)),
+                      gst_analytics_cls_mtd_get_level(&classes, index)};
+  }
+  std::ranges::stable_sort(ranking, std::greater{}, &RankedClass::confidence);
+  if (!ranking.empty()) {
+    to.push_back(std::move(ranking));
   }
 }
 
-void add_related_classes(LabelledBox& to, const GstAnalyticsODMtd& detection) {
+std::vector<GstAnalyticsClsMtd> classes_related_to(const GstAnalyticsODMtd& detection) {
+  std::vector<GstAnalyticsClsMtd> related;
   gpointer position = nullptr;
   GstAnalyticsClsMtd classes;
   while (gst_analytics_relation_meta_get_direct_related(
       detection.meta, detection.id, GST_ANALYTICS_REL_TYPE_ANY,
       gst_analytics_cls_mtd_get_mtd_type(), &position, &classes)) {
-    const gsize count = gst_analytics_cls_mtd_get_length(&classes);
-    gsize best = 0;
-    for (gsize index = 1; index < count; ++index) {
-      if (gst_analytics_cls_mtd_get_level(&classes, index) >
-          gst_analytics_cls_mtd_get_level(&classes, best)) {
-        best = index;
-      }
-    }
-    add_label(to, count > 0 ? gst_analytics_cls_mtd_get_quark(&classes, best) : 0);
+    related.push_back(classes);
   }
+  return related;
+}
+
+GstAnalyticsClsMtd add_classes(GstAnalyticsRelationMeta* meta, const Ranking& ranking) {
+  std::vector<float> confidences;
+  std::vector<GQuark> labels;
+  for (const RankedClass& ranked : ranking) {
+    confidences.push_back(static_cast<float>(ranked.confidence));
+    labels.push_back(g_quark_from_string(ranked.label.c_str()));
+  }
+  GstAnalyticsClsMtd added;
+  if (!gst_analytics_relation_meta_add_cls_mtd(meta, ranking.size(), confidences.data(),
+                                               labels.data(), &added)) {
+    throw std::runtime_error("GStreamer could not add the classes to the buffer.");
+  }
+  return added;
 }
 
 // GStreamer has no way to set a detection's box, and to rebuild the meta would lose the kinds of
@@ -107,14 +138,70 @@ void place_detection(GstAnalyticsODMtd detection, const Box& from, const Box& to
 std::vector<LabelledBox> boxes_on(GstBuffer* buffer) {
   std::vector<LabelledBox> boxes;
   for_each_detection(buffer, [&](GstAnalyticsODMtd& detection) {
-    LabelledBox& added = boxes.emplace_back(box_of(detection));
-    add_label(added, gst_analytics_od_mtd_get_obj_type(&detection));
-    add_related_classes(added, detection);
+    float confidence = 0;
+    gst_analytics_od_mtd_get_confidence_lvl(&detection, &confidence);
+    boxes.push_back(
+        {box_of(detection), text_of(gst_analytics_od_mtd_get_obj_type(&detection)), confidence});
+    for (const GstAnalyticsClsMtd& classes : classes_related_to(detection)) {
+      add_ranking(boxes.back().rankings, classes);
+    }
   });
-  for_each_meta<GstVideoRegionOfInterestMeta>(
-      buffer, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE,
-      [&](const auto& region) { add_label(boxes.emplace_back(box_of(region)), region.roi_type); });
+  for_each_region(buffer, [&](const GstVideoRegionOfInterestMeta& region) {
+    boxes.push_back({box_of(region), text_of(region.roi_type)});
+    for (const GList* entry = region.params; entry != nullptr; entry = entry->next) {
+      const auto* fields = static_cast<const GstStructure*>(entry->data);
+      const char* label = gst_structure_get_string(fields, "label");
+      double confidence = 0;
+      if (gst_structure_has_name(fields, kClassParameter) && label != nullptr &&
+          gst_structure_get_double(fields, "confidence", &confidence)) {
+        boxes.back().rankings.push_back({{-1, label, confidence}});
+      }
+    }
+  });
   return boxes;
+}
+
+std::vector<Ranking> frame_rankings_on(GstBuffer* buffer) {
+  std::set<std::pair<const void*, guint>> of_boxes;
+  for_each_detection(buffer, [&](const GstAnalyticsODMtd& detection) {
+    for (const GstAnalyticsClsMtd& classes : classes_related_to(detection)) {
+      of_boxes.emplace(classes.meta, classes.id);
+    }
+  });
+  std::vector<Ranking> rankings;
+  for_each_entry(buffer, gst_analytics_cls_mtd_get_mtd_type(),
+                 [&](const GstAnalyticsClsMtd& classes) {
+                   if (!of_boxes.contains({classes.meta, classes.id})) {
+                     add_ranking(rankings, classes);
+                   }
+                 });
+  return rankings;
+}
+
+void attach_classes(GstBuffer* buffer, std::optional<std::size_t> box_index,
+                    const Ranking& ranking) {
+  if (!box_index) {
+    GstAnalyticsRelationMeta* meta = gst_buffer_get_analytics_relation_meta(buffer);
+    add_classes(meta != nullptr ? meta : gst_buffer_add_analytics_relation_meta(buffer), ranking);
+    return;
+  }
+  std::size_t index = 0;
+  for_each_detection(buffer, [&](const GstAnalyticsODMtd& detection) {
+    if (index++ == box_index) {
+      gst_analytics_relation_meta_set_relation(detection.meta, GST_ANALYTICS_REL_TYPE_RELATE_TO,
+                                               detection.id,
+                                               add_classes(detection.meta, ranking).id);
+    }
+  });
+  for_each_region(buffer, [&](GstVideoRegionOfInterestMeta& region) {
+    if (index++ == box_index) {
+      const auto& [id, label, confidence] = ranking.front();
+      gst_video_region_of_interest_meta_add_param(
+          &region,
+          gst_structure_new(kClassParameter, "class-id", G_TYPE_INT, id, "label", G_TYPE_STRING,
+                            label.c_str(), "confidence", G_TYPE_DOUBLE, confidence, nullptr));
+    }
+  });
 }
 
 void move_boxes(GstBuffer* buffer, const std::function<Box(const Box&)>& move) {
@@ -125,17 +212,16 @@ void move_boxes(GstBuffer* buffer, const std::function<Box(const Box&)>& move) {
     }
   });
   std::vector<GstMeta*> gone;
-  for_each_meta<GstVideoRegionOfInterestMeta>(buffer, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE,
-                                              [&](GstVideoRegionOfInterestMeta& region) {
-                                                const Box to = move(box_of(region));
-                                                region.x = to.left;
-                                                region.y = to.top;
-                                                region.w = to.width();
-                                                region.h = to.height();
-                                                if (to.is_empty()) {
-                                                  gone.push_back(&region.meta);
-                                                }
-                                              });
+  for_each_region(buffer, [&](GstVideoRegionOfInterestMeta& region) {
+    const Box to = move(box_of(region));
+    region.x = to.left;
+    region.y = to.top;
+    region.w = to.width();
+    region.h = to.height();
+    if (to.is_empty()) {
+      gone.push_back(&region.meta);
+    }
+  });
   for (GstMeta* meta : gone) {
     gst_buffer_remove_meta(buffer, meta);
   }

@@ -85,6 +85,14 @@ int device_of(GstCudaContext* context) {
   return static_cast<int>(device);
 }
 
+int generation_of(int device) {
+  int major = 0;
+  int minor = 0;
+  CHECKED(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+  CHECKED(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+  return 10 * major + minor;
+}
+
 ContextScope::ContextScope(CUcontext context) { CHECKED(cuCtxPushCurrent, context); }
 
 ContextScope::ContextScope(GstCudaContext* context)
@@ -150,5 +158,42 @@ void record(const Event& event, CUstream stream) { CHECKED(cuEventRecord, event.
 void wait_for(const Event& event) { CHECKED(cuEventSynchronize, event.get()); }
 
 void wait_for(CUstream stream) { CHECKED(cuStreamSynchronize, stream); }
+
+void Mark::wait() const {
+  if (event) {
+    const ContextScope scope(context);
+    wait_for(event);
+  }
+}
+
+CUstream create_lasting_stream() {
+  CUstream stream = nullptr;
+  CHECKED(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+  return stream;
+}
+
+Graph capture(CUstream stream, const std::function<void()>& work) {
+  // Other threads go on allocating and waiting meanwhile.
+  CHECKED(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+  std::exception_ptr error;
+  try {
+    work();
+  } catch (const std::exception&) {
+    error = std::current_exception();
+  }
+  CUgraph recorded = nullptr;
+  const CUresult ended = DRIVER_FUNCTION(cuStreamEndCapture)(stream, &recorded);
+  const std::unique_ptr<CUgraph_st, decltype(&cuGraphDestroy)> owned(
+      recorded, DRIVER_FUNCTION(cuGraphDestroy));
+  if (error) {
+    std::rethrow_exception(error);
+  }
+  check(ended, "cuStreamEndCapture");
+  CUgraphExec graph = nullptr;
+  CHECKED(cuGraphInstantiateWithFlags, &graph, recorded, 0);
+  return {graph, DRIVER_FUNCTION(cuGraphExecDestroy)};
+}
+
+void launch(const Graph& graph, CUstream stream) { CHECKED(cuGraphLaunch, graph.get(), stream); }
 
 }  // namespace cudavision::driver

@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 #include "common/errors.h"
@@ -24,6 +25,8 @@ class NoGpu : public ResourceError {
 int count_devices();
 
 int device_of(GstCudaContext* context);
+// Such as 90, for sm_90.
+int generation_of(int device);
 
 // Makes a context the thread's current one, and restores the earlier one afterwards.
 class ContextScope {
@@ -53,5 +56,21 @@ void clear(void* device_memory, std::size_t bytes, CUstream stream);
 void record(const Event& event, CUstream stream);
 void wait_for(const Event& event);
 void wait_for(CUstream stream);
+
+// A point in an element's work that any thread can wait for. Without an event, it has passed.
+struct Mark {
+  Event event;
+  CUcontext context = nullptr;
+
+  void wait() const;
+};
+
+// It does not synchronise with the default stream, and is never destroyed.
+CUstream create_lasting_stream();
+
+// Records what work() gives the stream. If that fails or throws, the stream is as it was.
+using Graph = std::shared_ptr<CUgraphExec_st>;
+Graph capture(CUstream stream, const std::function<void()>& work);
+void launch(const Graph& graph, CUstream stream);
 
 }  // namespace cudavision::driver

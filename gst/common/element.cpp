@@ -3,7 +3,7 @@
 
 #include <gst/base/gstbasetransform.h>
 
-#include <mutex>
+#include <atomic>
 #include <utility>
 
 #include "common/caps.h"
@@ -13,37 +13,16 @@
 namespace cudavision {
 namespace {
 
-// Never changed in place, so a frame keeps the settings it began with and holds no lock.
-class SharedSettings {
- public:
-  explicit SharedSettings(const ElementKind& kind)
-      : kind_(kind), current_(kind.copy_settings(nullptr)) {}
-
-  [[nodiscard]] std::shared_ptr<const void> snapshot() const {
-    const std::scoped_lock lock(mutex_);
-    return current_;
-  }
-
-  void set(const Property& property, const GValue* value) {
-    const std::scoped_lock lock(mutex_);
-    std::shared_ptr<void> changed = kind_.copy_settings(current_.get());
-    property.set(changed.get(), value);
-    current_ = std::move(changed);
-  }
-
- private:
-  const ElementKind& kind_;
-  mutable std::mutex mutex_;
-  std::shared_ptr<const void> current_;
-};
-
 struct State {
-  explicit State(const ElementKind& element_kind) : kind(element_kind), settings(element_kind) {}
+  explicit State(const ElementKind& element_kind)
+      : kind(element_kind), settings(element_kind.copy_settings) {}
 
   const ElementKind& kind;
   SharedSettings settings;
   GpuChoice gpu_choice;
   std::unique_ptr<Runner> runner;  // from start to stop
+  Outbox outbox;
+  std::atomic<GstClockTime> latency = 0;
 };
 
 struct Instance {
@@ -109,6 +88,7 @@ void set_context(GstElement* self, GstContext* context) {
 
 gboolean stop(GstBaseTransform* self) {
   State& state = state_of(self);
+  state.outbox.stop();
   if (state.runner) {
     reporting_errors(self, [&] { state.runner->drain(); });
   }
@@ -123,11 +103,20 @@ gboolean start(GstBaseTransform* self) {
     state.runner =
         std::make_unique<Runner>(GST_ELEMENT(self), state.gpu_choice.open(GST_ELEMENT(self)),
                                  state.kind.make_processor(), state.settings.snapshot());
+    state.latency = state.runner->holding().latency;
+    state.outbox.resume();
   });
   if (!started) {
     stop(self);
   }
   return started;
+}
+
+GstStateChangeReturn change_state(GstElement* self, GstStateChange change) {
+  if (change == GST_STATE_CHANGE_PAUSED_TO_READY) {
+    state_of(self).outbox.flush();  // frees the streaming thread, which the pads wait for
+  }
+  return GST_ELEMENT_CLASS(&base_class())->change_state(self, change);
 }
 
 GstCaps* transform_caps(GstBaseTransform* self, GstPadDirection /*direction*/, GstCaps* caps,
@@ -146,6 +135,7 @@ GstCaps* fixate_caps(GstBaseTransform* self, GstPadDirection /*direction*/, GstC
 }
 
 gboolean set_caps(GstBaseTransform* self, GstCaps* input, GstCaps* output) {
+  state_of(self).outbox.drain();  // downstream, too, can ask for new caps
   return with_runner(self, [&](Runner& runner) { runner.set_caps(input, output); });
 }
 
@@ -161,11 +151,23 @@ bool drain(GstBaseTransform* self) {
   return with_runner(self, [](Runner& runner) { runner.drain(); });
 }
 
+void add_latency(GstQuery* query, GstClockTime latency) {
+  gboolean is_live = FALSE;
+  GstClockTime least = 0;
+  GstClockTime most = 0;
+  gst_query_parse_latency(query, &is_live, &least, &most);
+  gst_query_set_latency(query, is_live, least + latency,
+                        GST_CLOCK_TIME_IS_VALID(most) ? most + latency : most);
+}
+
 gboolean answer_query(GstBaseTransform* self, GstPadDirection direction, GstQuery* query) {
   const GstQueryType type = GST_QUERY_TYPE(query);
   if (type == GST_QUERY_CONTEXT &&
       state_of(self).gpu_choice.answer_context_query(GST_ELEMENT(self), query)) {
     return TRUE;
+  }
+  if (GST_QUERY_IS_SERIALIZED(query) && direction == GST_PAD_SINK) {
+    state_of(self).outbox.drain();
   }
   // Both mean that upstream wants its buffers back.
   if ((type == GST_QUERY_DRAIN || type == GST_QUERY_ALLOCATION) && direction == GST_PAD_SINK &&
@@ -174,6 +176,9 @@ gboolean answer_query(GstBaseTransform* self, GstPadDirection direction, GstQuer
   }
   if (!base_class().query(self, direction, query)) {
     return FALSE;
+  }
+  if (type == GST_QUERY_LATENCY && direction == GST_PAD_SRC) {
+    add_latency(query, state_of(self).latency);
   }
   if (type == GST_QUERY_CAPS && direction == GST_PAD_SINK) {
     // GstBaseTransform puts downstream's memory first, whatever we prefer.
@@ -184,9 +189,41 @@ gboolean answer_query(GstBaseTransform* self, GstPadDirection direction, GstQuer
   return TRUE;
 }
 
+// Keeps an event in its place among the frames that are held. Returns false if it need not, or must
+// not, be handled further.
+bool order_with_held_frames(GstBaseTransform* self, GstEvent* event) {
+  Outbox& outbox = state_of(self).outbox;
+  const GstEventType type = GST_EVENT_TYPE(event);
+  if (type == GST_EVENT_FLUSH_START) {
+    outbox.flush();
+  } else if (type == GST_EVENT_FLUSH_STOP) {
+    outbox.flush();
+    outbox.resume();
+  } else if (type == GST_EVENT_TAG || type == GST_EVENT_CUSTOM_DOWNSTREAM) {
+    // These can come with every frame, and to drain for them would spoil the batches.
+    return !outbox.follow([self, shared = std::shared_ptr(share_mini_object(event))] {
+      gst_pad_push_event(self->srcpad, gst_event_ref(shared.get()));
+    });
+  } else if (GST_EVENT_IS_SERIALIZED(event)) {
+    const GstFlowReturn flow = outbox.drain();
+    // No further frame will carry the failure of the last ones upstream.
+    if (type == GST_EVENT_EOS && (flow == GST_FLOW_NOT_LINKED || flow == GST_FLOW_NOT_NEGOTIATED)) {
+      GST_ELEMENT_FLOW_ERROR(self, flow);
+    }
+    if (flow != GST_FLOW_ERROR && (type == GST_EVENT_STREAM_START || type == GST_EVENT_SEGMENT)) {
+      outbox.forget_flow();
+    }
+    return type != GST_EVENT_EOS || flow != GST_FLOW_ERROR;
+  }
+  return true;
+}
+
 gboolean handle_sink_event(GstBaseTransform* self, GstEvent* event) {
   MiniRef<GstEvent> owned(event);
   const GstEventType type = GST_EVENT_TYPE(event);
+  if (!order_with_held_frames(self, event)) {
+    return type != GST_EVENT_EOS;
+  }
   const bool ends_frames = type == GST_EVENT_EOS || type == GST_EVENT_FLUSH_STOP ||
                            type == GST_EVENT_CAPS || type == GST_EVENT_GAP;
   // A pipeline whose last kernel failed must not end as if all were well.
@@ -196,13 +233,40 @@ gboolean handle_sink_event(GstBaseTransform* self, GstEvent* event) {
   if (type == GST_EVENT_FLUSH_STOP || type == GST_EVENT_STREAM_START) {
     with_runner(self, [](Runner& runner) { runner.mark_break(); });
   }
-  return base_class().sink_event(self, owned.release());
+  const gboolean is_handled = base_class().sink_event(self, owned.release());
+  if (type == GST_EVENT_FLUSH_STOP) {
+    // Tags outlast a flush, and the latest may have been discarded with the frames.
+    for (guint index = 0; const MiniRef<GstEvent> tags{
+             gst_pad_get_sticky_event(self->sinkpad, GST_EVENT_TAG, index)};
+         ++index) {
+      gst_pad_store_sticky_event(self->srcpad, tags.get());
+    }
+  }
+  return is_handled;
 }
 
 GstClockTime stream_time_of(GstBaseTransform* self, GstBuffer* buffer) {
   return self->segment.format == GST_FORMAT_TIME
              ? gst_segment_to_stream_time(&self->segment, GST_FORMAT_TIME, GST_BUFFER_PTS(buffer))
              : GST_BUFFER_PTS(buffer);
+}
+
+GstFlowReturn hold(GstBaseTransform* self, Runner::Processed frame) {
+  State& state = state_of(self);
+  if (GST_BUFFER_PTS_IS_VALID(frame.output.get())) {
+    self->segment.position = GST_BUFFER_PTS(frame.output.get());
+  }
+  if (const GstClockTime latency = state.runner->holding().latency;
+      state.latency.exchange(latency) != latency) {
+    gst_element_post_message(GST_ELEMENT(self), gst_message_new_latency(GST_OBJECT(self)));
+  }
+  const auto held = std::make_shared<Runner::Processed>(std::move(frame));
+  const auto send = [self, held] {
+    return reporting_errors(self, [&] { held->finding->annotate(held->output.get()); })
+               ? gst_pad_push(self->srcpad, held->output.release())
+               : GST_FLOW_ERROR;
+  };
+  return state.outbox.hold(held->finding, send, state.runner->holding().frames);
 }
 
 GstFlowReturn generate_output(GstBaseTransform* self, GstBuffer** output) {
@@ -228,7 +292,13 @@ GstFlowReturn generate_output(GstBaseTransform* self, GstBuffer** output) {
   };
   const bool processed = with_runner(self, [&](Runner& runner) {
     const auto settings = state_of(self).settings.snapshot();
-    *output = runner.process(std::move(input), stream_time, settings, acquire_output).release();
+    Runner::Processed frame =
+        runner.process(std::move(input), stream_time, settings, acquire_output);
+    if (frame.finding) {
+      flow = hold(self, std::move(frame));
+    } else {
+      *output = frame.output.release();
+    }
   });
   return processed ? flow : GST_FLOW_ERROR;
 }
@@ -249,6 +319,7 @@ void init_class(gpointer type_class, gpointer class_data) {
   }
 
   GstElementClass* element_class = GST_ELEMENT_CLASS(type_class);
+  element_class->change_state = change_state;
   element_class->set_context = set_context;
   const ElementNames& names = data->kind.names;
   gst_element_class_set_static_metadata(element_class, names.title, names.classification,

@@ -10,7 +10,8 @@
 #include <vector>
 
 #include "common/driver.h"
-#include "common/property.h"
+#include "common/outbox.h"
+#include "common/settings.h"
 #include "core/executor.h"
 #include "core/geometry.h"
 #include "core/image.h"
@@ -26,6 +27,20 @@ struct FrameInfo {
   bool follows_break;        // it is the first since new caps, a flush or a new stream
 };
 
+// What an Inspector is finding out about a frame.
+class Finding : public Awaited {
+ public:
+  // Gets the outgoing buffer, with writable metadata, after wait(). The frames come in order, on a
+  // thread that is not the Processor's.
+  virtual void annotate(GstBuffer* out) = 0;
+};
+
+// How many frames may wait for their Findings, and for about how long at most.
+struct Holding {
+  unsigned frames = 0;
+  GstClockTime latency = 0;
+};
+
 // An element's work. It lives from the element's start to its stop, gets one call at a time, and
 // reports errors by throwing.
 class Processor {
@@ -39,7 +54,7 @@ class Processor {
   virtual void start() {}
 
   // Comes before each frame, and no context is current. shape() and the settings may have changed.
-  virtual void prepare() {}
+  virtual void prepare(const FrameInfo& /*frame*/) {}
 
   // Whether this frame would come out as it went in, so that it can be passed on.
   [[nodiscard]] virtual bool is_neutral() const { return false; }
@@ -54,11 +69,13 @@ class Processor {
     return {static_cast<double>(x), static_cast<double>(y)};
   }
 
-  // If it inspects, every frame goes to inspect(), as to filter(). When that work has finished,
-  // annotate() gets the outgoing buffer, with writable metadata and no context current.
+  // If it inspects, every frame goes to inspect(), as to filter(), but with an image only if it
+  // reads_pixels(). The frame is held until its Finding is done, which must come after that
+  // reading.
   [[nodiscard]] virtual bool inspects() const { return false; }
-  virtual void inspect(const Image& /*in*/) {}
-  virtual void annotate(GstBuffer* /*out*/) {}
+  [[nodiscard]] virtual bool reads_pixels() const { return false; }
+  virtual std::shared_ptr<Finding> inspect(const Image* /*in*/) { return nullptr; }
+  [[nodiscard]] virtual Holding holding() const { return {}; }
 
  protected:
   [[nodiscard]] GstElement* element() const { return element_; }
@@ -73,6 +90,8 @@ class Processor {
   void upload(std::span<const std::byte> bytes, const driver::Memory& to) const;
   // Waits for the work of earlier frames, so that memory which it uses can be freed.
   void drain() const;
+  // Moves the mark to the end of the work so far. The context must be current.
+  void mark_work(driver::Mark& mark) const;
   [[nodiscard]] const void* snapshot() const { return snapshot_.get(); }
 
  private:
@@ -116,8 +135,7 @@ struct ElementKind {
   ElementNames names;
   std::vector<Property> properties;
   bool drops_late_frames;
-  // A copy of `settings`, or the defaults if that is null.
-  std::shared_ptr<void> (*copy_settings)(const void* settings);
+  CopySettings copy_settings;
   std::unique_ptr<Processor> (*make_processor)();
 };
 
@@ -131,10 +149,7 @@ bool register_element(GstPlugin* plugin) {
   Element::declare(properties);
   return register_element(
       plugin, {Element::kNames, properties.all(), !std::is_base_of_v<Inspector<Settings>, Element>,
-               [](const void* settings) -> std::shared_ptr<void> {
-                 return std::make_shared<Settings>(
-                     settings != nullptr ? *static_cast<const Settings*>(settings) : Settings{});
-               },
+               copy_settings<Settings>,
                []() -> std::unique_ptr<Processor> { return std::make_unique<Element>(); }});
 }
 

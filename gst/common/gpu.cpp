@@ -97,6 +97,12 @@ void Gpu::finish(const MappedFrame& in, const MappedFrame& out) {
   }
 }
 
+void Gpu::finish_reading(const MappedFrame& in) {
+  if (in.cuda_memory() == nullptr) {
+    driver::record(previous_done_, stream_handle());  // for the next upload
+  }
+}
+
 void Gpu::reserve(Staging& staging, const Image& image) {
   const std::size_t bytes = image.packed_bytes();
   if (staging.bytes != bytes) {

@@ -35,6 +35,8 @@ class Gpu {
   Image read(const MappedFrame& in);
   Image write(const MappedFrame& out);
   void finish(const MappedFrame& in, const MappedFrame& out);
+  // Instead, where the caller keeps the input until the kernels have read it.
+  void finish_reading(const MappedFrame& in);
 
  private:
   // Allocated on first use and when the frame size changes.

@@ -77,6 +77,15 @@ class Properties {
         [](GValue* value, Enum option) { g_value_set_enum(value, static_cast<int>(option)); });
   }
 
+  // Counts how often the property declared last is set, even to the same value.
+  template <class Owner>
+  void count_sets(unsigned Owner::* member) {
+    all_.back().set = [member, set = all_.back().set](void* settings, const GValue* value) {
+      set(settings, value);
+      ++(static_cast<Settings*>(settings)->*member);
+    };
+  }
+
   [[nodiscard]] const std::vector<Property>& all() const { return all_; }
 
  private:

@@ -45,6 +45,17 @@ void Processor::drain() const {
   }
 }
 
+void Processor::mark_work(driver::Mark& mark) const {
+  if (gpu_ == nullptr) {
+    return;
+  }
+  if (!mark.event) {
+    mark = {driver::create_event(gpu_->context()),
+            static_cast<CUcontext>(gst_cuda_context_get_handle(gpu_->context()))};
+  }
+  driver::record(mark.event, gpu_->stream_handle());
+}
+
 Runner::Runner(GstElement* element, std::unique_ptr<Gpu> gpu, std::unique_ptr<Processor> processor,
                std::shared_ptr<const void> settings)
     : processor_(std::move(processor)), gpu_(std::move(gpu)) {
@@ -52,6 +63,7 @@ Runner::Runner(GstElement* element, std::unique_ptr<Gpu> gpu, std::unique_ptr<Pr
   processor_->gpu_ = gpu_.get();
   processor_->snapshot_ = std::move(settings);
   processor_->start();
+  holding_ = processor_->holding();
 }
 
 void Runner::set_caps(GstCaps* input, GstCaps* output) {
@@ -65,41 +77,40 @@ void Runner::decide_allocation(GstQuery* query) { downstream_ = decide_pool(quer
 
 void Runner::propose_allocation(GstQuery* query) const {
   const bool may_pass_on = shapes().in.is_cuda == shapes().out.is_cuda;
-  propose_pool(query, gpu_.get(), may_pass_on ? downstream_.buffers_held : 0);
+  // Besides those that wait, one is arriving and one is leaving.
+  const unsigned own = holding_.frames > 0 ? holding_.frames + 2 : 0;
+  propose_pool(query, gpu_.get(), may_pass_on ? downstream_.buffers_held + own : 0);
 }
 
-MiniRef<GstBuffer> Runner::process(MiniRef<GstBuffer> input, GstClockTime stream_time,
-                                   std::shared_ptr<const void> settings,
-                                   const AcquireOutput& acquire_output) {
+Runner::Processed Runner::process(MiniRef<GstBuffer> input, GstClockTime stream_time,
+                                  std::shared_ptr<const void> settings,
+                                  const AcquireOutput& acquire_output) {
   const ProfiledRange range(GST_ELEMENT_NAME(processor_->element_));
   processor_->snapshot_ = std::move(settings);
   const FrameInfo frame{input.get(), stream_time, frame_duration(input.get()),
                         std::exchange(follows_break_, false)};
-  processor_->prepare();
-  MiniRef<GstBuffer> output;
+  processor_->prepare(frame);
+  holding_.latency = processor_->holding().latency;
   if (!processor_->is_neutral() || !can_pass_on(input.get())) {
-    output = acquire_output();
-    if (!output) {
-      return nullptr;
+    Processed processed{acquire_output()};
+    if (GstBuffer* output = processed.output.get()) {
+      processed.finding = run(frame, output);
+      copy_metadata(input.get(), output, shapes().in);
+      if (processor_->moves_pixels() && !processor_->is_neutral()) {
+        follow_pixels(output);
+      }
     }
-    run(frame, output.get());
-    copy_metadata(input.get(), output.get(), shapes().in);
-    if (processor_->moves_pixels() && !processor_->is_neutral()) {
-      follow_pixels(output.get());
-    }
-  } else if (processor_->inspects()) {
-    run(frame, nullptr);
-    output = with_writable_metadata(std::move(input), shapes().in);
-  } else {
-    if (gpu_) {
-      gpu_->release_input();
-    }
-    return input;
+    return processed;
   }
   if (processor_->inspects()) {
-    processor_->annotate(output.get());
+    std::shared_ptr<Finding> finding =
+        processor_->reads_pixels() ? run(frame, nullptr) : processor_->inspect(nullptr);
+    return {with_writable_metadata(std::move(input), shapes().in), std::move(finding)};
   }
-  return output;
+  if (gpu_) {
+    gpu_->release_input();
+  }
+  return {std::move(input)};
 }
 
 void Runner::drain() { processor_->drain(); }
@@ -132,7 +143,7 @@ void Runner::follow_pixels(GstBuffer* output) const {
 }
 
 // `output` is null when the input itself goes on.
-void Runner::run(const FrameInfo& frame, GstBuffer* output) {
+std::shared_ptr<Finding> Runner::run(const FrameInfo& frame, GstBuffer* output) {
   const MappedFrame in(frame.input, shapes().in, GST_MAP_READ);
   std::optional<MappedFrame> out;
   if (output != nullptr) {
@@ -143,8 +154,8 @@ void Runner::run(const FrameInfo& frame, GstBuffer* output) {
     copy_image(in.image(), out->image(), Executor{});  // only the layout changes
     out.reset();
   }
-  if (!out && !processor_->inspects()) {
-    return;
+  if (!out && !processor_->reads_pixels()) {
+    return processor_->inspect(nullptr);
   }
 
   std::optional<driver::ContextScope> scope;
@@ -152,18 +163,17 @@ void Runner::run(const FrameInfo& frame, GstBuffer* output) {
     scope.emplace(gpu_->context());
   }
   const Image source = gpu_ ? gpu_->read(in) : in.image();
+  std::shared_ptr<Finding> finding =
+      processor_->inspect(processor_->reads_pixels() ? &source : nullptr);
   if (out) {
     const Image target = gpu_ ? gpu_->write(*out) : out->image();
     processor_->is_neutral() ? copy_image(source, target, processor_->executor())
                              : processor_->filter(source, target, frame);
-    if (gpu_) {
-      gpu_->finish(in, *out);
-    }
   }
-  if (processor_->inspects()) {
-    processor_->inspect(source);
-    drain();
+  if (gpu_) {
+    out ? gpu_->finish(in, *out) : gpu_->finish_reading(in);
   }
+  return finding;
 }
 
 }  // namespace cudavision

@@ -24,10 +24,14 @@ class Runner {
   void decide_allocation(GstQuery* query);
   void propose_allocation(GstQuery* query) const;
 
-  // Returns null if `acquire_output` did.
-  MiniRef<GstBuffer> process(MiniRef<GstBuffer> input, GstClockTime stream_time,
-                             std::shared_ptr<const void> settings,
-                             const AcquireOutput& acquire_output);
+  struct Processed {
+    MiniRef<GstBuffer> output;  // null if `acquire_output` gave null
+    std::shared_ptr<Finding> finding;
+  };
+  Processed process(MiniRef<GstBuffer> input, GstClockTime stream_time,
+                    std::shared_ptr<const void> settings, const AcquireOutput& acquire_output);
+
+  [[nodiscard]] const Holding& holding() const { return holding_; }
 
   // Finishes all work and returns the input that it held to its pool.
   void drain();
@@ -43,7 +47,7 @@ class Runner {
   [[nodiscard]] const Shapes& shapes() const;
   [[nodiscard]] bool can_pass_on(GstBuffer* input) const;
   [[nodiscard]] GstClockTime frame_duration(GstBuffer* input) const;
-  void run(const FrameInfo& frame, GstBuffer* output);
+  std::shared_ptr<Finding> run(const FrameInfo& frame, GstBuffer* output);
   void follow_pixels(GstBuffer* output) const;
 
   // The Processor's scratch outlives the Gpu's last wait for the kernels that use it.
@@ -51,6 +55,7 @@ class Runner {
   std::unique_ptr<Gpu> gpu_;
   std::optional<Shapes> shapes_;
   DownstreamNeeds downstream_;
+  Holding holding_;
   bool follows_break_ = true;
 };
 

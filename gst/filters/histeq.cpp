@@ -24,7 +24,7 @@ class Histeq : public Filter<HisteqParams> {
                  "Against flicker: the share that the previous frame's curves keep");
   }
 
-  void prepare() override {
+  void prepare(const FrameInfo& /*frame*/) override {
     const std::pair layout(histeq_scratch_bytes(shape(), settings()), shape().format().depth);
     if (layout != layout_) {
       drain();

@@ -6,11 +6,11 @@
 #include <tuple>
 #include <utility>
 
+#include "common/derived.h"
 #include "common/element.h"
+#include "common/label_set.h"
 #include "filters/filters.h"
 #include "regions/color.h"
-#include "regions/derived.h"
-#include "regions/label_set.h"
 #include "regions/still_region.h"
 #include "regions/zones.h"
 
@@ -62,7 +62,7 @@ class Mask : public Filter<MaskSettings> {
     read_settings();
   }
 
-  void prepare() override {
+  void prepare(const FrameInfo& /*frame*/) override {
     read_settings();
     zones_.update({region_.revision(), shape().format().name, shape().width(), shape().height(),
                    params_.cover},

@@ -11,7 +11,8 @@ shared_module(
     'zoomball.cpp',
   ),
   calibration_sources,
+  io_sources,
   regions_sources,
-  dependencies: [common_dep, calibration_deps, regions_deps],
+  dependencies: [common_dep, calibration_deps, io_deps, regions_deps],
   gnu_symbol_visibility: 'hidden',
 )

@@ -1,4 +1,5 @@
 #include "filters/filters.h"
+#include "io/io.h"
 
 namespace {
 
@@ -6,7 +7,7 @@ gboolean register_elements(GstPlugin* plugin) {
   using namespace cudavision;
   return register_gaussian(plugin) && register_gray(plugin) && register_histeq(plugin) &&
          register_mask(plugin) && register_remap(plugin) && register_sobel(plugin) &&
-         register_zoom_ball(plugin);
+         register_zoom_ball(plugin) && register_overlay(plugin) && register_report(plugin);
 }
 
 }  // namespace

@@ -58,7 +58,7 @@ class Remap : public Filter<RemapSettings> {
 
   void start() override { open(settings()); }
 
-  void prepare() override {
+  void prepare(const FrameInfo& /*frame*/) override {
     if (source_ != settings()) {
       open(settings());
     }

@@ -1,7 +1,6 @@
 regions_sources = files(
   'color.cpp',
   'jpeg.cpp',
-  'label_set.cpp',
   'mask_image.cpp',
   'picture.cpp',
   'png.cpp',

@@ -5,8 +5,8 @@
 #include <tuple>
 #include <vector>
 
+#include "common/derived.h"
 #include "regions/bitmap.h"
-#include "regions/derived.h"
 #include "regions/polygons.h"
 
 namespace cudavision {

@@ -71,6 +71,18 @@ void Image::place(int stored_index, std::uint8_t* data, int pitch) {
   }
 }
 
+Image Image::cropped(Box box) const {
+  box.left &= -(1 << format_.chroma_shift_x);
+  box.top &= -(1 << format_.chroma_shift_y);
+  Image part(format_, box.width(), box.height(), color_);
+  for (int index = 0; index < stored_count(); ++index) {
+    const Plane& samples = plane(index);
+    const int offset = (box.left >> samples.shift_x) * samples.channels * samples.sample_step;
+    part.place(index, stored(index).row(box.top >> samples.shift_y) + offset, samples.pitch);
+  }
+  return part;
+}
+
 Image Image::packed_at(std::uint8_t* data) const {
   Image packed = *this;
   for (int index = 0; index < stored_count(); ++index) {

@@ -7,6 +7,7 @@
 
 #include "core/color.h"
 #include "core/format.h"
+#include "core/geometry.h"
 #include "core/plane.h"
 
 namespace cudavision {
@@ -44,6 +45,9 @@ class Image {
   [[nodiscard]] int stored_count() const { return format_.packed_offsets ? 1 : plane_count(); }
   [[nodiscard]] const Plane& stored(int index) const { return stored_.at(index); }
   void place(int stored_index, std::uint8_t* data, int pitch);
+
+  // A view of a box within the image. One that starts inside a chroma sample grows to its start.
+  [[nodiscard]] Image cropped(Box box) const;
 
   // The same image with its planes one after another at `data`, in packed_bytes() bytes, and
   // pitches that suit the GPU's widest loads.

@@ -83,8 +83,8 @@ struct Shape {
       return *reinterpret_cast<T*>(&bytes[row][kMargin + byte]);
     }
 
-    // Calls body(vector, x, is_wide) for this thread's vectors of its row, where the strip starts at
-    // the byte `left` of a plane of bytes.
+    // Calls body(vector, x, is_wide) for this thread's vectors of its row, where the strip starts
+    // at the byte `left` of a plane of bytes.
     template <class Body>
     __device__ void for_each_vector(const Plane& plane, int left, const Body& body) {
       const int wide_end = Vector::fits(plane, 0) ? plane.width : 0;
@@ -118,9 +118,11 @@ class Strip {
     if (top + own_row() < end) {
       const int y = inside(top + own_row(), job_.in.height, job_.border);
       const std::uint8_t* row = job_.in.row(y);
-      input.for_each_vector(job_.in.flattened(), left_ * S::kChannels, [&](Vector& vector, int x, bool is_wide) {
-        is_wide ? __pipeline_memcpy_async(&vector, row + x, sizeof(Vector)) : load_narrow(vector, job_.in, x, y);
-      });
+      input.for_each_vector(job_.in.flattened(), left_ * S::kChannels,
+                            [&](Vector& vector, int x, bool is_wide) {
+                              is_wide ? __pipeline_memcpy_async(&vector, row + x, sizeof(Vector))
+                                      : load_narrow(vector, job_.in, x, y);
+                            });
     }
     __pipeline_commit();
   }
@@ -139,9 +141,11 @@ class Strip {
 
   __device__ void store(typename S::Output& output, int top) const {
     if (const int y = top + own_row(); y < job_.out.height) {
-      output.for_each_vector(job_.out.flattened(), left_ * S::kChannels, [&](Vector vector, int x, bool is_wide) {
-        is_wide ? vector.store(job_.out, x, y, Wide<true>{}) : store_narrow(vector, job_.out, x, y);
-      });
+      output.for_each_vector(job_.out.flattened(), left_ * S::kChannels,
+                             [&](Vector vector, int x, bool is_wide) {
+                               is_wide ? vector.store(job_.out, x, y, Wide<true>{})
+                                       : store_narrow(vector, job_.out, x, y);
+                             });
     }
   }
 

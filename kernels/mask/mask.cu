@@ -4,12 +4,11 @@
 
 #include "core/launch.cuh"
 #include "core/pointwise.cuh"
+#include "core/topmost.cuh"
 #include "mask/passes.h"
 
 namespace cudavision::cuda {
 namespace {
-
-constexpr int kThreads = 256;
 
 template <class Sample, int kChannels>
 using Filling = Pointwise<VectorRun<Sample, kChannels>>;
@@ -46,20 +45,10 @@ __global__ void __launch_bounds__(Filling<Sample, kChannels>::kThreads)
   });
 }
 
-// Calls body(x, y) for the block's share of a box, which the blocks along the grid's x divide.
-template <class Body>
-__device__ void for_each_own_pixel(const Box& box, const Body& body) {
-  const unsigned width = box.width();
-  for (unsigned pixel = blockIdx.x * kThreads + threadIdx.x; pixel < width * box.height();
-       pixel += gridDim.x * kThreads) {
-    body(box.left + static_cast<int>(pixel % width), box.top + static_cast<int>(pixel / width));
-  }
-}
-
 template <class Sample>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kBoxThreads)
     measure_kernel(Plane in, const __grid_constant__ Patches patches) {
-  using Reduce = cub::BlockReduce<std::uint64_t, kThreads>;
+  using Reduce = cub::BlockReduce<std::uint64_t, kBoxThreads>;
   __shared__ typename Reduce::TempStorage storage[3];
   const int index = static_cast<int>(blockIdx.y);
   const int cell = static_cast<int>(blockIdx.z);
@@ -84,12 +73,12 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kBoxThreads)
     average_kernel(const __grid_constant__ Patches patches) {
   const int index = static_cast<int>(blockIdx.x);
   const Patch& patch = patches.list[index];
   for (int cell = static_cast<int>(threadIdx.x); cell < patch.columns * patch.rows;
-       cell += kThreads) {
+       cell += kBoxThreads) {
     patches.turn_sums_into_means(index, cell);
   }
 }
@@ -116,28 +105,12 @@ __device__ void paint_pixel(const MaskedPlane& plane, const Patches& patches, in
 }
 
 template <class Sample>
-__global__ void __launch_bounds__(kThreads) paint_kernel(const __grid_constant__ MaskedPlane plane,
-                                                         const __grid_constant__ Patches patches) {
-  const int index = static_cast<int>(blockIdx.y);
-  for_each_own_pixel(patches.list[index].box(), [&](int x, int y) {
-    for (int later = index + 1; later < patches.count; ++later) {
-      if (patches.list[later].box().contains(x, y)) {
-        return;
-      }
-    }
-    paint_pixel<Sample>(plane, patches, index, x, y);
-  });
-}
-
-// Blocks along the grid's x that give a thread about `pixels` of the largest box_of(patch).
-template <class BoxOf>
-int blocks_for(const Patches& patches, int pixels, int most, const BoxOf& box_of) {
-  int blocks = 1;
-  for (const Patch& patch : std::span(patches.list).first(patches.count)) {
-    const Box box = box_of(patch);
-    blocks = std::max(blocks, divide_up(box.width() * box.height(), kThreads * pixels));
-  }
-  return std::min(blocks, most);
+__global__ void __launch_bounds__(kBoxThreads)
+    paint_kernel(const __grid_constant__ MaskedPlane plane,
+                 const __grid_constant__ Patches patches) {
+  for_each_topmost_pixel(
+      patches.count, [&](int index) { return patches.list[index].box(); },
+      [&](int index, int x, int y) { paint_pixel<Sample>(plane, patches, index, x, y); });
 }
 
 }  // namespace
@@ -153,23 +126,19 @@ void fill_by_stencil(const MaskedPlane& plane, Queue queue) {
 }
 
 void measure_cells(const Plane& in, const Patches& patches, CudaStream stream) {
-  constexpr int kMostParts = 64;
-  const int parts =
-      blocks_for(patches, 32, kMostParts, [](const Patch& patch) { return patch.cell(0); });
-  Launch{"measure the mask's cells",
-         dim3(parts, patches.count, patches.most_cells),
-         kThreads,
-         {stream}}(
+  dim3 grid =
+      grid_for_boxes(patches.count, [&](int index) { return patches.list.at(index).cell(0); }, 32);
+  grid.z = patches.most_cells;
+  Launch{"measure the mask's cells", grid, kBoxThreads, {stream}}(
       in.sample_bytes() == 1 ? measure_kernel<std::uint8_t> : measure_kernel<std::uint16_t>, in,
       patches);
-  Launch{"average the mask's cells", patches.count, kThreads, {stream}}(average_kernel, patches);
+  Launch{"average the mask's cells", patches.count, kBoxThreads, {stream}}(average_kernel, patches);
 }
 
 void paint_patches(const MaskedPlane& plane, const Patches& patches, CudaStream stream) {
-  constexpr int kMostBlocks = 32768;
-  const int blocks = blocks_for(patches, 4, kMostBlocks / patches.count,
-                                [](const Patch& patch) { return patch.box(); });
-  Launch{"paint the mask", dim3(blocks, patches.count), kThreads, {stream}}(
+  const dim3 grid =
+      grid_for_boxes(patches.count, [&](int index) { return patches.list.at(index).box(); });
+  Launch{"paint the mask", grid, kBoxThreads, {stream}}(
       plane.in.sample_bytes() == 1 ? paint_kernel<std::uint8_t> : paint_kernel<std::uint16_t>,
       plane, patches);
 }

@@ -42,12 +42,14 @@ class RowPair {
       runs_[row] = Run::load(plan.components[0].plane, x, y, access);
 #pragma unroll
       for (int index = 0; index < (row < kChromaRows ? kChromaPlanes : 0); ++index) {
-        chroma_[row][index] = ChromaRun::load(plan.components[1 + index].plane, chroma_start(x), y >> kShiftY, access);
+        chroma_[row][index] = ChromaRun::load(plan.components[1 + index].plane, chroma_start(x),
+                                              y >> kShiftY, access);
       }
     }
   }
 
-  [[nodiscard]] __device__ float component(const PreprocessPlan& plan, int x, int row, int i, int index) const {
+  [[nodiscard]] __device__ float component(const PreprocessPlan& plan, int x, int row, int i,
+                                           int index) const {
     if (kChannels > 1) {
       return sample_as_float<Sample>(runs_[row].pixel(i), plan.components[index].channel);
     }
@@ -66,8 +68,9 @@ class RowPair {
   static constexpr int kChromaRows = 2 >> kShiftY;
   using Run = PixelRun<Sample, kChannels, kColumns>;
   // At least a word, which in 8-bit planes of half the width serves two threads.
-  using ChromaRun = PixelRun<Sample, larger(kChromaChannels, 1),
-                             sizeof(Sample) * kChromaChannels == 1 ? kColumns : (kColumns >> kShiftX)>;
+  using ChromaRun =
+      PixelRun<Sample, larger(kChromaChannels, 1),
+               sizeof(Sample) * kChromaChannels == 1 ? kColumns : (kColumns >> kShiftX)>;
 
   __device__ static int chroma_start(int x) { return (x >> kShiftX) & -ChromaRun::kPixels; }
 
@@ -82,13 +85,16 @@ using ColumnSums = float[kRows][3][kColumns];
 
 // The compiler merges the arithmetic on chroma that pixels and rows share.
 template <class Source>
-__device__ void add_pair(const PreprocessPlan& plan, const Source& source, int x, const RowWeights* weights, ColumnSums& sums) {
+__device__ void add_pair(const PreprocessPlan& plan, const Source& source, int x,
+                         const RowWeights* weights, ColumnSums& sums) {
 #pragma unroll
   for (int source_row = 0; source_row < 2; ++source_row) {
     const RowWeights weight = weights[source_row];
 #pragma unroll
     for (int index = 0; index < 3 * kColumns; ++index) {
-      const auto component = [&](int which) { return source.component(plan, x, source_row, index / 3, which); };
+      const auto component = [&](int which) {
+        return source.component(plan, x, source_row, index / 3, which);
+      };
       const float value = plan.to_rgb(index % 3, component(0), component(1), component(2));
 #pragma unroll
       for (int row = 0; row < kRows; ++row) {
@@ -205,7 +211,8 @@ __global__ void __launch_bounds__(kMostThreads, 4)
       const float gain = plan.rows.is_padding(top + row) ? 0 : gains.of[row] * column_gain;
 #pragma unroll
       for (int channel = 0; channel < 3; ++channel) {
-        tensor[plan.tensor_index(channel, x, top + row)] = plan.normalized(channel, sums[row][channel] * gain);
+        tensor[plan.tensor_index(channel, x, top + row)] =
+            plan.normalized(channel, sums[row][channel] * gain);
       }
     }
   }

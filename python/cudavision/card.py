@@ -32,3 +32,13 @@ class Card:
 def save_model(module: torch.jit.ScriptModule, card: Card, path: Path) -> None:
     with path.open("wb") as file:
         torch.jit.save(module, file, _extra_files={CARD_FILE_NAME: card.to_json()})
+
+
+def name_of(source: str) -> str:
+    """For a card's `source`, which should not tell the path of a folder."""
+    return Path(source).resolve().name if Path(source).is_dir() else source
+
+
+def crop_fraction_for(crop: int, resized: int) -> float:
+    """A card's reader rounds crop / fraction down, so the fraction errs on the small side."""
+    return min(crop / (resized + 1e-6), 1) if resized > crop else 1.0

@@ -1,4 +1,4 @@
-"""The main job: decode, zoom ball, classify, encode."""
+"""The main job: decode, zoom ball, classify, draw the result, encode."""
 
 import sys
 import time
@@ -43,6 +43,7 @@ def run_demo(source: Path | None, output: Path, model: Path | None) -> None:
             *decoding,
             ["cudazoomball"],
             ["cudaclassify", path_property("model", model or default_model())],
+            ["cudaoverlay"],
             ["queue"],
             encoder(),
             ["mp4mux"],

@@ -1,105 +1,182 @@
-"""Turns a timm model into one file that cudaclassify runs with no other setting."""
+"""Turns a classifier into one file that cudaclassify runs with no other setting."""
 
+import copy
+import math
 import warnings
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-import timm
-import timm.data
 import torch
+from torch.jit._trace import TracerWarning
 
-from cudavision.card import Card, save_model
-from cudavision.errors import CudavisionError
+from cudavision.card import CARD_FILE_NAME, Card, save_model
+from cudavision.errors import CudavisionError, first_line
 from cudavision.files import replacing
+from cudavision.sources import load_source
 
-RESIZE_FOR_CROP_MODE: dict[str, Literal["crop", "stretch"]] = {
-    "center": "crop",
-    "squash": "stretch",
-}
+PACKAGE_SUFFIX = ".pt2"
+MOST_BATCH = 256
+MOST_SIDE = 4096
 
 
-def export(source: str, output: Path) -> Card:
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    weights: Path | None = None
+    labels: Path | None = None
+    card: dict[str, Any] = field(default_factory=dict)  # overrules the source's own settings
+    is_half: bool = False
+    device: str | None = None  # of a package; by default the GPU, if there is one
+
+
+def export(source: str, output: Path, options: Options | None = None) -> Card:
+    options = options or Options()
     with replacing(output) as unfinished, warnings.catch_warnings():
         # TorchScript is deprecated, but it is the form that libtorch runs on any device.
         warnings.filterwarnings("ignore", message=".*torch.jit.*deprecated")
-        model = load_timm_model(source)
-        card = card_for(model, source)
-        save_model(to_torchscript(model, card), card, unfinished)
+        # A trace is checked below instead.
+        warnings.filterwarnings("ignore", category=TracerWarning)
+        model, card = load_source(source, options.weights)
+        card = replace(card, **options.card)
+        if options.labels:
+            card = replace(card, labels=read_labels(options.labels))
+        check_card(card)
+        generator = torch.Generator().manual_seed(0)
+        inputs = torch.randn(3, 3, card.input_height, card.input_width, generator=generator)
+        with torch.no_grad():
+            expected = scores_of(model, inputs, card)
+            if output.suffix == PACKAGE_SUFFIX:
+                package = unfinished.with_suffix(PACKAGE_SUFFIX)
+                check_scores(
+                    save_package(model, card, inputs, options, package),
+                    expected,
+                    card,
+                    options.is_half,
+                )
+                package.replace(unfinished)
+            else:
+                module = to_torchscript(model, inputs)
+                check_scores(first_output(module(inputs)), expected, card, False)
+                save_model(module.half() if options.is_half else module, card, unfinished)
     return card
 
 
-def load_timm_model(source: str) -> torch.nn.Module:
-    if Path(source).is_dir():
-        name = f"local-dir:{source}"
-    elif Path(source).exists():
-        raise CudavisionError(f"{source} is a file. Give a timm model's hub name or its folder.")
-    else:
-        name = f"hf-hub:{source}" if "/" in source and ":" not in source else source
+def read_labels(path: Path) -> list[str]:
+    content = path.read_bytes()
     try:
-        model: torch.nn.Module = timm.create_model(name, pretrained=True)
-    except Exception as error:  # timm and the hub's client raise errors of many kinds
-        reason = str(error).strip().partition("\n")[0]
+        text = content.decode(
+            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        )
+    except UnicodeDecodeError as error:
+        raise CudavisionError(f"{path} is not UTF-8 text. Save it as that.") from error
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+def check_card(card: Card) -> None:
+    if (
+        not 1
+        <= min(card.input_width, card.input_height)
+        <= max(card.input_width, card.input_height)
+        <= MOST_SIDE
+    ):
+        raise CudavisionError(f"The input's sides must be from 1 to {MOST_SIDE}.")
+    if not all(map(math.isfinite, [*card.mean, *card.std])) or min(card.std) <= 0:
+        raise CudavisionError("mean must be finite, and std above 0.")
+
+
+def first_output(result: Any) -> Any:
+    return result[0] if isinstance(result, tuple | list) else result
+
+
+def scores_of(model: torch.nn.Module, inputs: torch.Tensor, card: Card) -> torch.Tensor:
+    try:
+        scores = first_output(model(inputs))
+    except Exception as error:  # it can be the user's code
         raise CudavisionError(
-            f"{source} does not load as a timm model ({type(error).__name__}: {reason}). "
-            "Check the name, such as timm/resnet18.a1_in1k, and the network."
+            f"{card.source} fails on RGB of {card.input_width}x{card.input_height} "
+            f"({first_line(error)}). Give its size as --input-size."
         ) from error
-    return model.eval()
+    if (
+        not isinstance(scores, torch.Tensor)
+        or len(scores) != len(inputs)
+        or scores[0].squeeze().dim() > 1
+    ):
+        raise CudavisionError(f"{card.source} does not return one score a class, as a tensor.")
+    if card.labels and len(card.labels) != scores[0].numel():
+        raise CudavisionError(
+            f"There are {len(card.labels)} labels, but {card.source} has "
+            f"{scores[0].numel()} outputs. Give --labels a file with one line for each. "
+            "cudaclassify's `labels` reads other forms."
+        )
+    return scores
 
 
-def card_for(model: Any, source: str) -> Card:
-    config = timm.data.resolve_model_data_config(model)
-    channels, height, width = config["input_size"]
-    for is_supported, problem in [
-        (model.num_classes > 0, "has no classifier head"),
-        (channels == 3, f"takes {channels} channels, not RGB"),
-        (config["crop_mode"] in RESIZE_FOR_CROP_MODE, f"has the crop mode {config['crop_mode']}"),
-        (0.1 <= config["crop_pct"] <= 1, f"has the crop fraction {config['crop_pct']}"),
-        (config["interpolation"] in ("bilinear", "bicubic"), f"needs {config['interpolation']}"),
-    ]:
-        if not is_supported:
-            raise CudavisionError(f"{source} {problem}, so cudaclassify cannot serve it.")
-    return Card(
-        input_width=width,
-        input_height=height,
-        resize=RESIZE_FOR_CROP_MODE[config["crop_mode"]],
-        crop_fraction=config["crop_pct"],
-        interpolation=config["interpolation"],
-        mean=config["mean"],
-        std=config["std"],
-        source=Path(source).resolve().name if Path(source).is_dir() else source,
-        labels=labels_of(model),
-    )
+def check_scores(scores: torch.Tensor, expected: torch.Tensor, card: Card, is_half: bool) -> None:
+    """A GPU multiplies with fewer digits than a CPU, even in float."""
+    share = 0.05 if is_half else 0.01 if scores.is_cuda else 0.001
+    tolerance = share * max(expected.abs().max().item(), 1)
+    if scores.shape != expected.shape or not torch.allclose(
+        scores.float().cpu(), expected.float(), 0, tolerance
+    ):
+        remedy = "Leave out --precision fp16." if is_half else "Choose another model."
+        raise CudavisionError(
+            f"{card.source} gives other scores after export than in Python, or NaN. {remedy}"
+        )
 
 
-def labels_of(model: Any) -> list[str]:
-    names = model.pretrained_cfg.get("label_names")
-    if isinstance(names, dict):  # by index, and perhaps with gaps
-        return [str(names.get(str(index), index)) for index in range(model.num_classes)]
-    if names:
-        return [str(name) for name in names]
-    subset = timm.data.infer_imagenet_subset(model)
-    if subset is None:
-        return []
-    imagenet = timm.data.ImageNetInfo(subset)
-    # The first of a class's synonyms: "tabby", not "tabby, tabby cat".
-    return [
-        imagenet.index_to_description(index).split(",")[0] for index in range(model.num_classes)
-    ]
-
-
-def to_torchscript(model: torch.nn.Module, card: Card) -> torch.jit.ScriptModule:
-    generator = torch.Generator().manual_seed(0)
-    example, other = torch.randn(2, 1, 3, card.input_height, card.input_width, generator=generator)
-    with torch.no_grad():
-        expected = model(other)
+def to_torchscript(model: torch.nn.Module, inputs: torch.Tensor) -> torch.jit.ScriptModule:
+    module: torch.jit.ScriptModule
+    try:
+        # A trace would record the CPU as the device of each tensor that the model makes.
+        module = torch.jit.script(model)
+    except Exception:  # whatever the compiler lacks, a trace may still manage
         try:
-            # A trace would record the CPU as the device of each tensor that the model makes.
-            module: torch.jit.ScriptModule = torch.jit.script(model)
-        except Exception:  # whatever the compiler lacks, a trace may still manage
-            module = torch.jit.trace(model, example)
-        if not torch.allclose(module(other), expected, rtol=1e-3, atol=1e-3):
+            # Another batch than the check's, so that the check sees what a trace has fixed.
+            module = torch.jit.trace(model, inputs[:2] * 0.5, check_trace=False)
+            module(inputs)
+        except Exception as error:
             raise CudavisionError(
-                f"{card.source} gives other scores as TorchScript than in Python, or NaN. "
-                "Choose another model."
-            )
+                f"The model does not convert to TorchScript ({first_line(error)}). "
+                f"Try an output that ends in {PACKAGE_SUFFIX}."
+            ) from error
     return module
+
+
+class Served(torch.nn.Module):
+    """Takes plain floats, whatever the model's own type and layout."""
+
+    def __init__(self, model: torch.nn.Module, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.model = copy.deepcopy(model).to(dtype)
+        self.dtype = dtype
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        scores: torch.Tensor = first_output(self.model(pixels.to(self.dtype)))
+        return scores.float()
+
+
+def save_package(
+    model: torch.nn.Module, card: Card, inputs: torch.Tensor, options: Options, path: Path
+) -> torch.Tensor:
+    """Returns the package's scores for `inputs`."""
+    from torch._inductor import aoti_compile_and_package, aoti_load_package
+
+    device = options.device or ("cuda" if torch.cuda.is_available() else "cpu")
+    if device == "cuda" and not torch.cuda.is_available():
+        raise CudavisionError(
+            "A package for a GPU must be made on that kind of GPU, and PyTorch finds none."
+        )
+    served = Served(model, torch.half if options.is_half else torch.float).to(device)
+    inputs = inputs.to(device)
+    try:
+        batch = torch.export.Dim("batch", min=1, max=MOST_BATCH)
+        program = torch.export.export(served, (inputs,), dynamic_shapes=({0: batch},))
+        settings = {"aot_inductor.metadata": {CARD_FILE_NAME: card.to_json()}}
+        aoti_compile_and_package(program, package_path=str(path), inductor_configs=settings)
+        scores: torch.Tensor = aoti_load_package(str(path))(inputs)
+    except Exception as error:  # the compiler raises errors of many kinds
+        raise CudavisionError(
+            f"{card.source} does not compile as a package ({first_line(error)}). That needs a C++ "
+            "compiler. An output that ends in .pt needs none."
+        ) from error
+    return scores

@@ -6,6 +6,7 @@ It writes JSON, tables and a chart. Without a GPU, only the CPU's part runs.
 import argparse
 import json
 import sys
+import traceback
 from pathlib import Path
 
 from bench import measure, report
@@ -26,9 +27,12 @@ else:
     results = {"version": report.VERSION, "machine": measure.machine(), "failures": []}
     for part in options.parts:
         print(f"==> {part}", file=sys.stderr, flush=True)
-        rows = list(measure.PARTS[part](options.only))
-        results[part] = [row for row in rows if isinstance(row, dict)]
-        results["failures"] += [f"{part}: {row}" for row in rows if isinstance(row, str)]
+        results[part] = []
+        try:
+            for row in measure.PARTS[part](options.only):
+                results[part if isinstance(row, dict) else "failures"].append(row)
+        except Exception:  # the other parts are still worth having
+            results["failures"].append(traceback.format_exc())
         (options.out / "results.json").write_text(json.dumps(results, indent=1))
 
 tables = report.tables(results)

@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 import torch
 
-from bench import elements
+from bench import elements, streams
 from bench.cases import CASES, FORMATS, PHOTO, SIZES, STD, photo_frame
 from bench.with_opencv import OpenCv
 from bench.with_torch import Torch
@@ -76,7 +76,7 @@ def peer_rows(peer_type, ring_bytes, pattern):
                 pair for way in ways for pair in zip(peer.unload(way(ring[0])), ours, strict=True)
             )
             if not all(is_alike(*pair, frame) for pair in pairs):
-                yield f"{titles[name]} differs from ours"
+                yield f"{peer_type.__name__}'s {titles[name]} differs from ours"
             elif ways:
                 yield {
                     "operation": name,
@@ -96,12 +96,15 @@ def through_elements(_pattern):
         yield from elements.measure_gpu()
 
 
+def has_torch_gpu():
+    return has_gpu() and torch.cuda.is_available()
+
+
 PARTS = {
     "gpu": lambda pattern: kernels("gpu", pattern) if has_gpu() else [],
-    "torch": lambda pattern: (
-        peer_rows(Torch, 128 << 20, pattern) if torch.cuda.is_available() else []
-    ),
+    "streams": lambda _: streams.measure() if has_torch_gpu() else [],
+    "elements": through_elements,
     "cpu": lambda pattern: kernels("cpu", pattern),
     "opencv": opencv,
-    "elements": through_elements,
+    "torch": lambda pattern: peer_rows(Torch, 128 << 20, pattern) if has_torch_gpu() else [],
 }

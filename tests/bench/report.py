@@ -131,7 +131,11 @@ def growth_rows(results):
 
 
 def summary(results):
-    elements = [(row["name"], row["value"], row["unit"]) for row in results.get("elements", [])]
+    elements = [
+        (row["name"], row["value"], row["unit"])
+        for part in ["elements", "streams"]
+        for row in results.get(part, [])
+    ]
     return (
         ", ".join(f"{key}: {value}" for key, value in results["machine"].items())
         + "\n\n"

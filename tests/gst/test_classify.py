@@ -46,6 +46,9 @@ def test_results_are_on_the_bus_and_on_the_buffer(route, color_model):
         "top-k": [best, {"class-id": 0, "label": "red", "confidence": red}],
         "stream-id": "porch",
         "pts": 3 * SECOND,
+        "carried": False,
+        "model": str(color_model),
+        "batch-size": 1,
         "device": "cuda:0" if route.backend == "cuda" and torch.cuda.is_available() else "cpu",
     }
     assert output.classes == [("blue", blue), ("red", red)]

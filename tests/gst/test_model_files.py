@@ -5,6 +5,7 @@ import zipfile
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 
 from cudavision.card import Card
@@ -73,11 +74,34 @@ def test_state_dict(tmp_path, as_zip):
         (b"", "is empty"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\n", "git lfs pull"),
         (b"<!doctype html>", "not a TorchScript file"),
+        (safetensors.torch.save({"gain": torch.eye(3)}), "is a safetensors file"),
+        (b"\x08\x08\x12\x07pytorch\x1a\x052.1.0:\xa6\x01", "is an ONNX model"),
     ],
 )
 def test_other_files_as_model(tmp_path, content, cause):
     (tmp_path / "model.pt").write_bytes(content)
     assert cause in error_for(tmp_path / "model.pt")
+
+
+def test_a_torch_export_archive(tmp_path):
+    program = torch.export.export(models.MeanColor(), (torch.zeros(1, 3, 8, 8),))
+    torch.export.save(program, tmp_path / "model.pt2")
+    error = error_for(tmp_path / "model.pt2")
+    assert "is a torch.export archive" in error
+    assert "aoti_compile_and_package" in error
+
+
+class Greedy(torch.nn.Module):
+    def forward(self, x):
+        return x.mean([2, 3]) + x.new_ones([1 << 46]).sum()
+
+
+@cpu_and_gpu
+def test_lack_of_memory(route, tmp_path):
+    error = error_for(models.save(Greedy(), tmp_path / "model.pt"), route)
+    on_gpu = route.backend == "cuda" and torch.cuda.is_available()
+    assert f"not enough {'GPU memory' if on_gpu else 'memory'}" in error
+    assert "smaller model" in error
 
 
 def test_damaged_code_in_a_whole_archive(model, tmp_path):
@@ -146,52 +170,3 @@ def test_mangled_cards_load_or_name_the_card(tmp_path):
 )
 def test_bad_mean(model, text):
     assert f'mean is "{text}"' in error_for(model, mean=f'"{text}"')
-
-
-LABELS = ["röd färg", '緑, "green" <b>', "blue"]
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        "\n".join(LABELS).encode(),
-        ("\r\n".join(LABELS) + "\r\n\r\n").encode("utf-8-sig"),
-        "\r".join(LABELS).encode(),
-        ("\n " + " \t\n".join(LABELS) + "\n").encode(),
-        "\r\n".join(LABELS).encode("utf-16"),
-        ("\ufeff" + "\n".join(LABELS)).encode("utf-16-be"),
-    ],
-    ids=["plain", "windows", "old-mac", "spaces", "utf-16", "utf-16-be"],
-)
-def test_label_files_as_people_save_them(content, tmp_path):
-    (tmp_path / "labels.txt").write_bytes(content)
-    carded = models.save(models.MeanColor(), tmp_path / "model.pt", Card(labels=COLORS))
-    element = CPU.element("classify", model=carded, labels=tmp_path / "labels.txt", top_k=3)
-    output = process(element, flat_rgb((255, 120, 0)))
-    assert [label for label, _ in output.classes] == LABELS
-
-
-@pytest.mark.parametrize("count", [0, 2, 4])
-def test_label_count_that_differs_from_the_outputs(model, count, tmp_path):
-    (tmp_path / "labels.txt").write_text("name\n" * count)
-    error = error_for(model, labels=tmp_path / "labels.txt")
-    assert f"has {count} labels" in error
-    assert "has 3 outputs" in error
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (None, "No such file"),
-        ("röd\ngrön\nblå".encode("latin-1"), "not UTF-8"),
-        (b"a\0\nb\nc", "not UTF-8"),
-        (b"a" * (17 << 20), "16 MiB"),
-    ],
-    ids=["missing", "latin-1", "binary", "huge"],
-)
-def test_bad_label_file(model, content, cause, tmp_path):
-    if content:
-        (tmp_path / "labels.txt").write_bytes(content)
-    error = error_for(model, labels=tmp_path / "labels.txt")
-    assert cause in error
-    assert "labels.txt" in error

@@ -24,7 +24,7 @@ def test_the_elements_gpu_paths_on_the_stand_in_driver(stand_in):
     """All but the kernels themselves. A real GPU lacks only the failures on request."""
     where = "tests/gst/test_errors.py" if has_gpu() else "tests/gst"
     # The CPU's kernels have been through every case already, so three formats will do.
-    cases = "not (definition and not NV12 and not YUY2 and not GRAY16) and not timm"
+    cases = "not (definition and not NV12 and not YUY2 and not GRAY16) and not timm and not package"
     tested = run_pytest(where, "-m", "gpu", "-k", cases, env=stand_in)
     assert tested.returncode == 0, tested.stdout + tested.stderr
     assert int(re.findall(r"(\d+) passed", tested.stdout)[-1]) >= (20 if has_gpu() else 300)

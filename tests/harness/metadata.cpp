@@ -90,8 +90,12 @@ void read_metadata(GstBuffer* buffer, py::dict& fields) {
   while (const auto* region =
              reinterpret_cast<GstVideoRegionOfInterestMeta*>(gst_buffer_iterate_meta_filtered(
                  buffer, &position, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE))) {
-    regions.emplace_back(region->x, region->y, region->w, region->h,
-                         g_quark_to_string(region->roi_type), std::nullopt);
+    const auto* classes =
+        region->params != nullptr ? static_cast<GstStructure*>(region->params->data) : nullptr;
+    regions.emplace_back(
+        region->x, region->y, region->w, region->h, g_quark_to_string(region->roi_type),
+        classes != nullptr ? std::optional(gst_structure_get_string(classes, "label"))
+                           : std::nullopt);
   }
   fields["regions"] = regions;
 

@@ -2,6 +2,8 @@
 #include <gst/app/app.h>
 #include <gst/controller/controller.h>
 
+#include <mutex>
+
 #include "harness.h"
 
 namespace cudavision::harness {
@@ -23,6 +25,8 @@ py::object to_python(const GValue* value) {
   switch (G_VALUE_TYPE(value)) {
     case G_TYPE_INT:
       return py::cast(g_value_get_int(value));
+    case G_TYPE_BOOLEAN:
+      return py::cast(g_value_get_boolean(value) != 0);
     case G_TYPE_UINT64:
       return py::cast(g_value_get_uint64(value));
     case G_TYPE_DOUBLE:
@@ -92,8 +96,11 @@ class Pipeline {
 
   std::optional<py::dict> pull(const std::string& sink, GstClockTime timeout,
                                std::optional<std::uint8_t> poison) {
-    const MiniRef<GstSample> sample(
-        gst_app_sink_try_pull_sample(GST_APP_SINK(find(sink).get()), timeout));
+    MiniRef<GstSample> sample;
+    {
+      const py::gil_scoped_release others_may_run;
+      sample.reset(gst_app_sink_try_pull_sample(GST_APP_SINK(find(sink).get()), timeout));
+    }
     return sample ? std::optional(read_sample(sample.get(), poison)) : std::nullopt;
   }
 
@@ -147,7 +154,76 @@ class Pipeline {
     return OwnedString(gst_caps_to_string(caps.get())).get();
   }
 
+  std::string output_tags(const std::string& element) {
+    const ObjectRef<GstPad> pad(gst_element_get_static_pad(find(element).get(), "src"));
+    const MiniRef<GstEvent> event(gst_pad_get_sticky_event(pad.get(), GST_EVENT_TAG, 0));
+    GstTagList* tags = nullptr;
+    if (event) {
+      gst_event_parse_tag(event.get(), &tags);
+    }
+    return tags != nullptr ? OwnedString(gst_tag_list_to_string(tags)).get() : "";
+  }
+
+  // From now on, notes when each buffer passes a pad.
+  void watch(const std::string& element, const std::string& pad_name) {
+    const ObjectRef<GstPad> pad(gst_element_get_static_pad(find(element).get(), pad_name.c_str()));
+    const auto note = [](GstPad*, GstPadProbeInfo*, gpointer data) {
+      auto& passages = *static_cast<Passages*>(data);
+      const std::scoped_lock lock(passages.mutex);
+      passages.seconds.push_back(static_cast<double>(gst_util_get_timestamp()) / GST_SECOND);
+      return GST_PAD_PROBE_OK;
+    };
+    gst_pad_add_probe(pad.get(), GST_PAD_PROBE_TYPE_BUFFER, note, &passages_[{element, pad_name}],
+                      nullptr);
+  }
+
+  std::vector<double> passages(const std::string& element, const std::string& pad_name) {
+    Passages& passages = passages_.at({element, pad_name});
+    const std::scoped_lock lock(passages.mutex);
+    return passages.seconds;
+  }
+
+  // What an element answers downstream: its least latency with all before it.
+  GstClockTime latency(const std::string& element) {
+    const MiniRef<GstQuery> query(gst_query_new_latency());
+    GstClockTime least = GST_CLOCK_TIME_NONE;
+    if (ask(element, "src", query.get())) {
+      gst_query_parse_latency(query.get(), nullptr, &least, nullptr);
+    }
+    return least;
+  }
+
+  // What an element answers upstream: the buffers that it needs.
+  guint buffers_needed(const std::string& element) {
+    const MiniRef<GstCaps> caps(gst_caps_from_string(output_caps(element).c_str()));
+    const MiniRef<GstQuery> query(gst_query_new_allocation(caps.get(), FALSE));
+    guint least = 0;
+    if (ask(element, "sink", query.get())) {
+      gst_query_parse_nth_allocation_pool(query.get(), 0, nullptr, nullptr, &least, nullptr);
+    }
+    return least;
+  }
+
+  void send_event(const std::string& element, const std::string& kind) {
+    GstEvent* event =
+        kind == "flush-start" ? gst_event_new_flush_start()
+        : kind == "flush-stop"
+            ? gst_event_new_flush_stop(FALSE)
+            : gst_event_new_tag(gst_tag_list_new(GST_TAG_TITLE, kind.c_str(), nullptr));
+    gst_element_send_event(find(element).get(), event);
+  }
+
  private:
+  struct Passages {
+    std::mutex mutex;
+    std::vector<double> seconds;
+  };
+
+  bool ask(const std::string& element, const char* pad_name, GstQuery* query) {
+    const ObjectRef<GstPad> pad(gst_element_get_static_pad(find(element).get(), pad_name));
+    return gst_pad_query(pad.get(), query);
+  }
+
   ObjectRef<GstElement> find(const std::string& name) {
     ObjectRef<GstElement> element(gst_bin_get_by_name(GST_BIN(pipeline_.get()), name.c_str()));
     if (!element) {
@@ -156,6 +232,7 @@ class Pipeline {
     return element;
   }
 
+  std::map<std::pair<std::string, std::string>, Passages> passages_;
   ObjectRef<GstElement> pipeline_;
 };
 
@@ -174,6 +251,12 @@ void bind_pipeline(py::module_& module) {
       .def("set", &Pipeline::set)
       .def("get", &Pipeline::get)
       .def("control", &Pipeline::control)
+      .def("output_tags", &Pipeline::output_tags)
+      .def("watch", &Pipeline::watch)
+      .def("passages", &Pipeline::passages)
+      .def("latency", &Pipeline::latency)
+      .def("buffers_needed", &Pipeline::buffers_needed)
+      .def("send_event", &Pipeline::send_event)
       .def("output_caps", &Pipeline::output_caps);
 }
 

@@ -1,4 +1,5 @@
 // The stand-in driver's kernels: each queues its CPU form.
+#include "draw/draw.h"
 #include "gaussian/gaussian.h"
 #include "gray/gray.h"
 #include "histeq/histeq.h"
@@ -51,6 +52,9 @@ void measure_cells(const Plane& in, const Patches& patches, CudaStream stream) {
 }
 void paint_patches(const MaskedPlane& plane, const Patches& patches, CudaStream stream) {
   launch(stream, [=] { cpu::paint_patches(plane, patches); });
+}
+void draw_plates(const Plane& plane, const PlacedPlates& plates, CudaStream stream) {
+  launch(stream, [=] { cpu::draw_plates(plane, plates); });
 }
 void zoom_ball(const Image& in, const Image& out, const ZoomBallParams& params, CudaStream stream) {
   launch(stream, [=] { cpu::zoom_ball(in, out, params); });

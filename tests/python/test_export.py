@@ -1,13 +1,21 @@
 import json
 import zipfile
+from functools import partial
 
+import numpy as np
 import pytest
+import safetensors.torch
 import timm
 import torch
+import torchvision
+from PIL import Image
+from skimage import data as photos
 
 from cudavision.errors import CudavisionError
-from cudavision.export import export
+from cudavision.export import Options, export
 from support.commands import cudavision
+from support.frames import Frame
+from support.pipelines import process
 
 
 def card_in(path):
@@ -72,3 +80,122 @@ def test_an_unknown_name(tmp_path):
 def test_an_output_folder_that_does_not_exist(tmp_path):
     with pytest.raises(CudavisionError, match="Cannot write to"):
         export("resnet18", tmp_path / "absent" / "out.pt")
+
+
+def assert_serves_like(path, prepare, model):
+    """The element's scores for a photo are those of the library's own pipeline."""
+    photo = Image.fromarray(photos.rocket())
+    with torch.no_grad():
+        expected = model(prepare(photo))[0].softmax(0)
+    output = process(
+        f"cudaclassify backend=cpu model={path} top-k=3", Frame.of("RGB", [np.asarray(photo)])
+    )
+    assert [confidence for _, confidence in output.classes] == pytest.approx(
+        expected.topk(3).values.tolist(), rel=0.02
+    )
+    return [label for label, _ in output.classes], expected.topk(3).indices.tolist()
+
+
+@pytest.mark.torch
+def test_torchvision_with_weights_from_a_training_loop(tmp_path):
+    torch.manual_seed(0)
+    model = torchvision.models.resnet18().eval()
+    wrapped = {f"module.{name}": value for name, value in model.state_dict().items()}
+    torch.save({"epoch": 3, "state_dict": wrapped}, tmp_path / "last.ckpt")
+    export("torchvision:resnet18", tmp_path / "out.pt", Options(weights=tmp_path / "last.ckpt"))
+    weights = torchvision.models.ResNet18_Weights.DEFAULT
+    labels, best = assert_serves_like(
+        tmp_path / "out.pt", lambda photo: weights.transforms()(photo)[None], model
+    )
+    assert labels[0] == weights.meta["categories"][best[0]]
+    with pytest.raises(CudavisionError, match="for another model"):
+        export(
+            "torchvision:squeezenet1_1",
+            tmp_path / "out.pt",
+            Options(weights=tmp_path / "last.ckpt"),
+        )
+
+
+def hugging_face_models():
+    import transformers as hf
+
+    names = {"id2label": {0: "a", 1: "b", 2: "c"}}
+    vit = hf.ViTConfig(
+        hidden_size=16,
+        num_hidden_layers=1,
+        num_attention_heads=2,
+        intermediate_size=16,
+        image_size=32,
+        initializer_range=0.2,
+        **names,
+    )
+    resnet = hf.ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1], **names)
+    yield hf.ViTForImageClassification(vit), hf.ViTImageProcessor(size={"height": 32, "width": 32})
+    yield (
+        hf.ResNetForImageClassification(resnet),
+        hf.ConvNextImageProcessor(size={"shortest_edge": 56}),
+    )
+
+
+@pytest.mark.torch
+def test_hugging_face_folders(tmp_path):
+    torch.manual_seed(0)
+    for model, processor in hugging_face_models():
+        for part in model.eval(), processor:
+            part.save_pretrained(tmp_path / "hf")
+        export(str(tmp_path / "hf"), tmp_path / "out.pt")
+        labels, best = assert_serves_like(
+            tmp_path / "out.pt",
+            partial(processor, return_tensors="pt"),
+            lambda given, model=model: model(**given).logits,
+        )
+        assert labels == ["abc"[index] for index in best]
+    model.resnet.save_pretrained(tmp_path / "hf")
+    with pytest.raises(CudavisionError, match="no classifier head"):
+        export(str(tmp_path / "hf"), tmp_path / "out.pt")
+
+
+OWN_CODE = """
+import torch
+
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.head = torch.nn.Linear(3 * 4 * 6, 2)
+
+    def forward(self, x):
+        return self.head(x.flatten(1))
+
+text = lambda: "no model"
+"""
+
+
+def test_a_users_own_module(tmp_path):
+    (tmp_path / "net.py").write_text(OWN_CODE)
+    (tmp_path / "names.txt").write_bytes("tom\r\nfull\r\n\r\n".encode("utf-16"))
+    state = {"head.weight": torch.ones(2, 72), "head.bias": torch.tensor([0.0, 5])}
+    safetensors.torch.save_file(state, tmp_path / "w.safetensors")
+    options = (
+        "--weights w.safetensors --labels names.txt --input-size 6x4 --mean 0.5 --precision fp16"
+    )
+    exported = cudavision("export", "net.py:Net", *options.split(), cwd=tmp_path)
+    assert exported.returncode == 0, exported.stderr
+    card = card_in(tmp_path / "model.pt")
+    assert (card["labels"], card["input_width"], card["mean"]) == (["tom", "full"], 6, [0.5] * 3)
+    assert torch.jit.load(tmp_path / "model.pt")(torch.ones(1, 3, 4, 6).half()).tolist() == [
+        [72, 77]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("Net", "Give its size as --input-size"),
+        ("Absent", "does not give a model"),
+        ("text", "gives a str"),
+    ],
+)
+def test_a_users_own_mistakes(name, cause, tmp_path):
+    (tmp_path / "net.py").write_text(OWN_CODE)
+    with pytest.raises(CudavisionError, match=cause):
+        export(f"{tmp_path}/net.py:{name}", tmp_path / "out.pt")

@@ -32,6 +32,23 @@ class Echo(torch.nn.Module):
         return x[:, :, self.step // 2 :: self.step, self.step // 2 :: self.step].flatten(1)
 
 
+class Ramp(torch.nn.Module):
+    """Has a class for each column of its input, and ranks them in their order."""
+
+    def forward(self, x):
+        return x[:, 0, 0] * 0 - torch.arange(x.shape[3], device=x.device)
+
+
+class Numbers(torch.nn.Module):
+    """With an input as it is, gives a flat picture the class of its level of red."""
+
+    def forward(self, x):
+        return -(x[:, :1].mean([2, 3]) * 255 - torch.arange(256, device=x.device)).abs()
+
+
+SMALL_INPUT = {"input_width": 16, "input_height": 16, "resize": "stretch", **AS_IT_IS}
+
+
 def save(module, path, card=None):
     """`card` is a Card, the raw text of one, or None."""
     scripted = torch.jit.script(module)

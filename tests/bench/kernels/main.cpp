@@ -1,5 +1,7 @@
 // Times the kernels, and prints a line of JSON for each measurement. The GPU's results are first
 // checked against the CPU's, which the tests hold to the definitions.
+#include <malloc.h>
+
 #include <algorithm>
 #include <cmath>
 #include <format>
@@ -9,6 +11,7 @@
 #include <span>
 
 #include "cases.h"
+#include "core/parallel.h"
 #include "pictures.h"
 
 namespace cudavision::bench {
@@ -47,12 +50,16 @@ double largest_difference(const Bytes& ours, const Bytes& theirs,
                           Theirs saturation = std::numeric_limits<Theirs>::max()) {
   const auto* left = reinterpret_cast<const Ours*>(ours.data());
   const auto* right = reinterpret_cast<const Theirs*>(theirs.data());
-  double largest = 0;
-  for (std::size_t index = 0; index < ours.size() / sizeof(Ours); ++index) {
-    const double difference = std::abs(1.0 * left[index] - std::min(right[index], saturation));
-    largest = std::isnan(difference) ? INFINITY : std::max(largest, difference);
-  }
-  return largest;
+  constexpr std::size_t kPart = 1 << 16;
+  const std::size_t count = ours.size() / sizeof(Ours);
+  std::vector<float> largest(count / kPart + 1);
+  cpu::for_each_row(static_cast<int>(largest.size()), kPart, [&](int part) {
+    for (std::size_t index = part * kPart; index < std::min((part + 1) * kPart, count); ++index) {
+      const float difference = std::abs(1.F * left[index] - std::min(right[index], saturation));
+      largest[part] = std::isnan(difference) ? INFINITY : std::max(largest[part], difference);
+    }
+  });
+  return std::ranges::max(largest);
 }
 
 // Measures one case on one frame.
@@ -196,6 +203,11 @@ int run(const std::vector<std::string>& arguments) {
 }  // namespace cudavision::bench
 
 int main(int count, char** arguments) try {
+  // Otherwise most of a run goes on mapping fresh memory for the checks.
+  // NOLINTBEGIN(concurrency-mt-unsafe): there is no other thread yet
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
+  // NOLINTEND(concurrency-mt-unsafe)
   return cudavision::bench::run({arguments + 1, arguments + count});
 } catch (const std::exception& error) {
   std::cerr << "bench-kernels: " << error.what() << '\n';

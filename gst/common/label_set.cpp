@@ -1,11 +1,10 @@
-#include "regions/label_set.h"
+#include "common/label_set.h"
 
 #include <algorithm>
 #include <format>
 #include <memory>
 #include <stdexcept>
 
-#include "common/boxes.h"
 #include "common/handles.h"
 
 namespace cudavision {
@@ -40,14 +39,20 @@ LabelSet::LabelSet(std::string_view text) : names_(names_in(text)) {
   }
 }
 
+bool LabelSet::chooses(const LabelledBox& box) const {
+  return has("*") || matches(box.label) ||
+         std::ranges::any_of(
+             box.rankings, [&](const Ranking& ranking) { return matches(ranking.front().label); });
+}
+
 std::vector<Box> LabelSet::chosen_boxes(GstBuffer* buffer) const {
   std::vector<Box> boxes;
   if (names_.empty()) {
     return boxes;
   }
-  for (const auto& [box, labels] : boxes_on(buffer)) {
-    if (has("*") || std::ranges::any_of(labels, [&](auto label) { return matches(label); })) {
-      boxes.push_back(box);
+  for (const LabelledBox& box : boxes_on(buffer)) {
+    if (chooses(box)) {
+      boxes.push_back(box.box);
     }
   }
   return boxes;

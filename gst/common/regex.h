@@ -10,7 +10,7 @@
 
 #include "common/handles.h"
 
-namespace cudavision::calibration {
+namespace cudavision {
 
 class Regex {
  public:
@@ -39,4 +39,4 @@ class Regex {
   std::unique_ptr<GRegex, Releaser<g_regex_unref>> regex_;
 };
 
-}  // namespace cudavision::calibration
+}  // namespace cudavision

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/geometry.h"
+#include "common/boxes.h"
 
 namespace cudavision {
 
@@ -17,6 +17,8 @@ class LabelSet {
   // "face, plate", or "*" for every box. Throws std::invalid_argument for separators alone.
   explicit LabelSet(std::string_view text);
 
+  // By its own label, or by the best class of a classification that it relates to.
+  [[nodiscard]] bool chooses(const LabelledBox& box) const;
   [[nodiscard]] std::vector<Box> chosen_boxes(GstBuffer* buffer) const;
 
  private:

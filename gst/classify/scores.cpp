@@ -1,6 +1,4 @@
-#include "classify/results.h"
-
-#include <gst/analytics/analytics.h>
+#include "classify/scores.h"
 
 #include <algorithm>
 #include <cmath>
@@ -33,12 +31,6 @@ std::vector<double> confidences_of(std::span<const float> scores, ScoreKind kind
   return values;
 }
 
-GstStructure* new_class_structure(const char* name, const RankedClass& ranked) {
-  return gst_structure_new(name, "class-id", G_TYPE_INT, ranked.id, "label", G_TYPE_STRING,
-                           ranked.label.c_str(), "confidence", G_TYPE_DOUBLE, ranked.confidence,
-                           nullptr);
-}
-
 }  // namespace
 
 std::vector<RankedClass> best_classes(std::span<const float> scores, const Card& card, int count,
@@ -57,38 +49,6 @@ std::vector<RankedClass> best_classes(std::span<const float> scores, const Card&
     }
   }
   return classes;
-}
-
-void attach_classes(GstBuffer* buffer, const std::vector<RankedClass>& classes) {
-  std::vector<float> confidences;
-  std::vector<GQuark> labels;
-  for (const RankedClass& ranked : classes) {
-    confidences.push_back(static_cast<float>(ranked.confidence));
-    labels.push_back(g_quark_from_string(ranked.label.c_str()));
-  }
-  GstAnalyticsRelationMeta* meta = gst_buffer_get_analytics_relation_meta(buffer);
-  if (meta == nullptr) {
-    meta = gst_buffer_add_analytics_relation_meta(buffer);
-  }
-  GstAnalyticsClsMtd added;
-  if (!gst_analytics_relation_meta_add_cls_mtd(meta, classes.size(), confidences.data(),
-                                               labels.data(), &added)) {
-    throw std::runtime_error("GStreamer could not add the classes to the buffer.");
-  }
-}
-
-OwnedStructure describe_classes(const std::vector<RankedClass>& classes) {
-  GValue ranking = G_VALUE_INIT;
-  gst_value_array_init(&ranking, classes.size());
-  for (const RankedClass& ranked : classes) {
-    GValue entry = G_VALUE_INIT;
-    g_value_take_boxed(g_value_init(&entry, GST_TYPE_STRUCTURE),
-                       new_class_structure("class", ranked));
-    gst_value_array_append_and_take_value(&ranking, &entry);
-  }
-  OwnedStructure fields(new_class_structure("cudaclassify", classes.front()));
-  gst_structure_take_value(fields.get(), "top-k", &ranking);
-  return fields;
 }
 
 }  // namespace cudavision

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <gst/gst.h>
+
+namespace cudavision {
+
+bool register_overlay(GstPlugin* plugin);
+bool register_report(GstPlugin* plugin);
+
+}  // namespace cudavision

@@ -1,0 +1,62 @@
+"""Finds the classifier that a name on the command line stands for."""
+
+import json
+import re
+from pathlib import Path
+
+import torch
+from huggingface_hub import hf_hub_download
+
+from cudavision.card import Card
+from cudavision.errors import CudavisionError, first_line
+from cudavision.sources.weights import load_weights
+
+OWN_MODULE = re.compile(r"(.+\.py|(?!torchvision:|hf_hub:)[\w.]+):(\w+)")
+
+
+def load_source(source: str, weights: Path | None) -> tuple[torch.nn.Module, Card]:
+    """The module takes N x 3 x height x width, and returns N x classes."""
+    # Each library is imported on use, as it takes seconds to load.
+    if own := OWN_MODULE.fullmatch(source):
+        from cudavision.sources.own import load_own
+
+        model, card = load_own(own[1], own[2])
+    elif source.startswith("torchvision:"):
+        from cudavision.sources.from_torchvision import load_torchvision
+
+        model, card = load_torchvision(source.partition(":")[2], pretrained=weights is None)
+    elif is_for_transformers(source):
+        from cudavision.sources.from_transformers import load_transformers
+
+        model, card = load_transformers(source)
+    else:
+        from cudavision.sources.from_timm import load_timm
+
+        model, card = load_timm(source, pretrained=weights is None)
+    if weights:
+        load_weights(model, weights)
+    return model.eval(), card
+
+
+def is_for_transformers(source: str) -> bool:
+    """Its models and timm's share the hub, and both have a config.json."""
+    if Path(source).is_file():
+        raise CudavisionError(
+            f"{source} is a file. Give a model's hub name or its folder, or model.py:name for your "
+            "own code. A file of weights goes in --weights."
+        )
+    if not Path(source).is_dir() and ("/" not in source or ":" in source):
+        return False
+    try:
+        path = (
+            Path(source, "config.json")
+            if Path(source).is_dir()
+            else hf_hub_download(source, "config.json")
+        )
+        config = json.loads(Path(path).read_bytes())
+    except Exception as error:  # the hub's client raises errors of many kinds
+        raise CudavisionError(
+            f"{source} has no config.json that loads ({first_line(error)}). Check the name, "
+            "such as timm/resnet18.a1_in1k, and the network."
+        ) from error
+    return "model_type" in config and "architecture" not in config

@@ -1,0 +1,39 @@
+"""A user's own module."""
+
+import importlib
+import sys
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+
+import torch
+
+from cudavision.card import Card
+from cudavision.errors import CudavisionError, first_line
+
+
+def import_file(path: Path) -> ModuleType:
+    """Under a name of its own, by which TorchScript finds the source."""
+    module = sys.modules["cudavision_source"] = ModuleType("cudavision_source")
+    module.__file__ = str(path)
+    SourceFileLoader(module.__name__, str(path)).exec_module(module)
+    return module
+
+
+def load_own(where: str, name: str) -> tuple[torch.nn.Module, Card]:
+    """`name` is a module, or a class or function that makes one without arguments."""
+    is_file = where.endswith(".py")
+    sys.path.insert(0, str(Path(where).parent if is_file else Path.cwd()))
+    try:
+        names = vars(import_file(Path(where)) if is_file else importlib.import_module(where))
+        model = names[name] if isinstance(names[name], torch.nn.Module) else names[name]()
+    except Exception as error:  # it is the user's code
+        raise CudavisionError(
+            f"{where}:{name} does not give a model ({first_line(error)}). Name a "
+            "torch.nn.Module, or a class or function that makes one without arguments."
+        ) from error
+    if not isinstance(model, torch.nn.Module):
+        raise CudavisionError(
+            f"{where}:{name} gives a {type(model).__name__}, not a torch.nn.Module."
+        )
+    return model, Card(source=f"{Path(where).name}:{name}")

@@ -1,0 +1,166 @@
+"""Many streams of 1080p H.264 through three filters and ResNet-50, beside their decoders alone."""
+
+import statistics
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import timm
+import torch
+from torch.nn import functional
+
+import harness
+from bench.cases import MEAN, STD, photo_frame
+from cudavision.card import Card, save_model
+from support.frames import Frame
+from support.pipelines import CUDA_CAPS, SECOND, Pipeline, app_sink
+
+STREAMS = 32
+FILTERS = "cudagaussian ! cudahisteq ! cudazoomball"
+SETTLING_SECONDS, SECONDS = 1.5, 3
+MEGABYTE = 10**6
+
+
+def encode_clip(path):
+    """Two seconds of a photo that pans, at a camera's 4 Mbit/s."""
+    planes = photo_frame("NV12", 1920, 1080).planes
+    with Pipeline(
+        "appsrc name=in format=time ! x264enc bitrate=4000 speed-preset=veryfast "
+        f"! video/x-h264,stream-format=byte-stream ! filesink location={path}"
+    ) as pipeline:
+        for shift in range(60):
+            pipeline.push(
+                Frame.of(
+                    "NV12",
+                    [np.roll(planes[0], 2 * shift, 1), np.roll(planes[1], shift, 1)],
+                    limited=True,
+                )
+            )
+        pipeline.raw.end("in")
+        pipeline.finish()
+    path.write_bytes(path.read_bytes() * 200)
+
+
+class Streams(Pipeline):
+    """`after(index)` gives what follows each decoder, and names an element `end` and that index."""
+
+    def __init__(self, clip, count, after):
+        super().__init__(
+            " ".join(
+                f"filesrc location={clip} ! h264parse ! nvh264dec ! {after(index)}"
+                for index in range(count)
+            )
+        )
+        self.ends = [f"end{index}" for index in range(count)]
+        for name in self.ends:
+            self.raw.watch(name, "sink")
+
+    def frames_a_second(self):
+        while not all(self.raw.passages(name, "sink") for name in self.ends):
+            assert not self.take("error")
+            time.sleep(0.05)
+        start = time.monotonic() + SETTLING_SECONDS
+        time.sleep(SETTLING_SECONDS + SECONDS)
+        times = np.concatenate([self.raw.passages(name, "sink") for name in self.ends])
+        return np.count_nonzero((times >= start) & (times < start + SECONDS)) / SECONDS
+
+
+def play(clip, count, after):
+    """Returns the frames/s, the GPU memory in use, and the pipeline."""
+    with Streams(clip, count, after) as pipeline:
+        if "cudaclassify" in after(0):
+            for pad in ["sink", "src"]:
+                pipeline.raw.watch("classify0", pad)
+        return pipeline.frames_a_second(), -harness.free_gpu_bytes(), pipeline
+
+
+def through_python(clip, network):
+    """The usual way: each frame comes to Python, and one thread batches them for PyTorch."""
+    network = network.cuda().half().to(memory_format=torch.channels_last)
+    mean, std = (torch.tensor(values, device="cuda")[:, None, None] for values in (MEAN, STD))
+    is_done = threading.Event()
+    after = f"{FILTERS} ! {CUDA_CAPS} ! cudaconvert ! {CUDA_CAPS},format=RGB ! cudadownload"
+    after += f" ! video/x-raw ! {app_sink('end{}')} max-buffers=2"
+
+    def fetch(name):
+        fields = pipeline.raw.pull(name, 60 * SECOND, None)
+        return (
+            torch.from_numpy(fields["data"][: 1080 * 1920 * 3])
+            .view(1080, 1920, 3)[:, 420:1500]
+            .cuda()
+        )
+
+    @torch.inference_mode()
+    def classify():
+        while not is_done.is_set():
+            frames = torch.stack(list(pool.map(fetch, pipeline.ends))).permute(0, 3, 1, 2)
+            small = functional.interpolate(frames.float(), 224, mode="bilinear", antialias=True)
+            network(((small / 255 - mean) / std).half()).argmax(1).tolist()
+            finished.append(time.monotonic())
+
+    finished = []
+    with Streams(clip, STREAMS, after.format) as pipeline, ThreadPoolExecutor(9) as pool:
+        working = pool.submit(classify)
+        while len(finished) < 3 and not working.done():
+            time.sleep(0.05)
+        time.sleep(SECONDS)
+        is_done.set()
+        working.result()
+    return STREAMS * (len(finished) - 3) / (finished[-1] - finished[2])
+
+
+def rows_for(clip, model, network):
+    def alone(index):
+        return f"{CUDA_CAPS} ! fakesink name=end{index}"
+
+    def classifier(index):
+        element = f"cudaclassify name=classify{index} model={model} precision=fp16"
+        return f"{element} ! fakesink name=end{index}"
+
+    def whole(index):
+        return f"{FILTERS} ! {classifier(index)}"
+
+    # It keeps the model loaded, so that each run has the same memory to start from.
+    with Pipeline(f"appsrc ! {classifier(0)} async=false"):
+        decoders, decoders_memory, _ = play(clip, STREAMS, alone)
+        ours, our_memory, many = play(clip, STREAMS, whole)
+        _, decoder_memory, _ = play(clip, 1, alone)
+        single, single_memory, one = play(clip, 1, whole)
+    yield f"{STREAMS} decoders alone", decoders, "frames/s"
+    yield f"{STREAMS} streams, filtered and classified", ours, "frames/s"
+    yield "Their share of the decoders' speed", 100 * ours / decoders, "%"
+    yield (
+        "Their mean batch",
+        statistics.mean(float(r["batch-size"]) for r in many.take("cudaclassify")),
+        "frames",
+    )
+    yield "One stream, filtered and classified", single, "frames/s"
+    stays = zip(*(one.raw.passages("classify0", pad) for pad in ["sink", "src"]), strict=False)
+    yield (
+        "Its median time in cudaclassify",
+        1000 * statistics.median(left - came for came, left in stays),
+        "ms",
+    )
+    further = (our_memory - single_memory - (decoders_memory - decoder_memory)) / (STREAMS - 1)
+    yield "GPU memory of a further stream, beyond its decoder's", further / MEGABYTE, "MB"
+    yield (
+        f"{STREAMS} streams through appsink, Python and PyTorch",
+        through_python(clip, network),
+        "frames/s",
+    )
+
+
+def measure():
+    """The weights are random, which takes the same time."""
+    with tempfile.TemporaryDirectory() as name:
+        clip, model = Path(name, "clip.h264"), Path(name, "resnet50.pt")
+        encode_clip(clip)
+        network = timm.create_model("resnet50").eval()
+        save_model(
+            torch.jit.script(network), Card(crop_fraction=0.95, interpolation="bicubic"), model
+        )
+        for title, value, unit in rows_for(clip, model, network):
+            yield {"name": title, "value": value, "unit": unit}

@@ -1,0 +1,146 @@
+"""What cudaoverlay draws."""
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageFont
+
+from cudavision.card import Card
+from support import models, reference
+from support.cases import assert_same_pixels
+from support.commands import run
+from support.frames import Box, Frame
+from support.models import SMALL_INPUT, flat_rgb
+from support.pipelines import CPU, Pipeline, cpu_and_gpu, each_route, each_route_and_format, process
+
+GRAY = (100, 100, 103)  # not quite, as the edge of a letter can be
+
+
+def drawn(boxes, route=CPU, size=(640, 360), **options):
+    output = process(
+        route.element("overlay", **options), flat_rgb(GRAY, *size, boxes=boxes), route.memory
+    )
+    return output.planes[0]
+
+
+def ink_in(picture):
+    """How dark the text on a box's caption is, cut to its bounds."""
+    darkness = np.clip(200 - picture.max(axis=2).astype(int), 0, None) * (picture != GRAY).any(
+        axis=2
+    )
+    rows, columns = np.nonzero(darkness > 100)
+    return darkness[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
+
+
+def likeness(ink, text):
+    """To the same text in the same font, as Pillow sets it."""
+    font = ImageFont.truetype(run("fc-match", "--format=%{file}", "DejaVu Sans").stdout, 80)
+    canvas = Image.new("L", (2000, 200))
+    ImageDraw.Draw(canvas).text((10, 10), text, 255, font)
+    pair = [
+        cv2.resize(np.float32(each), (16 * len(text), 12), interpolation=cv2.INTER_AREA)
+        for each in (ink, canvas.crop(canvas.getbbox()))
+    ]
+    return np.corrcoef(*(cv2.blur(each, (3, 3)).ravel() for each in pair))[0, 1]
+
+
+@each_route
+def test_a_frame_with_no_result_is_passed_on(route):
+    assert process(route.element("overlay"), Frame.noise("NV12", 64, 48), route.memory).was_pushed
+
+
+@cpu_and_gpu
+def test_a_box_gets_an_outline_and_a_caption_and_nothing_else_changes(route):
+    changed = (drawn([Box(100, 120, 300, 200, "car", "taxi")], route) != GRAY).any(axis=2)
+    outline = np.zeros_like(changed)
+    outline[120:320, 100:400] = True
+    outline[122:318, 102:398] = False
+    np.testing.assert_array_equal(changed[120:], outline[120:])
+    assert changed[84:120, 100:160].all(), "two lines stand on the box"
+    assert not changed[:84].any()
+    assert not changed[:, :100].any()
+
+
+@pytest.mark.parametrize("label", ["Hamburg", "<b>bold</b>", "R&D <i", "{0}%s\\n"])
+def test_a_label_is_drawn_letter_for_letter(label):
+    source = flat_rgb(GRAY, 1280, 720, regions=[Box(10, 300, 900, 300, label)])
+    ink = ink_in(
+        process('cudaoverlay backend=cpu font="DejaVu Sans" text-size=0.1', source).planes[0]
+    )
+    assert likeness(ink, label) > 0.9 > likeness(ink, label[::-1])
+
+
+@pytest.mark.parametrize(
+    ("size", "least_height"), [((160, 90), 8), ((1920, 1080), 28), ((7680, 4320), 115)]
+)
+def test_text_grows_with_the_frame_and_is_never_tiny(size, least_height):
+    assert (
+        least_height
+        <= len(ink_in(drawn([Box(0, size[1] // 2, 50, 30, "H")], size=size)))
+        < 1.3 * least_height
+    )
+
+
+@each_route_and_format
+def test_every_format_shows_the_same_picture(route, format):
+    boxes = [
+        Box(20, 40, 100, 60, "car"),
+        Box(-10, -10, 60, 30, "edge"),
+        Box(150, 100, 99, 99, "out"),
+    ]
+    source = Frame.noise(format, 201, 121, "aligned", limited=True, boxes=boxes)
+    in_rgb = drawn(boxes, size=(201, 121))
+    is_drawn = (in_rgb != GRAY).any(axis=2)
+    output = process(route.element("overlay"), source, route.memory)
+    black, span = reference.black_and_span(source)
+    expected = np.where(
+        is_drawn, black + span * (in_rgb @ [0.299, 0.587, 0.114]) / 255, reference.luma(source)
+    )
+    assert abs(reference.luma(output) - expected).max() <= 1.5 * (source.max_level + 1) / 256
+    np.testing.assert_allclose(
+        255 * reference.to_rgb(output)[98, 60],
+        in_rgb[98, 60] if format[:4] != "GRAY" else in_rgb[98, 60] @ [0.299, 0.587, 0.114],
+        atol=3,
+    )
+    assert output.boxes == boxes
+
+
+@cpu_and_gpu
+@pytest.mark.parametrize("size", [(1, 1), (3, 200), (200, 3)])
+def test_tiny_frames_and_endless_labels(route, size):
+    assert (drawn([Box(0, 0, 500, 500, "猫\n" * 5000)], route, size)[0, 0] != GRAY).any()
+
+
+@each_route
+def test_pictures_stay_right_when_the_cache_of_texts_overflows(route):
+    def frame(index):
+        return flat_rgb(
+            GRAY,
+            640,
+            480,
+            boxes=[Box(0, 26 * row, 9, 9, f"{index} {row} {'w' * 30}") for row in range(18)],
+        )
+
+    with Pipeline.around(route.element("overlay"), route.memory) as pipeline:
+        for index in [*range(12), 0]:
+            pipeline.push(frame(index))
+        outputs = [pipeline.pull() for _ in range(13)]
+    for index in [0, 4, 5, 6, 11]:
+        assert_same_pixels(outputs[index], process("cudaoverlay backend=cpu", frame(index)))
+    assert_same_pixels(outputs[12], outputs[0])
+
+
+@pytest.mark.torch
+@cpu_and_gpu
+def test_a_frames_classes_stand_in_its_corner(route, tmp_path):
+    model = models.save(
+        models.MeanColor(), tmp_path / "model.pt", Card(labels=models.COLORS, **SMALL_INPUT)
+    )
+    elements = (
+        f"{route.element('classify', model=model, top_k=3)} ! {route.element('overlay', top_k=2)}"
+    )
+    picture = process(elements, flat_rgb(GRAY, 640, 360), route.memory).planes[0]
+    rows, columns = np.nonzero((picture != GRAY).any(axis=2))
+    assert (rows.min(), columns.min(), rows.max() + 1) == (0, 0, 36)
+    assert picture.min() == 0
+    assert picture.max() > 240

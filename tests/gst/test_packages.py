@@ -1,0 +1,101 @@
+"""AOTInductor packages, from `cudavision export` to their results."""
+
+import json
+import zipfile
+
+import numpy as np
+import pytest
+import torch
+
+from support.commands import cudavision
+from support.models import flat_rgb
+from support.pipelines import CPU, CUDA, Pipeline, error_of
+
+pytestmark = pytest.mark.torch
+
+DEVICE, ROUTE = ("cuda", CUDA) if torch.cuda.is_available() else ("cpu", CPU)
+MODEL = """
+import torch
+
+def make():
+    layer = torch.nn.Conv2d(3, 3, (8, 12), bias=False)
+    layer.weight.data = torch.eye(3)[..., None, None].repeat(1, 1, 8, 12) / 96
+    return torch.nn.Sequential(layer, torch.nn.Flatten())
+"""
+on_this_device = pytest.mark.real_gpu if DEVICE == "cuda" else lambda test: test
+
+
+@pytest.fixture(scope="module")
+def package(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("package")
+    (folder / "net.py").write_text(MODEL)
+    (folder / "labels.txt").write_text("red\ngreen\nblue\n")
+    options = "--input-size 12x8 --mean 0 --std 1 --labels labels.txt --scores probabilities"
+    precision = "fp16" if DEVICE == "cuda" else "fp32"
+    exported = cudavision(
+        "export",
+        "net.py:make",
+        "-o",
+        "m.pt2",
+        "--precision",
+        precision,
+        *options.split(),
+        cwd=folder,
+    )
+    assert exported.returncode == 0, exported.stderr
+    return folder / "m.pt2"
+
+
+def with_metadata(package, path, **changes):
+    with zipfile.ZipFile(package) as old, zipfile.ZipFile(path, "w") as new:
+        for name in old.namelist():
+            content = old.read(name)
+            is_metadata = name.endswith("_metadata.json")
+            new.writestr(
+                name, json.dumps(json.loads(content) | changes) if is_metadata else content
+            )
+    return path
+
+
+@on_this_device
+def test_a_package_with_a_card_runs_batches_of_any_size(package):
+    colors = np.random.default_rng(0).integers(0, 256, (13, 3))
+    element = ROUTE.element("classify", model=package, top_k=3, batch_size=8, batch_timeout=10_000)
+    with Pipeline.around(element, ROUTE.memory) as pipeline:
+        for color in colors:
+            pipeline.push(flat_rgb(color))
+        pipeline.raw.end("in")
+        for color in colors:
+            expected = dict(zip(["red", "green", "blue"], color / 255, strict=True))
+            assert dict(pipeline.pull().classes) == pytest.approx(expected, abs=2e-3)
+        assert [result["batch-size"] for result in pipeline.take("cudaclassify")] == [8] * 8 + [
+            5
+        ] * 5
+
+
+@on_this_device
+def test_a_package_without_a_card_has_its_shape_checked(package, tmp_path):
+    bare = with_metadata(package, tmp_path / "bare.pt2", **{"cudavision.json": ""})
+    error = error_of(ROUTE.element("classify", model=bare))
+    assert "1x3x224x224" in error
+    assert "set input-width and input-height" in error
+    with Pipeline.around(
+        ROUTE.element("classify", model=bare, input_width=12, input_height=8)
+    ) as pipeline:
+        assert pipeline.process(flat_rgb((0, 255, 0))).classes[0][0] == "1"
+
+
+@on_this_device
+def test_a_package_for_another_device(package, tmp_path):
+    other = with_metadata(
+        package, tmp_path / "other.pt2", AOTI_DEVICE_KEY="cuda", AOTI_COMPUTE_CAPABILITY="61"
+    )
+    error = error_of(ROUTE.element("classify", model=other))
+    assert "is a package for a GPU of generation sm_61" in error
+    assert "Export it again" in error
+
+
+@on_this_device
+def test_a_truncated_package(package, tmp_path):
+    (tmp_path / "cut.pt2").write_bytes(package.read_bytes()[:-100])
+    assert "truncated" in error_of(ROUTE.element("classify", model=tmp_path / "cut.pt2"))
