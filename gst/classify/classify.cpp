@@ -1,4 +1,5 @@
 // The cudaclassify element and its plugin.
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <format>
@@ -126,15 +127,24 @@ class Classify : public Inspector<ClassifySettings> {
     return subjects;
   }
 
-  std::shared_ptr<Batcher::Job> submit(const Image& in) {
-    const PreprocessParams& params = classifier_->card.input;
-    const std::shared_ptr<Slot> slot = shelf_->borrow();
-    if (const std::size_t bytes =
-            sizeof(float) * params.tensor_floats() * std::bit_ceil(subjects_.size());
-        slot->bytes < bytes) {
+  std::shared_ptr<Slot> borrow_slot(std::size_t floats) {
+    std::shared_ptr<Slot> slot = shelf_->borrow();
+    if (const std::size_t bytes = sizeof(float) * floats; slot->bytes < bytes) {
       drain();  // a frame that was discarded may still be written to it
       *slot = {allocate(bytes), bytes};
     }
+    return slot;
+  }
+
+  std::shared_ptr<Batcher::Job> submit(const Image& in) {
+    const PreprocessParams& params = classifier_->card.input;
+    if (!std::exchange(has_slots_, true)) {
+      // For those that wait, and one each that is arriving, leaving and still with the batcher.
+      std::vector<std::shared_ptr<Slot>> all_at_once(holding().frames + 3);
+      std::ranges::generate(all_at_once, [&] { return borrow_slot(params.tensor_floats()); });
+    }
+    const std::shared_ptr<Slot> slot =
+        borrow_slot(params.tensor_floats() * std::bit_ceil(subjects_.size()));
     auto* tensor = reinterpret_cast<float*>(slot->memory.get());
     Batcher::Request request{
         this, {}, [slot] { slot->written.wait(); }, settings().batch_size, timeout()};
@@ -155,6 +165,7 @@ class Classify : public Inspector<ClassifySettings> {
   std::vector<Subject> subjects_;
   int frames_since_run_ = 0;
   bool has_warned_of_boxes_ = false;
+  bool has_slots_ = false;
   std::shared_ptr<Recollection> recollection_ = std::make_shared<Recollection>();
   std::shared_ptr<SlotShelf> shelf_ = std::make_shared<SlotShelf>();
 };

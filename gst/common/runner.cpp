@@ -73,7 +73,10 @@ void Runner::set_caps(GstCaps* input, GstCaps* output) {
   mark_break();
 }
 
-void Runner::decide_allocation(GstQuery* query) { downstream_ = decide_pool(query, gpu_.get()); }
+void Runner::decide_allocation(GstQuery* query) {
+  downstream_ = decide_pool(query, gpu_.get());
+  is_pool_new_ = true;
+}
 
 void Runner::propose_allocation(GstQuery* query) const {
   const bool may_pass_on = shapes().in.is_cuda == shapes().out.is_cuda;
@@ -92,6 +95,12 @@ Runner::Processed Runner::process(MiniRef<GstBuffer> input, GstClockTime stream_
   processor_->prepare(frame);
   holding_.latency = processor_->holding().latency;
   if (!processor_->is_neutral() || !can_pass_on(input.get())) {
+    // A CUDA pool does not allocate its least number of buffers by itself, but at whichever frame
+    // first finds downstream full.
+    if (std::exchange(is_pool_new_, false) && shapes().out.is_cuda) {
+      std::vector<MiniRef<GstBuffer>> all_at_once(downstream_.buffers_held);
+      std::ranges::generate(all_at_once, acquire_output);
+    }
     Processed processed{acquire_output()};
     if (GstBuffer* output = processed.output.get()) {
       processed.finding = run(frame, output);

@@ -56,6 +56,7 @@ class Runner {
   std::optional<Shapes> shapes_;
   DownstreamNeeds downstream_;
   Holding holding_;
+  bool is_pool_new_ = false;
   bool follows_break_ = true;
 };
 

@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 import torch
 
+import harness
 from cudavision.card import Card
 from support import models
 from support.commands import run
 from support.frames import Frame
 from support.machine import BUILD
 from support.models import SMALL_INPUT, flat_rgb
-from support.pipelines import CPU, SECOND, Pipeline, app_sink, cpu_and_gpu, each_route
+from support.pipelines import APP_SOURCE, CPU, SECOND, Pipeline, app_sink, cpu_and_gpu, each_route
 
 pytestmark = pytest.mark.torch
 
@@ -281,6 +282,22 @@ def test_queries_tell_the_latency_and_the_held_frames(route, numbers):
         pipeline.process(numbered(0))
         assert pipeline.raw.latency("c") - pipeline.raw.latency("in") > 0.025 * SECOND
         assert pipeline.raw.buffers_needed("c") == 10
+
+
+@pytest.mark.gpu
+@pytest.mark.measures_memory
+def test_a_late_backlog_allocates_nothing(numbers):
+    elements = f"cudagaussian ! cudaclassify name=c model={numbers} ! cudasobel ! video/x-raw"
+    with Pipeline(f"{APP_SOURCE} ! {elements} ! {app_sink()} max-buffers=1") as pipeline:
+        pipeline.raw.watch("c", "sink")
+        pipeline.process(numbered(0, (1280, 720)))
+        free = harness.free_gpu_bytes()
+        for _ in range(8):
+            pipeline.push(numbered(0, (1280, 720)))
+        wait_until(lambda: len(pipeline.raw.passages("c", "sink")) >= 6)
+        for _ in range(8):
+            pipeline.pull()
+        assert harness.free_gpu_bytes() == free
 
 
 def test_an_unlinked_pad_is_an_error_also_after_the_last_frame(numbers):
