@@ -6,6 +6,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import timm
@@ -68,13 +69,25 @@ class Streams(Pipeline):
         return np.count_nonzero((times >= start) & (times < start + SECONDS)) / SECONDS
 
 
+class Run(NamedTuple):
+    frames_a_second: float
+    gpu_bytes: int
+    batch_sizes: list
+    seconds_in_classifier: list
+
+
 def play(clip, count, after):
-    """Returns the frames/s, the GPU memory in use, and the pipeline."""
-    with Streams(clip, count, after) as pipeline:
-        if "cudaclassify" in after(0):
-            for pad in ["sink", "src"]:
-                pipeline.raw.watch("classify0", pad)
-        return pipeline.frames_a_second(), -harness.free_gpu_bytes(), pipeline
+    """No pipeline outlives its run, as even a stopped one may hold GPU memory."""
+    pads = ["sink", "src"] if "cudaclassify" in after(0) else []
+    free = harness.free_gpu_bytes()
+    pipeline = Streams(clip, count, after)
+    for pad in pads:
+        pipeline.raw.watch("classify0", pad)
+    with pipeline:
+        rate, used = pipeline.frames_a_second(), free - harness.free_gpu_bytes()
+    stays = zip(*(pipeline.raw.passages("classify0", pad) for pad in pads), strict=False)
+    sizes = [result["batch-size"] for result in pipeline.take("cudaclassify")]
+    return Run(rate, used, sizes, [left - came for came, left in stays])
 
 
 def through_python(clip, network):
@@ -125,26 +138,26 @@ def rows_for(clip, model, network):
 
     # It keeps the model loaded, so that each run has the same memory to start from.
     with Pipeline(f"appsrc ! {classifier(0)} async=false"):
-        decoders, decoders_memory, _ = play(clip, STREAMS, alone)
-        ours, our_memory, many = play(clip, STREAMS, whole)
-        _, decoder_memory, _ = play(clip, 1, alone)
-        single, single_memory, one = play(clip, 1, whole)
-    yield f"{STREAMS} decoders alone", decoders, "frames/s"
-    yield f"{STREAMS} streams, filtered and classified", ours, "frames/s"
-    yield "Their share of the decoders' speed", 100 * ours / decoders, "%"
+        decoders, many, decoder, one = (
+            play(clip, count, after) for count in [STREAMS, 1] for after in [alone, whole]
+        )
+    yield f"{STREAMS} decoders alone", decoders.frames_a_second, "frames/s"
+    yield f"{STREAMS} streams, filtered and classified", many.frames_a_second, "frames/s"
     yield (
-        "Their mean batch",
-        statistics.mean(float(r["batch-size"]) for r in many.take("cudaclassify")),
-        "frames",
+        "Their share of the decoders' speed",
+        100 * many.frames_a_second / decoders.frames_a_second,
+        "%",
     )
-    yield "One stream, filtered and classified", single, "frames/s"
-    stays = zip(*(one.raw.passages("classify0", pad) for pad in ["sink", "src"]), strict=False)
+    yield "Their mean batch", statistics.fmean(many.batch_sizes), "frames"
+    yield "One stream, filtered and classified", one.frames_a_second, "frames/s"
     yield (
         "Its median time in cudaclassify",
-        1000 * statistics.median(left - came for came, left in stays),
+        1000 * statistics.median(one.seconds_in_classifier),
         "ms",
     )
-    further = (our_memory - single_memory - (decoders_memory - decoder_memory)) / (STREAMS - 1)
+    further = (many.gpu_bytes - one.gpu_bytes - (decoders.gpu_bytes - decoder.gpu_bytes)) / (
+        STREAMS - 1
+    )
     yield "GPU memory of a further stream, beyond its decoder's", further / MEGABYTE, "MB"
     yield (
         f"{STREAMS} streams through appsink, Python and PyTorch",
