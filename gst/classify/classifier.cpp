@@ -93,7 +93,9 @@ Classifier::Classifier(const Recipe& recipe, std::optional<int> cuda_device, int
   device = cuda_device && facts.is_on_gpu ? std::format("cuda:{}", *cuda_device) : "cpu";
 
   const auto warn_if = [&](bool condition, const std::string& text) {
-    warnings.insert(warnings.end(), condition ? 1 : 0, text);
+    if (condition) {
+      warnings.push_back(text);
+    }
   };
   warn_if(!facts.card.empty() && static_cast<const CardProperties&>(recipe) != CardProperties{},
           "The model has a card, which holds over input-width, input-height, resize, mean, std and "

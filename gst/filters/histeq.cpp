@@ -1,5 +1,6 @@
 #include "histeq/histeq.h"
 
+#include "common/derived.h"
 #include "common/element.h"
 #include "filters/filters.h"
 
@@ -26,12 +27,11 @@ class Histeq : public Filter<HisteqParams> {
 
   void prepare(const FrameInfo& /*frame*/) override {
     const std::pair layout(histeq_scratch_bytes(shape(), settings()), shape().format().depth);
-    if (layout != layout_) {
+    scratch_.update(layout, [&](const auto& wanted) {
       drain();
-      scratch_ = allocate(layout.first);
-      layout_ = layout;
       previous_method_.reset();
-    }
+      return allocate(wanted.first);
+    });
   }
 
   void filter(const Image& in, const Image& out, const FrameInfo& frame) override {
@@ -39,13 +39,12 @@ class Histeq : public Filter<HisteqParams> {
     if (frame.follows_break || previous_method_ != params.method) {
       params.smoothing = 0;  // there are no curves that belong to this picture
     }
-    histeq(in, out, params, scratch_.get(), executor());
+    histeq(in, out, params, scratch_->get(), executor());
     previous_method_ = params.method;
   }
 
  private:
-  driver::Memory scratch_;
-  std::pair<std::size_t, int> layout_;  // of the scratch: its bytes, and the depth
+  Derived<std::pair<std::size_t, int>, driver::Memory> scratch_;  // by its bytes, and the depth
   std::optional<HisteqMethod> previous_method_;
 };
 

@@ -7,6 +7,7 @@
 #include "calibration/map_file.h"
 #include "common/element.h"
 #include "filters/filters.h"
+#include "filters/interpolation.h"
 
 namespace cudavision {
 namespace {
@@ -50,10 +51,7 @@ class Remap : public Filter<RemapSettings> {
                  "projection, else its camera matrix)");
     table.text("map", &Settings::map,
                "Instead of a calibration, a .npy file of each pixel's source: height x width x 2");
-    table.choice("interpolation", &Settings::interpolation, "GstCudaVisionInterpolation",
-                 {{Interpolation::kLinear, "linear", "Blend the four nearest pixels"},
-                  {Interpolation::kNearest, "nearest", "Read a single pixel"}},
-                 "How a position between pixels is read");
+    declare_interpolation(table);
   }
 
   void start() override { open(settings()); }

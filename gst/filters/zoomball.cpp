@@ -5,6 +5,7 @@
 
 #include "common/element.h"
 #include "filters/filters.h"
+#include "filters/interpolation.h"
 #include "zoomball/ball_map.h"
 
 namespace cudavision {
@@ -39,10 +40,7 @@ class ZoomBall : public Filter<ZoomBallSettings> {
     table.number("center-y", &Settings::center_y, -10, 10, "Centre, as a part of the height");
     table.number("sweep", &Settings::sweep, 0, 86400,
                  "Seconds to cross the frame from right to left (0: stand still)");
-    table.choice("interpolation", &Settings::interpolation, "GstCudaVisionInterpolation",
-                 {{Interpolation::kLinear, "linear", "Blend the four nearest pixels"},
-                  {Interpolation::kNearest, "nearest", "Truncate the position"}},
-                 "How a position between pixels is read");
+    declare_interpolation(table);
   }
 
   [[nodiscard]] bool is_neutral() const override {

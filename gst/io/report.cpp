@@ -6,6 +6,7 @@
 #include <cmath>
 #include <format>
 
+#include "common/derived.h"
 #include "common/errors.h"
 #include "common/settings.h"
 #include "io/events.h"
@@ -118,11 +119,9 @@ class Reporter {
 
  private:
   const LineFile& file_for(const std::string& location) {
-    if (!file_ || location != location_) {
-      file_ = std::make_unique<LineFile>(location);
-      location_ = location;
-    }
-    return *file_;
+    file_.update(location,
+                 [](const std::string& path) { return std::make_unique<LineFile>(path); });
+    return **file_;
   }
 
   std::vector<Json> lines_for(const Verdict& verdict, GstClockTime pts,
@@ -148,8 +147,7 @@ class Reporter {
     return lines;
   }
 
-  std::unique_ptr<LineFile> file_;
-  std::string location_;
+  Derived<std::string, std::unique_ptr<LineFile>> file_;
   ChangeDetector changes_;
 };
 

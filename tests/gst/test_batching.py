@@ -15,7 +15,16 @@ from support.commands import run
 from support.frames import Frame
 from support.machine import BUILD
 from support.models import SMALL_INPUT, flat_rgb
-from support.pipelines import APP_SOURCE, CPU, SECOND, Pipeline, app_sink, cpu_and_gpu, each_route
+from support.pipelines import (
+    APP_SOURCE,
+    CPU,
+    SECOND,
+    Pipeline,
+    app_sink,
+    classifying,
+    cpu_and_gpu,
+    each_route,
+)
 
 pytestmark = pytest.mark.torch
 
@@ -27,12 +36,6 @@ PATIENT = {"batch_timeout": 10_000}
 def numbers(tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "numbers.pt"
     return models.save(models.Numbers(), path, Card(**SMALL_INPUT))
-
-
-def around(route, model, **options):
-    return Pipeline.around(
-        route.element("classify", name="c", model=model, **options), route.memory
-    )
 
 
 def numbered(number, size=(64, 48)):
@@ -59,7 +62,7 @@ def wait_until(condition):
 
 @each_route
 def test_13_frames_at_batch_8_give_13_ordered_results(route, numbers):
-    with around(route, numbers, batch_size=8, **PATIENT) as pipeline:
+    with classifying(route, numbers, batch_size=8, **PATIENT) as pipeline:
         for number in range(13):
             pipeline.push(numbered(number), number)
         pipeline.raw.end("in")
@@ -72,7 +75,7 @@ def test_13_frames_at_batch_8_give_13_ordered_results(route, numbers):
 
 @each_route
 def test_pipelines_of_mixed_sizes_share_a_batch(route, numbers):
-    pipelines = [around(route, numbers, batch_size=3, **PATIENT) for _ in range(3)]
+    pipelines = [classifying(route, numbers, batch_size=3, **PATIENT) for _ in range(3)]
     with pipelines[0], pipelines[1], pipelines[2]:
         for index, pipeline in enumerate(pipelines):
             pipeline.push(numbered(50 * index, (17 + 300 * index, 9 + 200 * index)))
@@ -173,7 +176,7 @@ def test_batched_scores_equal_unbatched_ones_and_pytorchs(
         ]
         expected = torch.cat([module(each) for each in inputs])
     for size in [1, 5]:
-        with around(
+        with classifying(
             route, model, batch_size=size, top_k=7, precision=precision, **PATIENT
         ) as pipeline:
             for frame in frames:
@@ -207,7 +210,7 @@ def test_precision_sets_the_type(precision, is_half, tmp_path):
 
 @cpu_and_gpu
 def test_the_timeout_ends_the_wait_for_a_dead_stream(route, numbers):
-    dead, live = (around(route, numbers, batch_size=2, batch_timeout=20) for _ in range(2))
+    dead, live = (classifying(route, numbers, batch_size=2, batch_timeout=20) for _ in range(2))
     with dead, live:
         assert [number_of(live.process(numbered(number))) for number in range(3)] == [0, 1, 2]
 
@@ -217,7 +220,7 @@ def test_a_stream_whose_sink_is_stuck_holds_up_no_other(route, numbers):
     element = route.element("classify", model=numbers)
     with (
         Pipeline(f"videotestsrc ! {element} ! {app_sink()} max-buffers=1"),
-        around(route, numbers) as live,
+        classifying(route, numbers) as live,
     ):
         assert [number_of(live.process(numbered(number))) for number in range(30)] == list(
             range(30)
@@ -226,9 +229,9 @@ def test_a_stream_whose_sink_is_stuck_holds_up_no_other(route, numbers):
 
 @cpu_and_gpu
 def test_streams_join_and_leave_while_another_plays(route, numbers):
-    with around(route, numbers) as staying:
+    with classifying(route, numbers) as staying:
         for visit in range(10):
-            with around(route, numbers) as visiting:
+            with classifying(route, numbers) as visiting:
                 for number in range(6):
                     visiting.push(numbered(200))
                     staying.push(numbered(6 * visit + number))
@@ -238,7 +241,7 @@ def test_streams_join_and_leave_while_another_plays(route, numbers):
 
 @each_route
 def test_new_caps_drain_and_a_tag_does_not(route, numbers):
-    with around(route, numbers, batch_size=4, **PATIENT) as pipeline:
+    with classifying(route, numbers, batch_size=4, **PATIENT) as pipeline:
         pipeline.push(numbered(1))
         pipeline.raw.send_event("in", "a tag")
         pipeline.push(numbered(2))
@@ -250,7 +253,7 @@ def test_new_caps_drain_and_a_tag_does_not(route, numbers):
 
 @each_route
 def test_a_flush_discards(route, numbers):
-    with around(route, numbers, batch_size=4, **PATIENT) as pipeline:
+    with classifying(route, numbers, batch_size=4, **PATIENT) as pipeline:
         pipeline.raw.watch("c", "sink")
         for number in range(3):
             pipeline.push(numbered(number))
@@ -264,7 +267,7 @@ def test_a_flush_discards(route, numbers):
 
 
 def test_a_tag_that_waits_behind_a_frame_outlasts_a_flush(numbers):
-    with around(CPU, numbers, batch_size=3, **PATIENT) as pipeline:
+    with classifying(CPU, numbers, batch_size=3, **PATIENT) as pipeline:
         pipeline.raw.watch("c", "sink")
         for number in range(2):
             pipeline.push(numbered(number))
@@ -278,7 +281,7 @@ def test_a_tag_that_waits_behind_a_frame_outlasts_a_flush(numbers):
 
 @cpu_and_gpu
 def test_queries_tell_the_latency_and_the_held_frames(route, numbers):
-    with around(route, numbers, batch_size=8, batch_timeout=25) as pipeline:
+    with classifying(route, numbers, batch_size=8, batch_timeout=25) as pipeline:
         pipeline.process(numbered(0))
         assert pipeline.raw.latency("c") - pipeline.raw.latency("in") > 0.025 * SECOND
         assert pipeline.raw.buffers_needed("c") == 10
@@ -316,7 +319,7 @@ class NanInRed(torch.nn.Module):
 @cpu_and_gpu
 def test_nan_stops_only_the_stream_that_gave_it(route, tmp_path):
     model = models.save(NanInRed(), tmp_path / "model.pt", Card(**SMALL_INPUT))
-    bad, good = (around(route, model, batch_size=2, batch_timeout=200) for _ in range(2))
+    bad, good = (classifying(route, model, batch_size=2, batch_timeout=200) for _ in range(2))
     with bad, good:
         bad.push(flat_rgb((255, 0, 0)))
         assert good.process(flat_rgb((90, 0, 90))).classes[0][0] == "1"

@@ -10,7 +10,7 @@ from cudavision.card import Card
 from support import models, reference
 from support.frames import Box, Frame
 from support.models import COLORS, SMALL_INPUT, flat_rgb
-from support.pipelines import Pipeline, cpu_and_gpu, each_route
+from support.pipelines import classifying, cpu_and_gpu, each_route
 
 pytestmark = pytest.mark.torch
 
@@ -21,12 +21,6 @@ RED, GREEN, BLUE = np.eye(3, dtype=int) * 255
 def colors(tmp_path):
     return models.save(
         models.MeanColor(4), tmp_path / "colors.pt", Card(labels=COLORS, **SMALL_INPUT)
-    )
-
-
-def around(route, model, **options):
-    return Pipeline.around(
-        route.element("classify", name="c", model=model, **options), route.memory
     )
 
 
@@ -42,7 +36,7 @@ def test_skipped_frames_carry_the_last_result_until_the_stream_changes(route, co
     frames = [flat_rgb(color) for color in [RED, GREEN, BLUE, GREEN, RED]] + [
         flat_rgb(BLUE, 32, 32)
     ]
-    with around(route, colors, interval=3) as pipeline:
+    with classifying(route, colors, interval=3) as pipeline:
         for frame in frames:
             pipeline.push(frame)
         labels = [pipeline.pull().classes[0][0] for _ in frames]
@@ -61,7 +55,7 @@ def test_each_chosen_box_gets_its_own_class(route, colors):
         Box(43, 7, 31, 5, "Car"),
         Box(200, 0, 9, 9, "car"),
     ]
-    with around(route, colors, roi_labels="car") as pipeline:
+    with classifying(route, colors, roi_labels="car") as pipeline:
         output = pipeline.process(stripes(boxes=boxes, regions=[Box(1, 1, 20, 20, "car")]))
         assert not pipeline.process(stripes()).classes
         results = pipeline.take("cudaclassify")
@@ -80,7 +74,7 @@ def test_the_model_gets_torchvisions_input_of_a_box_in_every_format(route, tmp_p
     model = models.save(
         models.Echo(), tmp_path / "echo.pt", Card(output="probabilities", **SMALL_INPUT)
     )
-    with around(route, model, roi_labels="*", top_k=1000) as pipeline:
+    with classifying(route, model, roi_labels="*", top_k=1000) as pipeline:
         for format in route.formats:
             source = Frame.noise(format, 90, 70, "aligned", boxes=[Box(22, 10, 40, 38)])
             pipeline.process(source)
@@ -100,7 +94,7 @@ def test_the_model_gets_torchvisions_input_of_a_box_in_every_format(route, tmp_p
 @cpu_and_gpu
 def test_more_boxes_than_a_batch_holds_and_than_the_limit(route, colors):
     boxes = [Box(index * 7 % 120, index % 50, 1, 3) for index in range(300)]
-    with around(route, colors, roi_labels="*") as pipeline:
+    with classifying(route, colors, roi_labels="*") as pipeline:
         output = pipeline.process(stripes(boxes=boxes))
         assert any("only the first 256" in text for text in pipeline.take("warning"))
     expected = [COLORS[box.x // 40] for box in boxes[:256]] + [None] * 44
@@ -111,7 +105,7 @@ def test_more_boxes_than_a_batch_holds_and_than_the_limit(route, colors):
 def test_a_skipped_frames_box_carries_the_class_of_the_box_that_it_overlaps(route, colors):
     first = stripes(boxes=[Box(5, 5, 30, 30), Box(85, 5, 30, 30)])
     moved = replace(first, boxes=[Box(82, 8, 30, 30), Box(45, 5, 30, 30), Box(8, 8, 30, 30)])
-    with around(route, colors, roi_labels="*", interval=2) as pipeline:
+    with classifying(route, colors, roi_labels="*", interval=2) as pipeline:
         pipeline.process(first)
         assert [box.related_class for box in pipeline.process(moved).boxes] == ["blue", None, "red"]
 
@@ -133,7 +127,7 @@ def test_the_model_is_swapped_while_playing(route, colors, tmp_path):
         card = Card(labels=[label, "b", "c"], input_width=9 + len(label), **models.AS_IT_IS)
         return str(models.save(models.MeanColor(), tmp_path / "next.pt", card))
 
-    with around(route, colors) as pipeline:
+    with classifying(route, colors) as pipeline:
         latency = pipeline.raw.latency("c")
         pipeline.raw.set("c", "model", save("rot"))
         assert set(labels_until(pipeline, "rot".__eq__)) == {"red", "rot"}
@@ -152,7 +146,7 @@ def test_a_bad_replacement_leaves_the_old_model_running(route, colors, property,
         warnings.extend(text for text in pipeline.take("warning") if "goes on running" in text)
         return warnings
 
-    with around(route, colors) as pipeline:
+    with classifying(route, colors) as pipeline:
         pipeline.raw.set("c", property, str(tmp_path / "bad"))
         assert set(labels_until(pipeline, has_warned)) == {"red"}
         assert pipeline.process(flat_rgb(BLUE)).classes[0][0] == "blue"

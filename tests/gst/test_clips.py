@@ -10,7 +10,7 @@ from support import reference
 from support.cameras import Camera, pinhole
 from support.cases import assert_filtered, assert_within_one_level
 from support.frames import Frame
-from support.masks import rasterised, zones_of
+from support.masks import as_text, rasterised, zones_of
 from support.pipelines import CPU, CUDA, CUDA_CAPS, Pipeline, app_sink
 from support.tracing import Trace
 
@@ -37,7 +37,7 @@ def camera_for(width, height):
 
 def every_filter(width, height, folder):
     calibration = camera_for(width, height).save(folder / "camera.yaml")
-    polygons = '"' + " ".join(f"{x},{y}" for x, y in ZONE) + '"'
+    polygons = f'"{as_text([ZONE])}"'
     return [
         ("gaussian", {}),
         ("gray", {}),

@@ -9,7 +9,7 @@ import pytest
 from cudavision.card import Card
 from support import models
 from support.models import COLORS, flat_rgb
-from support.pipelines import CPU, Pipeline, error_of, process
+from support.pipelines import CPU, Pipeline, error_of_classify, process
 
 pytestmark = pytest.mark.torch
 
@@ -17,10 +17,6 @@ pytestmark = pytest.mark.torch
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     return models.save(models.MeanColor(), tmp_path_factory.mktemp("model") / "model.pt")
-
-
-def error_for(path, **options):
-    return error_of(CPU.element("classify", model=path, **options))
 
 
 LABELS = ["röd färg", '緑, "green" <b>', "blue"]
@@ -49,7 +45,7 @@ def test_label_files_as_people_save_them(content, tmp_path):
 @pytest.mark.parametrize("count", [0, 2, 4])
 def test_label_count_that_differs_from_the_outputs(model, count, tmp_path):
     (tmp_path / "labels.txt").write_text("name\n" * count)
-    error = error_for(model, labels=tmp_path / "labels.txt")
+    error = error_of_classify(model, labels=tmp_path / "labels.txt")
     assert f"has {count} labels" in error
     assert "has 3 outputs" in error
 
@@ -67,7 +63,7 @@ def test_label_count_that_differs_from_the_outputs(model, count, tmp_path):
 def test_bad_label_file(model, content, cause, tmp_path):
     if content:
         (tmp_path / "labels.txt").write_bytes(content)
-    error = error_for(model, labels=tmp_path / "labels.txt")
+    error = error_of_classify(model, labels=tmp_path / "labels.txt")
     assert cause in error
     assert "labels.txt" in error
 
@@ -157,7 +153,7 @@ def test_real_files(data, name, count, second, last, tmp_path):
 )
 def test_malformed_file(model, text, cause, tmp_path):
     (tmp_path / "labels.txt").write_text(text)
-    error = error_for(model, labels=tmp_path / "labels.txt")
+    error = error_of_classify(model, labels=tmp_path / "labels.txt")
     assert cause in error
     assert "labels.txt" in error
 

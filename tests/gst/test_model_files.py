@@ -12,7 +12,7 @@ from cudavision.card import Card
 from support import models
 from support.machine import ROOT
 from support.models import COLORS, flat_rgb
-from support.pipelines import CPU, Pipeline, cpu_and_gpu, error_of, process
+from support.pipelines import CPU, Pipeline, cpu_and_gpu, error_of, error_of_classify, process
 
 pytestmark = pytest.mark.torch
 
@@ -22,10 +22,6 @@ GOOD_CARD = json.loads(Card(labels=COLORS).to_json())
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     return models.save(models.MeanColor(), tmp_path_factory.mktemp("model") / "model.pt")
-
-
-def error_for(path, route=CPU, **options):
-    return error_of(route.element("classify", model=path, **options))
 
 
 @cpu_and_gpu
@@ -42,13 +38,13 @@ def test_no_model():
 
 
 def test_missing_model(tmp_path):
-    error = error_for(tmp_path / "absent.pt")
+    error = error_of_classify(tmp_path / "absent.pt")
     assert str(tmp_path / "absent.pt") in error
     assert "No such file" in error
 
 
 def test_folder_as_model(tmp_path):
-    assert "is a folder" in error_for(tmp_path)
+    assert "is a folder" in error_of_classify(tmp_path)
 
 
 @cpu_and_gpu
@@ -56,14 +52,14 @@ def test_truncated_model(route, model, tmp_path):
     whole = model.read_bytes()
     for size in [2, 30, 100, len(whole) // 2, len(whole) - 30, len(whole) - 1]:
         (tmp_path / "cut.pt").write_bytes(whole[:size])
-        assert "truncated" in error_for(tmp_path / "cut.pt", route)
+        assert "truncated" in error_of_classify(tmp_path / "cut.pt", route)
 
 
 @pytest.mark.parametrize("as_zip", [True, False])
 def test_state_dict(tmp_path, as_zip):
     path = tmp_path / "weights.pt"
     torch.save(models.MeanColor().state_dict(), path, _use_new_zipfile_serialization=as_zip)
-    error = error_for(path)
+    error = error_of_classify(path)
     assert "state_dict" in error
     assert "torch.jit.script" in error
 
@@ -80,13 +76,13 @@ def test_state_dict(tmp_path, as_zip):
 )
 def test_other_files_as_model(tmp_path, content, cause):
     (tmp_path / "model.pt").write_bytes(content)
-    assert cause in error_for(tmp_path / "model.pt")
+    assert cause in error_of_classify(tmp_path / "model.pt")
 
 
 def test_a_torch_export_archive(tmp_path):
     program = torch.export.export(models.MeanColor(), (torch.zeros(1, 3, 8, 8),))
     torch.export.save(program, tmp_path / "model.pt2")
-    error = error_for(tmp_path / "model.pt2")
+    error = error_of_classify(tmp_path / "model.pt2")
     assert "is a torch.export archive" in error
     assert "aoti_compile_and_package" in error
 
@@ -98,7 +94,7 @@ class Greedy(torch.nn.Module):
 
 @cpu_and_gpu
 def test_lack_of_memory(route, tmp_path):
-    error = error_for(models.save(Greedy(), tmp_path / "model.pt"), route)
+    error = error_of_classify(models.save(Greedy(), tmp_path / "model.pt"), route)
     on_gpu = route.backend == "cuda" and torch.cuda.is_available()
     assert f"not enough {'GPU memory' if on_gpu else 'memory'}" in error
     assert "smaller model" in error
@@ -108,7 +104,7 @@ def test_damaged_code_in_a_whole_archive(model, tmp_path):
     with zipfile.ZipFile(model) as good, zipfile.ZipFile(tmp_path / "bad.pt", "w") as bad:
         for name in good.namelist():
             bad.writestr(name, b"def (" if name.endswith(".py") else good.read(name))
-    assert "does not load" in error_for(tmp_path / "bad.pt")
+    assert "does not load" in error_of_classify(tmp_path / "bad.pt")
 
 
 @cpu_and_gpu
@@ -123,7 +119,7 @@ def test_damaged_code_in_a_whole_archive(model, tmp_path):
     ids=["grey-input", "other-size", "picture-output", "nan"],
 )
 def test_model_that_is_no_classifier_of_rgb(route, module, cause, tmp_path):
-    assert cause in error_for(models.save(module, tmp_path / "model.pt"), route)
+    assert cause in error_of_classify(models.save(module, tmp_path / "model.pt"), route)
 
 
 @pytest.mark.parametrize(
@@ -144,7 +140,7 @@ def test_model_that_is_no_classifier_of_rgb(route, module, cause, tmp_path):
 )
 def test_bad_card(change, cause, tmp_path):
     path = models.save(models.MeanColor(), tmp_path / "model.pt", json.dumps(GOOD_CARD | change))
-    error = error_for(path)
+    error = error_of_classify(path)
     assert cause in error
     assert str(path) in error
 
@@ -169,4 +165,4 @@ def test_mangled_cards_load_or_name_the_card(tmp_path):
     "text", ["0.5,0.5", "1,2,3,4", "0.5;0.5;0.5", "red", "0,5,0,5,0,5", "1,", "nan", "[]"]
 )
 def test_bad_mean(model, text):
-    assert f'mean is "{text}"' in error_for(model, mean=f'"{text}"')
+    assert f'mean is "{text}"' in error_of_classify(model, mean=f'"{text}"')

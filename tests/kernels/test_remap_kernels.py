@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from support import reference
+from support.cameras import identity_map
 from support.cases import (
     assert_filtered,
     assert_within_one_level,
@@ -21,10 +22,6 @@ COEFFICIENTS = {
     "equidistant": [-0.05, 0.02, -0.01, 0.003, 0, 0, 0, 0],
 }
 each_model = pytest.mark.parametrize("model", COEFFICIENTS)
-
-
-def identity_map(frame):
-    return np.dstack(np.indices((frame.height, frame.width), np.float32)[::-1])
 
 
 def check_lens(source, model, on_gpu, interpolation="linear", zoom=0.7):
@@ -81,7 +78,7 @@ def test_a_lens_is_precise_on_the_hardest_frame_that_float_is_used_for(model, on
 def test_a_map_equals_its_definition(interpolation, format, on_gpu):
     random = np.random.default_rng(5)
     for source in frames_in_every_layout(format, [(1, 1), (3, 5), (64, 48), (203, 61)]):
-        pixel = identity_map(source)
+        pixel = identity_map(source.width, source.height).astype(np.float32)
         map = 1.1 * pixel - 4 + 3 * np.sin(pixel[..., ::-1] / 9)
         for stray in [np.nan, np.inf, -np.inf, -1, 1e30, 20.25]:
             map[random.random(map.shape) < 0.001] = stray
@@ -93,6 +90,11 @@ def test_a_map_equals_its_definition(interpolation, format, on_gpu):
 def test_a_flip_and_the_identity_are_exact(format, on_gpu):
     source = Frame.noise(format, 66, 36)
     for order in [slice(None), slice(None, None, -1)]:
-        output = run_kernel("remap", source, on_gpu, map=identity_map(source)[order, order])
+        output = run_kernel(
+            "remap",
+            source,
+            on_gpu,
+            map=identity_map(source.width, source.height).astype(np.float32)[order, order],
+        )
         for ours, plane in zip(output.planes, source.planes, strict=True):
             np.testing.assert_array_equal(ours, plane[order, order])

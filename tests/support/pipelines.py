@@ -143,6 +143,16 @@ class Pipeline:
         return self.pull()
 
 
+def classifying(route, model, **options):
+    """A pipeline around a cudaclassify named c."""
+    element = route.element("classify", name="c", model=model, **options)
+    return Pipeline.around(element, route.memory)
+
+
+def error_of_classify(model, route=CPU, **options):
+    return error_of(route.element("classify", model=model, **options))
+
+
 def process(elements, frame, memory="system"):
     with Pipeline.around(elements, memory) as pipeline:
         return pipeline.process(frame)
