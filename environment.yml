@@ -39,6 +39,10 @@ dependencies:
   - python=3.12
   - pip
   - scikit-image=0.26
+  - tqdm=4
+  # Its wheel
+  - meson-python=0.20
+  - patchelf=0.19
   # Tests and benchmarks
   - pytest=9.1
   - pytest-xdist=3
@@ -47,10 +51,13 @@ dependencies:
   - cuda-cupti-dev=13.1
   - libnpp-dev=13.0
   - matplotlib-base=3.10
+  - nbclient=0.11
+  - ipykernel=7
   # Linters. clang-tidy needs the headers that come with clang.
   - clang-format=22.1
   - clang-tools=22.1
   - clang-22=22.1
   - ruff=0.16
   - mypy=1.20
+  - types-tqdm=4
   - shellcheck=0.10

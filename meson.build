@@ -32,7 +32,33 @@ add_project_arguments(cuda_args, language: 'cuda')
 cudart_dep = dependency('cuda', version: '>= 12.1', static: true, include_type: 'system')
 cuda_headers_dep = cudart_dep.partial_dependency(compile_args: true, includes: true)
 
+torch_dir = get_option('torch_dir')
+if torch_dir == '' and python.found()
+  torch_dir = run_command(
+    python,
+    '-c',
+    'import importlib.util as u; print(u.find_spec("torch").submodule_search_locations[0])',
+    check: false,
+  ).stdout().strip()
+endif
+torch_option = get_option('torch').require(
+  torch_dir != '',
+  error_message: 'libtorch was not found. Install PyTorch, or set -Dtorch_dir or -Dtorch=disabled.',
+)
+torch_libs = []
+foreach library : ['torch', 'torch_cpu', 'c10']
+  torch_libs += cpp.find_library(library, dirs: '/' / torch_dir / 'lib', required: torch_option)
+endforeach
+torch_args = ['-isystem', torch_dir / 'include']
+# Nothing names a symbol of libtorch.so, but it is what brings in the CUDA kernels.
+torch_dep = not torch_libs[0].found() ? torch_libs[0] : declare_dependency(
+  compile_args: torch_args,
+  link_args: '-Wl,--no-as-needed',
+  dependencies: torch_libs,
+)
+
 subdir('kernels')
+subdir('python')
 if get_option('gstreamer')
   subdir('gst')
 endif

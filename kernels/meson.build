@@ -20,6 +20,8 @@ kernels_lib = shared_library(
     'mask/mask.cpp',
     'mask/mask.cu',
     'mask/mask_cpu.cpp',
+    'mask/region_fill.cpp',
+    'mask/region_fill.cu',
     'mask/stencil.cpp',
     'planes/planes.cpp',
     'planes/planes.cu',
@@ -30,6 +32,13 @@ kernels_lib = shared_library(
     'remap/remap.cu',
     'sobel/sobel.cpp',
     'sobel/sobel.cu',
+    'tensor/chain.cpp',
+    'tensor/chain_text.cpp',
+    'tensor/filters.cpp',
+    'tensor/options.cpp',
+    'tensor/per_pixel.cpp',
+    'tensor/per_pixel.cu',
+    'tensor/view.cpp',
     'zoomball/zoomball.cpp',
     'zoomball/zoomball.cu',
   ),
@@ -37,6 +46,7 @@ kernels_lib = shared_library(
   cpp_args: ['-fno-math-errno', '-fno-trapping-math'],
   dependencies: [cudart_dep, dependency('threads')],
   link_language: 'cpp',
+  install: true,
 )
 
 kernels_dep = declare_dependency(

@@ -13,7 +13,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int kNewestVersion = 1;
+constexpr int kNewestVersion = 2;
 constexpr std::size_t kMaxCardBytes = std::size_t{16} << 20;
 
 // `fits` guards against the library's silent conversions, such as 224.5 to 224.
@@ -75,6 +75,13 @@ Card read_version_1(const Json& json) {
   return card;
 }
 
+Card read_version_2(const Json& json) {
+  Card card = read_version_1(json);
+  card.filters = tensor::parse_chain(
+      field<std::string>(json, "filters", "a string", std::mem_fn(&Json::is_string)));
+  return card;
+}
+
 }  // namespace
 
 Card parse_card(const std::string& json, const std::string& model_path) {
@@ -87,12 +94,13 @@ Card parse_card(const std::string& json, const std::string& model_path) {
   }
   try {
     const Json card = Json::parse(json);
-    if (const int version = integer(card, "version"); version > kNewestVersion) {
+    const int version = integer(card, "version");
+    if (version > kNewestVersion) {
       throw failure(
           std::format("has version {}, and this release reads up to {}. Upgrade cudavision.",
                       version, kNewestVersion));
     }
-    return read_version_1(card);
+    return version == 1 ? read_version_1(card) : read_version_2(card);
   } catch (const Json::exception& error) {
     throw failure(std::format("is not JSON: {}. Export the model again.", error.what()));
   } catch (const std::invalid_argument& error) {

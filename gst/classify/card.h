@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "preprocess/preprocess.h"
+#include "tensor/chain.h"
 
 namespace cudavision {
 
@@ -16,6 +16,7 @@ enum class ScoreKind : std::uint8_t { kLogits, kProbabilities };
 
 struct Card {
   PreprocessParams input;
+  tensor::Chain filters;
   ScoreKind output = ScoreKind::kLogits;
   std::vector<std::string> labels;  // none if the classes have no names
 };

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "classify/classification.h"
+#include "classify/input_dump.h"
 #include "classify/slots.h"
 #include "common/derived.h"
 #include "common/label_set.h"
@@ -27,6 +28,9 @@ class Classify : public Inspector<ClassifySettings> {
     read_roi_labels();
     recipe_ = static_cast<const Recipe&>(settings());
     adopt(std::make_shared<Classifier>(recipe_, cuda_device(), settings().batch_size));
+    if (!settings().dump_inputs.empty()) {
+      dump_.emplace(settings().dump_inputs);
+    }
   }
 
   [[nodiscard]] Holding holding() const override {
@@ -153,9 +157,29 @@ class Classify : public Inspector<ClassifySettings> {
       request.inputs.push_back(tensor + crops.size() * params.tensor_floats());
       crops.push_back(in.cropped(subject.box));
     }
-    preprocess(crops, tensor, params, executor());
+    make_inputs(crops, tensor);
     mark_work(slot->written);
     return classifier_->batcher->submit(std::move(request));
+  }
+
+  void make_inputs(std::span<const Image> crops, float* inputs) {
+    const Card& card = classifier_->card;
+    const std::size_t bytes = tensor::input_scratch_bytes(
+        static_cast<int>(std::bit_ceil(crops.size())), card.input, card.filters);
+    if (scratch_.bytes < bytes) {
+      drain();
+      scratch_ = {allocate(bytes), bytes};
+    }
+    const Executor where = executor();
+    tensor::make_model_input(crops, inputs, card.input, card.filters, scratch_.memory.get(), where);
+    if (dump_) {
+      std::vector<float> on_host(crops.size() * card.input.tensor_floats());
+      where.stream
+          ? driver::copy(inputs, on_host.data(), sizeof(float) * on_host.size(), *where.stream)
+          : static_cast<void>(std::copy_n(inputs, on_host.size(), on_host.begin()));
+      drain();
+      dump_->append(on_host, card.input);
+    }
   }
 
   Recipe recipe_;  // the latest that was tried
@@ -166,6 +190,8 @@ class Classify : public Inspector<ClassifySettings> {
   int frames_since_run_ = 0;
   bool has_warned_of_boxes_ = false;
   bool has_slots_ = false;
+  Slot scratch_;  // for the card's filters
+  std::optional<InputDump> dump_;
   std::shared_ptr<Recollection> recollection_ = std::make_shared<Recollection>();
   std::shared_ptr<SlotShelf> shelf_ = std::make_shared<SlotShelf>();
 };

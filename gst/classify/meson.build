@@ -1,28 +1,5 @@
-torch_option = get_option('torch')
-if torch_option.disabled()
-  subdir_done()
-endif
-
-torch_dir = get_option('torch_dir')
-if torch_dir == '' and python.found()
-  torch_dir = run_command(
-    python,
-    '-c',
-    'import importlib.util as u; print(u.find_spec("torch").submodule_search_locations[0])',
-    check: false,
-  ).stdout().strip()
-endif
-
-torch_option = torch_option.require(
-  torch_dir != '',
-  error_message: 'libtorch was not found. Install PyTorch, or set -Dtorch_dir or -Dtorch=disabled.',
-)
-json_dep = dependency('nlohmann_json', include_type: 'system', required: torch_option)
-torch_libs = []
-foreach library : ['torch', 'torch_cpu', 'c10']
-  torch_libs += cpp.find_library(library, dirs: '/' / torch_dir / 'lib', required: torch_option)
-endforeach
-if not json_dep.found() or not torch_libs[0].found()
+json_dep = dependency('nlohmann_json', include_type: 'system', required: get_option('torch'))
+if not torch_dep.found() or not json_dep.found()
   subdir_done()
 endif
 
@@ -45,10 +22,10 @@ shared_module(
 )
 
 c10_cuda = cpp.find_library('c10_cuda', dirs: '/' / torch_dir / 'lib', required: false)
-torch_args = ['-isystem', torch_dir / 'include']
+cuda_libs = []
 if c10_cuda.found()
   # Its own runtime, whose last error is the one that libtorch sees.
-  torch_libs += [c10_cuda, dependency('cuda', modules: ['cudart'], static: false, include_type: 'system')]
+  cuda_libs += [c10_cuda, dependency('cuda', modules: ['cudart'], static: false, include_type: 'system')]
 else
   # Compiled all the same, so that a machine without CUDA checks it.
   static_library(
@@ -67,8 +44,5 @@ shared_module(
   c10_cuda.found() ? 'torch/gpu_session.cpp' : 'torch/no_gpu_session.cpp',
   name_prefix: '',
   name_suffix: 'module',
-  cpp_args: torch_args,
-  dependencies: [common_dep, torch_libs],
-  # Nothing names a symbol of libtorch.so, but it is what brings in the CUDA kernels.
-  link_args: '-Wl,--no-as-needed',
+  dependencies: [common_dep, torch_dep, cuda_libs],
 )

@@ -60,6 +60,8 @@ void declare_properties(Properties<ClassifySettings>& table) {
       "Inputs to wait for, from all streams (0: one from each stream that is about to send)");
   table.number("batch-timeout", &Settings::batch_timeout, 0, 10'000,
                "The longest wait for a batch to fill, in milliseconds");
+  table.text("dump-inputs", &Settings::dump_inputs,
+             "For debugging: a file to write the model's inputs to, as NumPy arrays");
 
   table.that_change(Changes::kWhilePlaying);
   table.text("model", &Settings::model,

@@ -35,6 +35,7 @@ struct Recipe : CardProperties {
 struct ClassifySettings : Recipe {
   std::string stream_id;
   std::string roi_labels;
+  std::string dump_inputs;
   int top_k = 1;
   double threshold = 0;
   int interval = 1;

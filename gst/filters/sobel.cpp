@@ -18,7 +18,7 @@ class Sobel : public Filter<SobelParams> {
                   {SobelOutput::kX, "x", "The absolute horizontal gradient"},
                   {SobelOutput::kY, "y", "The absolute vertical gradient"}},
                  "What is drawn");
-    table.number("scale", &Settings::scale, 0, 1000, "Multiplies the gradient");
+    table.number("scale", &Settings::scale, 0, kMaxSobelScale, "Multiplies the gradient");
   }
 
   void filter(const Image& in, const Image& out, const FrameInfo& /*frame*/) override {

@@ -33,11 +33,13 @@ class ZoomBall : public Filter<ZoomBallSettings> {
                                        "Rolls a magnifying glass ball across the video"};
 
   static void declare(Properties<Settings>& table) {
-    table.number("zoom", &Settings::zoom, 0.1, 100, "Magnification at the centre");
-    table.number("radius", &Settings::radius, 0, 10, "Radius, as a part of the height");
-    table.number("center-x", &Settings::center_x, -10, 10,
+    table.number("zoom", &Settings::zoom, kMinBallZoom, kMaxBallZoom,
+                 "Magnification at the centre");
+    table.number("radius", &Settings::radius, 0, kMaxBallReach, "Radius, as a part of the height");
+    table.number("center-x", &Settings::center_x, -kMaxBallReach, kMaxBallReach,
                  "Centre, as a part of the width; used when sweep is 0");
-    table.number("center-y", &Settings::center_y, -10, 10, "Centre, as a part of the height");
+    table.number("center-y", &Settings::center_y, -kMaxBallReach, kMaxBallReach,
+                 "Centre, as a part of the height");
     table.number("sweep", &Settings::sweep, 0, 86400,
                  "Seconds to cross the frame from right to left (0: stand still)");
     declare_interpolation(table);

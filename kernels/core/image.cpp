@@ -71,6 +71,13 @@ void Image::place(int stored_index, std::uint8_t* data, int pitch) {
   }
 }
 
+void Image::place_stack(int index, std::uint8_t* data, int pitch, int sample_step,
+                        const Stack& stack) {
+  place(index, data, pitch);
+  planes_.at(index).sample_step = sample_step;
+  planes_.at(index).stack = stack;
+}
+
 Image Image::cropped(Box box) const {
   box.left &= -(1 << format_.chroma_shift_x);
   box.top &= -(1 << format_.chroma_shift_y);

@@ -45,6 +45,8 @@ class Image {
   [[nodiscard]] int stored_count() const { return format_.packed_offsets ? 1 : plane_count(); }
   [[nodiscard]] const Plane& stored(int index) const { return stored_.at(index); }
   void place(int stored_index, std::uint8_t* data, int pitch);
+  // For samples at any distances, and for many frames at once. stored() is then of no use.
+  void place_stack(int index, std::uint8_t* data, int pitch, int sample_step, const Stack& stack);
 
   // A view of a box within the image. One that starts inside a chroma sample grows to its start.
   [[nodiscard]] Image cropped(Box box) const;

@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <thread>
@@ -11,8 +12,12 @@
 
 #include "core/portable.h"
 
-namespace cudavision::cpu::detail {
+namespace cudavision::cpu {
+namespace detail {
 namespace {
+
+// A forked child, such as a DataLoader's worker, has none of the threads.
+std::atomic<bool> is_forked = false;
 
 struct Job {
   BandFunction function;
@@ -33,6 +38,7 @@ int usable_cores() {
 class Workers {
  public:
   Workers() : threads_(usable_cores()) {
+    pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
     for (int index = 1; index < threads_; ++index) {
       std::thread([this] { serve(); }).detach();
     }
@@ -90,7 +96,7 @@ void run_bands(int rows, int work_per_row, BandFunction function, const void* bo
   constexpr int kWorkWorthAThread = 1 << 16;
   constexpr int kBandsPerThread = 4;  // evens out rows of unequal cost
   const int fewest_rows = divide_up(kWorkWorthAThread, std::max(work_per_row, 1));
-  if (rows <= fewest_rows) {
+  if (rows <= fewest_rows || is_forked) {
     function(body, 0, rows);
     return;
   }
@@ -109,4 +115,10 @@ bool has_avx2() {
 #endif
 }
 
-}  // namespace cudavision::cpu::detail
+}  // namespace detail
+
+void for_each_task(int count, int work_per_task, const std::function<void(int)>& task) {
+  for_each_row(count, work_per_task, [&](int index) { task(index); });
+}
+
+}  // namespace cudavision::cpu

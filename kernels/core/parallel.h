@@ -1,6 +1,9 @@
 // Runs the CPU loops on every core and with the widest vectors that the processor has.
 #pragma once
 
+#include <functional>
+#include <type_traits>
+
 namespace cudavision::cpu {
 namespace detail {
 
@@ -22,6 +25,27 @@ template <class Body>
 }
 #endif
 
+template <class Body>
+BandFunction band_function() {
+#ifdef __x86_64__
+  if (has_avx2()) {
+    return avx2_band<Body>;
+  }
+#endif
+  return baseline_band<Body>;
+}
+
+template <class Body>
+auto row_by_row(const Body& body) {
+  return [&body](int begin, int end) {
+    // Bytes that a loop stores could alias the captures, unless those are a local copy.
+    const Body local = body;
+    for (int y = begin; y < end; ++y) {
+      local(y);
+    }
+  };
+}
+
 }  // namespace detail
 
 // Calls body(begin, end) for bands of rows that together cover 0..rows, and returns when all are
@@ -29,25 +53,23 @@ template <class Body>
 // throw. One set of threads serves the whole process, however many streams call at once.
 template <class Body>
 void for_each_band(int rows, int work_per_row, const Body& body) {
-  detail::BandFunction function = detail::baseline_band<Body>;
-#ifdef __x86_64__
-  if (detail::has_avx2()) {
-    function = detail::avx2_band<Body>;
-  }
-#endif
-  detail::run_bands(rows, work_per_row, function, &body);
+  detail::run_bands(rows, work_per_row, detail::band_function<Body>(), &body);
 }
 
 // Calls body(y) for each row.
 template <class Body>
 void for_each_row(int rows, int work_per_row, const Body& body) {
-  for_each_band(rows, work_per_row, [&](int begin, int end) {
-    // Bytes that a loop stores could alias the captures, unless those are a local copy.
-    const Body local = body;
-    for (int y = begin; y < end; ++y) {
-      local(y);
-    }
-  });
+  for_each_band(rows, work_per_row, detail::row_by_row(body));
 }
+
+// The same for the rows begin..end, without other threads.
+template <class Body>
+void on_this_thread(int begin, int end, const Body& body) {
+  const auto band = detail::row_by_row(body);
+  detail::band_function<std::remove_const_t<decltype(band)>>()(&band, begin, end);
+}
+
+// Shares out tasks that have their own loops, so that nothing is gained by inlining them.
+void for_each_task(int count, int work_per_task, const std::function<void(int)>& task);
 
 }  // namespace cudavision::cpu

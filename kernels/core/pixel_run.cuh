@@ -138,6 +138,8 @@ struct PixelRun {
     const unsigned selector = (0x3210U & ~(place << shift)) | ((0x54U & place) << shift);
     words[index / kPerWord] = __byte_perm(words[index / kPerWord], value, selector);
   }
+
+  __device__ void set_nearest(int index, float value) { set(index, nearest_level(value)); }
 };
 
 // The pixels of about one 16-byte load.

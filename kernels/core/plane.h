@@ -44,6 +44,10 @@ struct Row {
     }
   }
 
+  CUDAVISION_PORTABLE void set_nearest(int index, float value) const {
+    set(index, nearest_level(value));
+  }
+
   // The levels of a pixel, from the low bits up.
   template <int kChannels>
   [[nodiscard]] CUDAVISION_PORTABLE std::uint32_t pixel(int x) const {
@@ -83,6 +87,23 @@ struct Row {
   }
 };
 
+// Video has levels. A tensor may have floating-point numbers, with white at 1.
+enum class SampleKind : std::uint8_t { kLevels, kHalf, kFloat };
+
+// Planes of one shape that lie at even distances, as in a tensor: its frames, and the layers of
+// each. The CUDA kernels of the filters take them all in one launch. CPU loops take one plane.
+struct Stack {
+  static constexpr int kMostPlanes = 65535;  // a grid's depth
+  static constexpr int kMostLayers = 4;
+
+  int frames = 1;
+  int layers = 1;
+  std::ptrdiff_t frame_step = 0;  // bytes
+  std::ptrdiff_t layer_step = 0;
+
+  [[nodiscard]] CUDAVISION_PORTABLE int count() const { return frames * layers; }
+};
+
 struct Plane {
   std::uint8_t* data = nullptr;
   int pitch = 0;  // bytes from one row to the next; any value and any alignment
@@ -94,6 +115,18 @@ struct Plane {
   int sample_step = 1;  // bytes; more than a sample's own where other planes lie between
   int padding_bits = 0;
   int max_level = 255;
+  Stack stack;
+
+  [[nodiscard]] CUDAVISION_PORTABLE Plane at(unsigned frame, unsigned layer) const {
+    Plane one = *this;
+    one.data += frame * stack.frame_step + layer * stack.layer_step;
+    one.stack = {};
+    return one;
+  }
+  // Counts through the layers of each frame.
+  [[nodiscard]] CUDAVISION_PORTABLE Plane at(unsigned index) const {
+    return index == 0 ? at(0, 0) : at(index / stack.layers, index % stack.layers);
+  }
 
   [[nodiscard]] CUDAVISION_PORTABLE std::uint8_t* row(int y) const {
     return data + static_cast<std::ptrdiff_t>(y) * pitch;

@@ -14,8 +14,10 @@ struct Pointwise {
   static constexpr int kRunsPerThread = 4;
 
   template <class View>
-  static int blocks(const View& view) {
-    return divide_up(divide_up(view.width, Run::kPixels) * view.height, kThreads * kRunsPerThread);
+  static dim3 blocks(const View& view, int frames = 1) {
+    const int runs = divide_up(view.width, Run::kPixels) * view.height;
+    return {static_cast<unsigned>(divide_up(runs, kThreads * kRunsPerThread)), 1,
+            static_cast<unsigned>(frames)};
   }
 
   // A thread's runs. Making it starts all their loads, and other work can hide the wait.

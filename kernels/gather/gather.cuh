@@ -3,7 +3,7 @@
 
 #include "core/launch.cuh"
 #include "core/pixel_run.cuh"
-#include "gather/gather.h"
+#include "gather/arc.h"
 
 namespace cudavision::cuda {
 namespace detail {
@@ -14,31 +14,6 @@ inline constexpr int kGatherBlockHeight = 8;
 inline constexpr unsigned kMostGatherPitch = UINT32_MAX / kMaxDimension;
 template <class Sample, int kChannels>
 using GatherRun = PixelRun<Sample, kChannels, kChannels == 1 ? 8 : 4>;
-
-// As blend(), with 16-bit weights. One instruction weighs two bytes and adds them up, which leaves
-// each level in the third byte of its sum.
-template <int kChannels>
-__device__ void blend_bytes(const Neighbours& around, float fraction_x, float fraction_y,
-                            std::uint32_t (&levels)[kChannels]) {
-  const auto weights_of_row = [=](float share) {
-    return __byte_perm(__float_as_uint(share * (1 - fraction_x) + 0x1p23F),
-                       __float_as_uint(share * fraction_x + 0x1p23F), 0x5410);
-  };
-  constexpr float kWhole = 65535;
-  const std::uint32_t top_weights = weights_of_row(kWhole - kWhole * fraction_y);
-  const std::uint32_t bottom_weights = weights_of_row(kWhole * fraction_y);
-#pragma unroll
-  for (int channel = 0; channel < kChannels; ++channel) {
-    const unsigned pairs = channel < 2 ? 0x5140 : 0x7362;
-    const std::uint32_t top = __byte_perm(around.top_left, around.top_right, pairs);
-    const std::uint32_t bottom = __byte_perm(around.bottom_left, around.bottom_right, pairs);
-    constexpr std::uint32_t kHalf = 0x8000;
-    const std::uint32_t sum =
-        channel % 2 == 0 ? __dp2a_lo(top_weights, top, __dp2a_lo(bottom_weights, bottom, kHalf))
-                         : __dp2a_hi(top_weights, top, __dp2a_hi(bottom_weights, bottom, kHalf));
-    levels[channel] = __byte_perm(sum, 0, 0x4442);
-  }
-}
 
 // Returns false, having written nothing, unless every source has four neighbours.
 template <class Sample, int kChannels, class Map>
@@ -97,18 +72,51 @@ __device__ bool gather_run(const Plane& in, const Plane& out, const Map& map, Sn
   return true;
 }
 
+// A few of the block's threads fit an arc to each of its rows, which are kCount pixels long.
+template <int kCount, class Map>
+__device__ const Arc& arc_of_own_row(const Plane& in, const Map& map, float tolerance) {
+  __shared__ Arc::Samples samples[kGatherBlockHeight];
+  __shared__ Arc arcs[kGatherBlockHeight];
+  const int thread = static_cast<int>(threadIdx.y * kGatherBlockWidth + threadIdx.x);
+  if (const int row = thread / Arc::kSamples; row < kGatherBlockHeight && threadIdx.z == 0) {
+    const int sample = thread % Arc::kSamples;
+    const int x = static_cast<int>(blockIdx.x) * kCount;
+    const int y = static_cast<int>(blockIdx.y) * kGatherBlockHeight + row;
+    const bool is_worth_it = tolerance > 0 && map.is_smooth(x, kCount, y);
+    if (is_worth_it) {
+      samples[row][sample] = map.source(x + Arc::pixel_of(sample, kCount), y);
+    }
+    __syncwarp();
+    if (sample == 0) {
+      arcs[row] = is_worth_it ? Arc(samples[row], x, kCount, in, tolerance) : Arc{};
+    }
+  }
+  __syncthreads();
+  return arcs[threadIdx.y];
+}
+
+// A frame's layers share a block, so that the cache serves a table to all but the first.
 template <class Sample, int kChannels, class Map>
-__global__ void __launch_bounds__(kGatherBlockWidth* kGatherBlockHeight)
-    gather_kernel(Plane in, Plane out, Map map, Sampling sampling) {
+__global__ void __launch_bounds__(kGatherBlockWidth * kGatherBlockHeight * Stack::kMostLayers)
+    gather_kernel(Plane ins, Plane outs, Map map, Sampling sampling) {
   using Run = GatherRun<Sample, kChannels>;
   const Overlap overlap;
+  const Plane in = ins.at(blockIdx.z, threadIdx.z);
+  const Plane out = outs.at(blockIdx.z, threadIdx.z);
   const int x = static_cast<int>(blockIdx.x * kGatherBlockWidth + threadIdx.x) * Run::kPixels;
   const int y = static_cast<int>(blockIdx.y * kGatherBlockHeight + threadIdx.y);
+  const bool is_wide =
+      Run::fits(in, x) && Run::fits(out, x) && static_cast<unsigned>(in.pitch) <= kMostGatherPitch;
+  if constexpr (kTakesArcs<Map>) {
+    const Arc& arc = arc_of_own_row<kGatherBlockWidth * Run::kPixels>(in, map, sampling.tolerance);
+    if (is_wide && y < out.height && arc.is_close() &&
+        gather_run<Sample, kChannels>(arc.window_on<Sample>(in), out, arc, Snap::kNone, x, y)) {
+      return;
+    }
+  }
   if (x >= out.width || y >= out.height) {
     return;
   }
-  const bool is_wide =
-      Run::fits(in, x) && Run::fits(out, x) && static_cast<unsigned>(in.pitch) <= kMostGatherPitch;
   if (!map.moves(x, Run::kPixels, y)) {
     with_access(is_wide,
                 [&](auto access) { Run::load(in, x, y, access).store(out, x, y, access); });
@@ -130,9 +138,9 @@ void gather(const Plane& in, const Plane& out, const Map& map, const Sampling& s
     using Sample = typename decltype(layout)::Sample;
     constexpr int kChannels = decltype(layout)::kChannels;
     constexpr int kPixels = detail::GatherRun<Sample, kChannels>::kPixels;
-    const dim3 block(detail::kGatherBlockWidth, detail::kGatherBlockHeight);
+    const dim3 block(detail::kGatherBlockWidth, detail::kGatherBlockHeight, in.stack.layers);
     const dim3 grid(divide_up(out.width, detail::kGatherBlockWidth * kPixels),
-                    divide_up(out.height, detail::kGatherBlockHeight));
+                    divide_up(out.height, detail::kGatherBlockHeight), in.stack.frames);
     Launch{action, grid, block, queue}(detail::gather_kernel<Sample, kChannels, Map>, in, out, map,
                                        sampling);
   });

@@ -3,6 +3,8 @@
 // A map is a value with two portable functions, in the coordinates of one plane:
 //   bool moves(int x, int count, int y)    false only if those pixels all stay where they are
 //   Point<Real> source(int x, int y)       anywhere, or NaN
+// and, if Real is double, a third:
+//   bool is_smooth(int x, int count, int y)    true only if it has no corner from x to x + count
 //
 // Nearly all sources have four neighbours inside the plane. The back ends read runs of those
 // without any check, and all others through read_anywhere().
@@ -26,6 +28,7 @@ struct Sampling {
   Snap snap = Snap::kNone;
   bool repeats_edge = true;
   std::uint32_t outside = 0;  // otherwise this pixel, as Row::pixel would give it
+  float tolerance = 0;        // how far an Arc may stray from the map, in pixels
 };
 
 template <class Real>
@@ -104,13 +107,43 @@ CUDAVISION_PORTABLE std::uint32_t blend(const Neighbours& around, float fraction
   return pixel;
 }
 
+#ifdef __CUDACC__
+// As blend(), with 16-bit weights. One instruction weighs two bytes and adds them up, which leaves
+// each level in the third byte of its sum.
+template <int kChannels>
+__device__ void blend_bytes(const Neighbours& around, float fraction_x, float fraction_y,
+                            std::uint32_t (&levels)[kChannels]) {
+  const auto weights_of_row = [=](float share) {
+    return __byte_perm(__float_as_uint(share * (1 - fraction_x) + 0x1p23F),
+                       __float_as_uint(share * fraction_x + 0x1p23F), 0x5410);
+  };
+  constexpr float kWhole = 65535;
+  const std::uint32_t top_weights = weights_of_row(kWhole - kWhole * fraction_y);
+  const std::uint32_t bottom_weights = weights_of_row(kWhole * fraction_y);
+#pragma unroll
+  for (int channel = 0; channel < kChannels; ++channel) {
+    const unsigned pairs = channel < 2 ? 0x5140 : 0x7362;
+    const std::uint32_t top = __byte_perm(around.top_left, around.top_right, pairs);
+    const std::uint32_t bottom = __byte_perm(around.bottom_left, around.bottom_right, pairs);
+    constexpr std::uint32_t kHalf = 0x8000;
+    const std::uint32_t sum =
+        channel % 2 == 0 ? __dp2a_lo(top_weights, top, __dp2a_lo(bottom_weights, bottom, kHalf))
+                         : __dp2a_hi(top_weights, top, __dp2a_hi(bottom_weights, bottom, kHalf));
+    levels[channel] = __byte_perm(sum, 0, 0x4442);
+  }
+}
+#endif
+
+// For any position, also NaN: one that is outside an axis of `size` comes to rest just outside.
+template <class Real>
+CUDAVISION_PORTABLE Footing footing_near(Real position, int size) {
+  const Real within = position > -1 ? smaller(position, static_cast<Real>(size)) : -1;
+  return within < 0 ? Footing{-1, static_cast<float>(within + 1)} : footing(within);
+}
+
 template <class Sample, int kChannels, class Real>
 CUDAVISION_PORTABLE std::uint32_t read_anywhere(const Plane& in, Point<Real> source,
                                                 const Sampling& sampling) {
-  const auto near_plane = [](Real position, int size) {
-    const Real within = position > -1 ? smaller(position, static_cast<Real>(size)) : -1;
-    return within < 0 ? Footing{-1, static_cast<float>(within + 1)} : footing(within);
-  };
   const auto fetch = [&](int x, int y) {
     const int column = clamped(x, 0, in.width - 1);
     const int row = clamped(y, 0, in.height - 1);
@@ -119,16 +152,28 @@ CUDAVISION_PORTABLE std::uint32_t read_anywhere(const Plane& in, Point<Real> sou
                : sampling.outside;
   };
   source = snapped(source, sampling.snap);
-  const Footing x = near_plane(source.x, in.width);
-  const Footing y = near_plane(source.y, in.height);
-  return blend<Sample, kChannels>({fetch(x.index, y.index), fetch(x.index + 1, y.index),
-                                   fetch(x.index, y.index + 1), fetch(x.index + 1, y.index + 1)},
-                                  x.fraction, y.fraction);
+  const Footing x = footing_near(source.x, in.width);
+  const Footing y = footing_near(source.y, in.height);
+  const Neighbours around{fetch(x.index, y.index), fetch(x.index + 1, y.index),
+                          fetch(x.index, y.index + 1), fetch(x.index + 1, y.index + 1)};
+#ifdef __CUDA_ARCH__
+  // As a run does it, so that the result does not depend on a plane's alignment.
+  if constexpr (sizeof(Sample) == 1) {
+    std::uint32_t levels[kChannels];
+    blend_bytes(around, x.fraction, y.fraction, levels);
+    std::uint32_t pixel = 0;
+    for (int channel = 0; channel < kChannels; ++channel) {
+      pixel |= levels[channel] << (8 * channel);
+    }
+    return pixel;
+  }
+#endif
+  return blend<Sample, kChannels>(around, x.fraction, y.fraction);
 }
 
-// Whether an error of this many pixels stays under half a level at the hardest edge.
-inline bool is_invisible(double position_error, const Image& image) {
-  return position_error * image.levels().max < 0.45;
+// The error, in pixels, that stays under half a level at the hardest edge.
+inline float invisible_error(const Image& image) {
+  return 0.45F / static_cast<float>(image.levels().max);
 }
 
 }  // namespace cudavision

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "core/parallel.h"
-#include "gather/gather.h"
+#include "gather/arc.h"
 
 namespace cudavision::cpu {
 namespace detail {
@@ -29,6 +29,11 @@ void read_inside(const Plane& in, const PerPixel<Real>& xs, const PerPixel<Real>
     fractions_x[i] = footing(xs[i]).fraction;
     fractions_y[i] = footing(ys[i]).fraction;
   }
+  // Sources cross rows, which the processor does not foresee. These serve a later row's run.
+  for (int i = 0; i < count; i += kGatherRun / 4) {
+    const int later = std::min(rows[i] + 3, in.height - 1);
+    __builtin_prefetch(PlaneLayout::row(in, later).address(columns[i] * kChannels), 0, 2);
+  }
   std::array<PerPixel<std::uint32_t>, 4> corners;
   for (int i = 0; i < count; ++i) {
     const auto top = PlaneLayout::row(in, rows[i]).from(columns[i] * kChannels);
@@ -49,19 +54,10 @@ void read_inside(const Plane& in, const PerPixel<Real>& xs, const PerPixel<Real>
   }
 }
 
-template <class PlaneLayout, class Map>
-void gather_run(const Plane& in, const Plane& out, const Map& map, const Sampling& sampling, int x,
-                int y, int count) {
-  constexpr int kChannels = PlaneLayout::kChannels;
-  const auto target = PlaneLayout::row(out, y).from(x * kChannels);
-  if (!map.moves(x, count, y)) {
-    const auto source = PlaneLayout::row(in, y).from(x * kChannels);
-    for (int i = 0; i < count * kChannels; ++i) {
-      target.set(i, source[i]);
-    }
-    return;
-  }
-
+// Returns false, having written nothing, unless every source has four neighbours.
+template <class PlaneLayout, class Map, class PixelRow>
+bool read_run(const Plane& in, const Map& map, Snap snap, int x, int y, int count,
+              PixelRow target) {
   using Real = decltype(map.source(x, y).x);
   PerPixel<Real> xs;
   PerPixel<Real> ys;
@@ -70,8 +66,8 @@ void gather_run(const Plane& in, const Plane& out, const Map& map, const Samplin
     xs[i] = source.x;
     ys[i] = source.y;
   }
-  for (int i = 0; i < count && sampling.snap != Snap::kNone; ++i) {
-    const Point<Real> source = snapped<Real>({xs[i], ys[i]}, sampling.snap);
+  for (int i = 0; i < count && snap != Snap::kNone; ++i) {
+    const Point<Real> source = snapped<Real>({xs[i], ys[i]}, snap);
     xs[i] = source.x;
     ys[i] = source.y;
   }
@@ -81,12 +77,59 @@ void gather_run(const Plane& in, const Plane& out, const Map& map, const Samplin
   }
   if (is_inside) {
     read_inside<PlaneLayout>(in, xs, ys, count, target);
+  }
+  return is_inside;
+}
+
+template <class Map>
+Arc arc_of_run(const Plane& in, const Map& map, float tolerance, int x, int y) {
+  if (tolerance <= 0 || !map.is_smooth(x, kGatherRun, y)) {
+    return {};
+  }
+  Arc::Samples samples;
+#pragma GCC unroll 1  // or it would not be vectorised
+  for (int sample = 0; sample < Arc::kSamples; ++sample) {
+    samples[sample] = map.source(x + Arc::pixel_of(sample, kGatherRun), y);
+  }
+  return {samples, x, kGatherRun, in, tolerance};
+}
+
+template <class PlaneLayout, class Map>
+void gather_run(const Plane& in, const Plane& out, const Map& map, const Sampling& sampling, int x,
+                int y, int count) {
+  using Sample = typename PlaneLayout::Sample;
+  constexpr int kChannels = PlaneLayout::kChannels;
+  const auto target = PlaneLayout::row(out, y).from(x * kChannels);
+  if (!map.moves(x, count, y)) {
+    const auto source = PlaneLayout::row(in, y).from(x * kChannels);
+    for (int i = 0; i < count * kChannels; ++i) {
+      target.set(i, source[i]);
+    }
     return;
   }
-  for (int i = 0; i < count; ++i) {
-    target.template set_pixel<kChannels>(
-        i,
-        read_anywhere<typename PlaneLayout::Sample, kChannels, Real>(in, {xs[i], ys[i]}, sampling));
+  if constexpr (requires { &Map::prefetch_after; }) {
+    map.prefetch_after(x, count, y);
+  }
+  if constexpr (kTakesArcs<Map>) {
+    const Arc arc = arc_of_run(in, map, sampling.tolerance, x, y);
+    if (arc.is_close() &&
+        read_run<PlaneLayout>(arc.window_on<Sample>(in), arc, Snap::kNone, x, y, count, target)) {
+      return;
+    }
+  }
+  if (!read_run<PlaneLayout>(in, map, sampling.snap, x, y, count, target)) {
+    for (int i = 0; i < count; ++i) {
+      target.template set_pixel<kChannels>(
+          i, read_anywhere<Sample, kChannels>(in, map.source(x + i, y), sampling));
+    }
+  }
+}
+
+template <class PlaneLayout, class Map>
+void gather_row(const Plane& in, const Plane& out, const Map& map, const Sampling& sampling,
+                int y) {
+  for (int x = 0; x < out.width; x += kGatherRun) {
+    gather_run<PlaneLayout>(in, out, map, sampling, x, y, std::min(kGatherRun, out.width - x));
   }
 }
 
@@ -95,12 +138,19 @@ void gather_run(const Plane& in, const Plane& out, const Map& map, const Samplin
 template <class Map>
 void gather(const Plane& in, const Plane& out, const Map& map, const Sampling& sampling) {
   with_layout(in, [&]<class PlaneLayout>(PlaneLayout /*layout*/) {
-    for_each_row(out.height, 4 * out.row_samples(), [=](int y) {
-      for (int x = 0; x < out.width; x += detail::kGatherRun) {
-        detail::gather_run<PlaneLayout>(in, out, map, sampling, x, y,
-                                        std::min(detail::kGatherRun, out.width - x));
-      }
-    });
+    for_each_row(out.height, 4 * out.row_samples(),
+                 [=](int y) { detail::gather_row<PlaneLayout>(in, out, map, sampling, y); });
+  });
+}
+
+// Only the rows under the frame's rows top..bottom, and on this thread.
+template <class Map>
+void gather_rows(const Plane& in, const Plane& out, const Map& map, const Sampling& sampling,
+                 int top, int bottom) {
+  const int end = std::min(bottom >> out.shift_y, out.height);
+  with_layout(in, [&]<class PlaneLayout>(PlaneLayout /*layout*/) {
+    on_this_thread(top >> out.shift_y, end,
+                   [=](int y) { detail::gather_row<PlaneLayout>(in, out, map, sampling, y); });
   });
 }
 

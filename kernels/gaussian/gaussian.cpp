@@ -47,17 +47,23 @@ void validate(const GaussianParams& params) {
   }
 }
 
-void gaussian(const Image& in, const Image& out, const GaussianParams& params,
-              const Executor& executor) {
+PlaneBlur blur_for(const Plane& plane, const GaussianParams& params, SampleKind samples) {
   validate(params);
+  constexpr int kLevelsOfFloat = 1 << 24;
   const int radius =
       params.size == 0 ? static_cast<int>(std::ceil(3 * params.sigma)) : params.size / 2;
+  const auto taps = [&](int shift) {
+    return make_taps(std::ldexp(params.sigma, -shift), radius,
+                     samples == SampleKind::kLevels ? plane.max_level : kLevelsOfFloat);
+  };
+  return {taps(plane.shift_x), taps(plane.shift_y), params.border, samples};
+}
+
+void gaussian(const Image& in, const Image& out, const GaussianParams& params,
+              const Executor& executor) {
   for (int index = 0; index < in.plane_count(); ++index) {
     const Plane& plane = in.plane(index);
-    const auto taps = [&](int shift) {
-      return make_taps(std::ldexp(params.sigma, -shift), radius, plane.max_level);
-    };
-    const PlaneBlur blur{taps(plane.shift_x), taps(plane.shift_y), params.border};
+    const PlaneBlur blur = blur_for(plane, params, SampleKind::kLevels);
     const std::optional<Queue> queue = executor.for_plane(index);
     queue ? cuda::blur_plane(plane, out.plane(index), blur, *queue)
           : cpu::blur_plane(plane, out.plane(index), blur);

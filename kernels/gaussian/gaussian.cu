@@ -1,13 +1,13 @@
-// The blur in float, for what the tensor cores cannot take: more than 8 bits, and the widest
-// kernels.
+// The blur in float, for what the tensor cores cannot take: more than 8 bits, floating-point
+// samples and the widest kernels.
 //
-// A block blurs a tile of 8 rows down its columns, from global memory
-// into floats in shared memory, and then along its rows. In each pass a thread makes 8 consecutive
-// outputs, so that a value it loads feeds 8 sums in registers.
+// A block blurs a tile of 8 rows down its columns, from global memory into floats in shared memory,
+// and then along its rows. In each pass a thread makes 8 consecutive outputs, so that a value it
+// loads feeds 8 sums in registers.
 #include <algorithm>
 
 #include "core/launch.cuh"
-#include "core/pixel_run.cuh"
+#include "core/real_run.cuh"
 #include "gaussian/kernels.cuh"
 
 namespace cudavision::cuda {
@@ -105,8 +105,8 @@ struct Tile {
 template <int kRadius, class Sample, int kChannels>
 __device__ void blur_columns(const Tiling& tiling, const Tile<kChannels>& tile,
                              const int* source_rows) {
-  using Word = PixelRun<Sample, 1, 4>;
-  const Plane samples = tiling.in.flattened();
+  using Word = RunOf<Sample, 1, 4>;
+  const Plane samples = tiling.in.at(blockIdx.z).flattened();
   const int end = min((tile.right + tile.halo) * kChannels, samples.width);
   for (int x = max(tile.left - tile.halo, 0) * kChannels + 4 * static_cast<int>(threadIdx.x);
        x < end; x += 4 * kThreads) {
@@ -155,7 +155,8 @@ __device__ void extend_border(const Tiling& tiling, const Tile<kChannels>& tile,
 // Neighbouring threads take different rows, which the pitch spreads over all banks.
 template <int kRadius, class Sample, int kChannels>
 __device__ void blur_rows(const Tiling& tiling, const Tile<kChannels>& tile) {
-  using Run = PixelRun<Sample, kChannels, kOutputs>;
+  using Run = RunOf<Sample, kChannels, kOutputs>;
+  const Plane out = tiling.out.at(blockIdx.z);
   const int row = static_cast<int>(threadIdx.x) % kOutputs;
   if (tile.top + row >= tiling.out.height) {
     return;
@@ -168,10 +169,9 @@ __device__ void blur_rows(const Tiling& tiling, const Tile<kChannels>& tile) {
     Run run{};
 #pragma unroll
     for (int index = 0; index < Run::kSamples; ++index) {
-      run.set(index, nearest_level(sums.values[index / kChannels][index % kChannels]));
+      run.set_nearest(index, sums.values[index / kChannels][index % kChannels]);
     }
-    with_access(Run::fits(tiling.out, x),
-                [&](auto access) { run.store(tiling.out, x, tile.top + row, access); });
+    with_access(Run::fits(out, x), [&](auto access) { run.store(out, x, tile.top + row, access); });
   }
 }
 
@@ -219,7 +219,8 @@ int choose_tile_width(const Plane& plane, int halo) {
 }  // namespace
 
 void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur, Queue queue) {
-  if (in.sample_bytes() == 1 && blur.radius() <= kMaxTensorRadius) {
+  if (blur.samples == SampleKind::kLevels && in.sample_bytes() == 1 &&
+      blur.radius() <= kMaxTensorRadius) {
     blur_on_tensor_cores(in, out, blur, queue);
     return;
   }
@@ -236,13 +237,14 @@ void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur, Queue 
                       shared_pitch,
                       {blur.horizontal, halo},
                       {blur.vertical, halo}};
-  const Launch launch{"run the Gaussian blur",
-                      dim3(divide_up(in.width, tile_width), divide_up(in.height, kOutputs)),
-                      kThreads, queue, sizeof(float) * kOutputs * shared_pitch};
-  with_layout(in, [&](auto layout) {
+  const Launch launch{
+      "run the Gaussian blur",
+      dim3(divide_up(in.width, tile_width), divide_up(in.height, kOutputs), in.stack.count()),
+      kThreads, queue, sizeof(float) * kOutputs * shared_pitch};
+  const auto launch_for = [&](auto layout) {
     using Sample = typename decltype(layout)::Sample;
     constexpr int kChannels = decltype(layout)::kChannels;
-    if constexpr (sizeof(Sample) == 2) {
+    if constexpr (sizeof(Sample) > 1) {
       if (radius <= 8) {
         launch(radius <= 4 ? gaussian_kernel<4, Sample, kChannels>
                            : gaussian_kernel<8, Sample, kChannels>,
@@ -251,7 +253,9 @@ void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur, Queue 
       }
     }
     launch(gaussian_kernel<kAnyRadius, Sample, kChannels>, tiling);
-  });
+  };
+  blur.samples == SampleKind::kLevels ? with_layout(in, launch_for)
+                                      : with_real_layout(in, blur.samples, launch_for);
 }
 
 }  // namespace cudavision::cuda

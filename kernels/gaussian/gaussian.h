@@ -35,9 +35,12 @@ struct PlaneBlur {
   GaussianTaps horizontal;
   GaussianTaps vertical;
   Border border;
+  SampleKind samples;
 
   [[nodiscard]] int radius() const { return larger(horizontal.radius, vertical.radius); }
 };
+
+PlaneBlur blur_for(const Plane& plane, const GaussianParams& params, SampleKind samples);
 
 namespace cpu {
 void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur);

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "core/parallel.h"
+#include "core/real_row.h"
 #include "gaussian/gaussian.h"
 
 namespace cudavision::cpu {
@@ -72,7 +73,7 @@ void blur_strip(const Plane& in, const Plane& out, const PlaneBlur& blur, int y,
       blur.horizontal, [&](int distance) { return column(begin + distance); }, count, sums.data());
   const auto target = FlatLayout::row(out, y).from(begin * channels);
   for (int i = 0; i < count; ++i) {
-    target.set(i, nearest_level(sums[i]));
+    target.set_nearest(i, sums[i]);
   }
 }
 
@@ -81,7 +82,7 @@ void blur_strip(const Plane& in, const Plane& out, const PlaneBlur& blur, int y,
 void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur) {
   const int strip = kStripSamples / in.channels;
   const int work_per_row = in.row_samples() * (blur.vertical.radius + 1);
-  with_flat_layout(in, [&]<class FlatLayout>(FlatLayout /*layout*/) {
+  const auto run = [&]<class FlatLayout>(FlatLayout /*layout*/) {
     for_each_band(in.height, work_per_row, [&](int begin, int end) {
       // Strip by strip, so that the rows under a tall kernel stay in the cache.
       for (int x = 0; x < in.width; x += strip) {
@@ -90,7 +91,9 @@ void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur) {
         }
       }
     });
-  });
+  };
+  blur.samples == SampleKind::kLevels ? with_flat_layout(in, run)
+                                      : with_real_layout(in, blur.samples, run);
 }
 
 }  // namespace cudavision::cpu

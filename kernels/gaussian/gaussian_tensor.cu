@@ -111,18 +111,20 @@ template <class S>
 class Strip {
  public:
   __device__ explicit Strip(const Job& job)
-      : job_(job), left_(static_cast<int>(blockIdx.x) * S::kWidth) {}
+      : job_(job),
+        in_(job.in.at(blockIdx.z).flattened()),
+        out_(job.out.at(blockIdx.z).flattened()),
+        left_(static_cast<int>(blockIdx.x) * S::kWidth) {}
 
   // Starts the copy of 16 rows, of which those from `end` on are not needed.
   __device__ void fetch(typename S::Input& input, int top, int end) const {
     if (top + own_row() < end) {
       const int y = inside(top + own_row(), job_.in.height, job_.border);
-      const std::uint8_t* row = job_.in.row(y);
-      input.for_each_vector(job_.in.flattened(), left_ * S::kChannels,
-                            [&](Vector& vector, int x, bool is_wide) {
-                              is_wide ? __pipeline_memcpy_async(&vector, row + x, sizeof(Vector))
-                                      : load_narrow(vector, job_.in, x, y);
-                            });
+      const std::uint8_t* row = in_.row(y);
+      input.for_each_vector(in_, left_ * S::kChannels, [&](Vector& vector, int x, bool is_wide) {
+        is_wide ? __pipeline_memcpy_async(&vector, row + x, sizeof(Vector))
+                : load_narrow(vector, job_.in, x, y);
+      });
     }
     __pipeline_commit();
   }
@@ -141,21 +143,19 @@ class Strip {
 
   __device__ void store(typename S::Output& output, int top) const {
     if (const int y = top + own_row(); y < job_.out.height) {
-      output.for_each_vector(job_.out.flattened(), left_ * S::kChannels,
-                             [&](Vector vector, int x, bool is_wide) {
-                               is_wide ? vector.store(job_.out, x, y, Wide<true>{})
-                                       : store_narrow(vector, job_.out, x, y);
-                             });
+      output.for_each_vector(out_, left_ * S::kChannels, [&](Vector vector, int x, bool is_wide) {
+        is_wide ? vector.store(out_, x, y, Wide<true>{}) : store_narrow(vector, job_.out, x, y);
+      });
     }
   }
 
  private:
   // These are rare, and would fill the loop if they were inlined.
   __noinline__ __device__ static void load_narrow(Vector& vector, const Plane& in, int x, int y) {
-    vector = Vector::load(in.flattened(), x, y, Wide<false>{});
+    vector = Vector::load(in.at(blockIdx.z).flattened(), x, y, Wide<false>{});
   }
   __noinline__ __device__ static void store_narrow(Vector vector, const Plane& out, int x, int y) {
-    vector.store(out.flattened(), x, y, Wide<false>{});
+    vector.store(out.at(blockIdx.z).flattened(), x, y, Wide<false>{});
   }
 
   // Fills the strip's columns begin..end, which lie outside the plane, from those inside it.
@@ -173,6 +173,8 @@ class Strip {
   }
 
   const Job& job_;
+  Plane in_;
+  Plane out_;
   int left_;
 };
 
@@ -338,11 +340,13 @@ __global__ void __launch_bounds__(kThreads, S::kResidentBlocks)
 template <class S>
 void launch(const Plane& in, const Plane& out, const PlaneBlur& blur, Queue queue) {
   const int strips = divide_up(in.width, S::kWidth);
-  const int parts = std::max(multiprocessor_count() * S::kResidentBlocks / strips, 1);
+  const int parts =
+      std::max(multiprocessor_count() * S::kResidentBlocks / (strips * in.stack.count()), 1);
   const int rows = round_up(divide_up(in.height, parts), kSide);
-  Launch{"run the Gaussian blur", dim3(strips, divide_up(in.height, rows)), kThreads, queue}(
-      gaussian_tensor_kernel<S>, Job{in, out, blur.border, rows, blur.vertical.radius,
-                                     HalfTaps(blur.horizontal), HalfTaps(blur.vertical)});
+  Launch{"run the Gaussian blur", dim3(strips, divide_up(in.height, rows), in.stack.count()),
+         kThreads,
+         queue}(gaussian_tensor_kernel<S>, Job{in, out, blur.border, rows, blur.vertical.radius,
+                                               HalfTaps(blur.horizontal), HalfTaps(blur.vertical)});
 }
 
 }  // namespace

@@ -6,8 +6,10 @@ namespace {
 
 template <class View>
 __global__ void __launch_bounds__(Pointwise<LumaRun<View>>::kThreads)
-    gray_kernel(View in, View out) {
+    gray_kernel(View ins, View outs) {
   using Run = LumaRun<View>;
+  const View in = ins.of_frame(blockIdx.z);
+  const View out = outs.of_frame(blockIdx.z);
   typename Pointwise<Run>::Share(in).transform(out, [&](const Run& run, int, int) {
     Run gray = run;
 #pragma unroll
@@ -24,8 +26,10 @@ void gray_rgb(const Image& in, const Image& out, CudaStream stream) {
   with_luma(in, [&]<class View>(const View& source, auto /*layout*/) {
     using Schedule = Pointwise<LumaRun<View>>;
     if constexpr (View::kComponents == 3) {
-      Launch{"make the frame grey", Schedule::blocks(source), Schedule::kThreads, {stream}}(
-          gray_kernel<View>, source, View(out));
+      Launch{"make the frame grey",
+             Schedule::blocks(source, source.frames()),
+             Schedule::kThreads,
+             {stream}}(gray_kernel<View>, source, View(out));
     }
   });
 }

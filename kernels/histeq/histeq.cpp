@@ -23,12 +23,13 @@ struct ScratchLayout {
       throw std::invalid_argument(std::format("tiles is {}, but must be from 1 to {} for {}.",
                                               tiles, most, shape.format().name));
     }
-    const std::size_t entries = std::size_t{1} * tiles * tiles * levels;
+    const std::size_t all_tiles = std::size_t{1} * shape.plane(0).stack.frames * tiles * tiles;
+    const std::size_t entries = all_tiles * levels;
     smoothed = entries * sizeof(std::uint32_t);
     curves = smoothed + entries * sizeof(float);
     const std::size_t entries_past_last_tile = std::size_t{1} * (tiles + 1) * levels;
     finished_blocks = curves + (entries + entries_past_last_tile) * sizeof(std::uint16_t);
-    end = finished_blocks + sizeof(std::uint32_t) * tiles * tiles;
+    end = finished_blocks + sizeof(std::uint32_t) * all_tiles;
   }
 
   int tiles;

@@ -98,14 +98,15 @@ CUDAVISION_PORTABLE int runs_per_row(const HisteqPlan& plan, int pixels_per_run)
 
 template <class View>
 __global__ void __launch_bounds__(kThreads)
-    count_kernel(View in, const __grid_constant__ HisteqPlan plan) {
+    count_kernel(View ins, const __grid_constant__ HisteqPlan plan) {
   using Run = LumaRun<View>;
   using Sample = typename View::Sample;
   __shared__ std::uint32_t shared_words[Tally<Sample>::kWords];
   __shared__ bool is_last_block;
   const Overlap overlap;
-  const int tile = static_cast<int>(blockIdx.y);
-  const Box box = plan.tile(tile);
+  const View in = ins.of_frame(blockIdx.z);
+  const Box box = plan.tile(static_cast<int>(blockIdx.y));
+  const int tile = static_cast<int>(blockIdx.z * gridDim.y + blockIdx.y);  // among all frames'
   const unsigned row_runs = runs_per_row(plan, Run::kPixels);
 
   Run runs[kRunsPerThread];
@@ -164,7 +165,8 @@ void equalize_luma(const Image& in, const Image& out, const HisteqParams& params
   const HisteqPlan plan(in, params, scratch);
   with_luma(in, [&]<class View>(const View& source, auto /*layout*/) {
     const int runs = runs_per_row(plan, LumaRun<View>::kPixels) * plan.tile_height;
-    const dim3 grid(divide_up(runs, kThreads * kRunsPerThread), plan.tiles * plan.tiles);
+    const dim3 grid(divide_up(runs, kThreads * kRunsPerThread), plan.tiles * plan.tiles,
+                    source.frames());
     Launch{"count the histogram", grid, kThreads, {stream}}(count_kernel<View>, source, plan);
     with_curve<typename View::Sample>(plan, [&](const auto& curve) {
       apply_curve(source, View(out), curve, "equalise the histogram", {stream, true});

@@ -27,7 +27,7 @@ struct HisteqPlan {
   std::uint32_t clip;
   float smoothing;
 
-  // Each has level_count() entries a tile. Counts are zero between frames.
+  // Each has level_count() entries a tile, frame after frame. Counts are zero between frames.
   std::uint32_t* counts;
   float* smoothed;
   void* curves;                    // as samples
@@ -90,6 +90,11 @@ struct HisteqPlan {
 template <class Sample>
 struct GlobalCurve {
   const Sample* curve;
+  int level_count;
+
+  [[nodiscard]] CUDAVISION_PORTABLE GlobalCurve of_frame(unsigned frame) const {
+    return {curve + frame * level_count, level_count};
+  }
 
   CUDAVISION_PORTABLE int operator()(int level, int /*x*/, int /*y*/) const { return curve[level]; }
 };
@@ -105,6 +110,12 @@ class TiledCurves {
         tiles_(plan.tiles),
         per_tile_{1.F / static_cast<float>(plan.tile_width),
                   1.F / static_cast<float>(plan.tile_height)} {}
+
+  [[nodiscard]] CUDAVISION_PORTABLE TiledCurves of_frame(unsigned frame) const {
+    TiledCurves own = *this;
+    own.curves_ += frame * tiles_ * tiles_ * stride();
+    return own;
+  }
 
   [[nodiscard]] CUDAVISION_PORTABLE Footing column_of(int x) const {
     return among_tiles(x, per_tile_.x);
@@ -152,8 +163,9 @@ class TiledCurves {
 // Calls `body` with the function from a level and its pixel to the new level.
 template <class Sample, class Body>
 void with_curve(const HisteqPlan& plan, const Body& body) {
-  plan.is_global ? body(GlobalCurve<Sample>{static_cast<const Sample*>(plan.curves)})
-                 : body(TiledCurves<Sample>(plan));
+  plan.is_global
+      ? body(GlobalCurve<Sample>{static_cast<const Sample*>(plan.curves), plan.level_count()})
+      : body(TiledCurves<Sample>(plan));
 }
 
 }  // namespace cudavision

@@ -89,12 +89,14 @@ struct LumaRun {
 
 template <class View, class Curve>
 __global__ void __launch_bounds__(Pointwise<LumaRun<View>>::kThreads)
-    curve_kernel(View in, View out, Curve curve) {
+    curve_kernel(View ins, View outs, Curve curves) {
   using Run = LumaRun<View>;
   const Overlap overlap;
+  const View in = ins.of_frame(blockIdx.z);
+  const Curve curve = curves.of_frame(blockIdx.z);
   const typename Pointwise<Run>::Share share(in);
   Overlap::wait_for_previous();
-  share.transform(out, [&](const Run& run, int x, int y) {
+  share.transform(outs.of_frame(blockIdx.z), [&](const Run& run, int x, int y) {
     Run changed = run;
 #pragma unroll
     for (int i = 0; i < Run::kPixels; ++i) {
@@ -114,8 +116,8 @@ template <class View, class Curve>
 void apply_curve(const View& in, const View& out, const Curve& curve, const char* action,
                  Queue queue) {
   using Schedule = Pointwise<LumaRun<View>>;
-  Launch{action, Schedule::blocks(in), Schedule::kThreads, queue}(curve_kernel<View, Curve>, in,
-                                                                  out, curve);
+  Launch{action, Schedule::blocks(in, in.frames()), Schedule::kThreads, queue}(
+      curve_kernel<View, Curve>, in, out, curve);
 }
 
 }  // namespace cudavision::cuda

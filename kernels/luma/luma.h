@@ -27,6 +27,15 @@ struct LumaView {
     }
   }
 
+  [[nodiscard]] int frames() const { return planes[0].stack.frames; }
+  [[nodiscard]] CUDAVISION_PORTABLE LumaView of_frame(unsigned frame) const {
+    LumaView one = *this;
+    for (Plane& plane : one.planes) {
+      plane = plane.at(frame, 0);
+    }
+    return one;
+  }
+
   // In units. component(index) gives the levels in the order in which they are stored.
   template <class Component>
   [[nodiscard]] CUDAVISION_PORTABLE int weigh(const Component& component) const {
@@ -56,7 +65,9 @@ void with_luma(const Image& image, const Body& body) {
       body(LumaView<typename decltype(layout)::Sample, 1, 1>(image), layout);
     });
   } else if (first.channels == 1) {
-    body(LumaView<std::uint8_t, 1, 3>(image), Layout<std::uint8_t, 1>{});
+    const LumaView<std::uint8_t, 1, 3> view(image);
+    first.is_dense() ? body(view, Layout<std::uint8_t, 1>{})
+                     : body(view, Layout<std::uint8_t, 1, false>{});
   } else if (first.channels == 3) {
     body(LumaView<std::uint8_t, 3, 1>(image), Layout<std::uint8_t, 3>{});
   } else {

@@ -11,8 +11,8 @@ using Schedule = Pointwise<VectorRun<Sample, 1>>;
 template <class Sample>
 __global__ void __launch_bounds__(Schedule<Sample>::kThreads) copy_kernel(Plane in, Plane out) {
   const Overlap overlap;
-  typename Schedule<Sample>::Share(in).transform(out,
-                                                 [](const auto& run, int, int) { return run; });
+  typename Schedule<Sample>::Share(in.at(blockIdx.z))
+      .transform(out.at(blockIdx.z), [](const auto& run, int, int) { return run; });
 }
 
 // The compiler drops the loads, since nothing uses them.
@@ -29,8 +29,8 @@ __global__ void __launch_bounds__(Schedule<Sample>::kThreads) fill_kernel(Plane 
 void copy_plane(const Plane& in, const Plane& out, Queue queue) {
   with_flat_layout(in, [&](auto layout) {
     using Sample = typename decltype(layout)::Sample;
-    Launch{"copy a plane", Schedule<Sample>::blocks(in.flattened()), Schedule<Sample>::kThreads,
-           queue}(copy_kernel<Sample>, in.flattened(), out.flattened());
+    Launch{"copy a plane", Schedule<Sample>::blocks(in.flattened(), in.stack.count()),
+           Schedule<Sample>::kThreads, queue}(copy_kernel<Sample>, in.flattened(), out.flattened());
   });
 }
 

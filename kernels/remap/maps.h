@@ -41,6 +41,7 @@ class LensMap {
   }
 
   CUDAVISION_PORTABLE static bool moves(int /*x*/, int /*count*/, int /*y*/) { return true; }
+  CUDAVISION_PORTABLE static bool is_smooth(int /*x*/, int /*count*/, int /*y*/) { return true; }
 
   [[nodiscard]] CUDAVISION_PORTABLE Point<Real> source(int x, int y) const {
     return source_at({static_cast<Real>(x), static_cast<Real>(y)});
@@ -94,6 +95,14 @@ struct TableMap {
 
   CUDAVISION_PORTABLE static bool moves(int /*x*/, int /*count*/, int /*y*/) { return true; }
 
+  // For a CPU, whose own prefetching stops at every page.
+  void prefetch_after(int x, int count, int y) const {
+    constexpr int kPerLine = 64 / sizeof(Point<float>);
+    for (int i = 0; i < count; i += kPerLine) {
+      __builtin_prefetch(table + y * width + x + 4 * count + i);
+    }
+  }
+
   [[nodiscard]] CUDAVISION_PORTABLE Point<float> source(int x, int y) const {
     const Point<float>& source = (table + y * width)[x];
     return {source.x, source.y};
@@ -134,7 +143,8 @@ class ChromaTableMap {
 inline Sampling black_outside(const Image& image, int plane, Interpolation interpolation) {
   Sampling sampling{
       .snap = interpolation == Interpolation::kNearest ? Snap::kToNearest : Snap::kNone,
-      .repeats_edge = false};
+      .repeats_edge = false,
+      .tolerance = interpolation == Interpolation::kNearest ? 0 : invisible_error(image)};
   const PlaneColor black = image.color_on(plane, {});
   for (int channel = 0; channel < image.plane(plane).channels; ++channel) {
     sampling.outside |= static_cast<std::uint32_t>(black.at(channel))
@@ -148,7 +158,7 @@ template <class Gather>
 void for_each_lens_plane(const Image& in, const Image& out, const Lens& lens,
                          Interpolation interpolation, const Gather& gather) {
   const bool float_will_do = interpolation == Interpolation::kLinear &&
-                             is_invisible(4e-7 * std::max(in.width(), in.height()), in);
+                             4e-7 * std::max(in.width(), in.height()) < invisible_error(in);
   const auto with_precision = [&](auto real) {
     for (int index = 0; index < in.plane_count(); ++index) {
       const Plane& plane = in.plane(index);

@@ -17,8 +17,13 @@ void cpu::undistort(const Image& in, const Image& out, const Lens& lens,
 
 void cpu::remap(const Image& in, const Image& out, const Point<float>* map,
                 Interpolation interpolation) {
-  for_each_table_plane(in, out, map, interpolation,
-                       [](int /*index*/, const auto&... what) { gather(what...); });
+  // All planes go a few rows at a time, so that the map comes from memory only once.
+  constexpr int kRows = 8;
+  for_each_task(divide_up(in.height(), kRows), 4 * kRows * in.width(), [&](int task) {
+    for_each_table_plane(in, out, map, interpolation, [=](int /*index*/, const auto&... what) {
+      gather_rows(what..., task * kRows, (task + 1) * kRows);
+    });
+  });
 }
 
 }  // namespace cudavision

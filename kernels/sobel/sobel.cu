@@ -58,9 +58,11 @@ __device__ void draw_patch(const View& in, const View& out, EdgeLevel edge_level
 
 template <class View>
 __global__ void __launch_bounds__(kBlockWidth* kBlockHeight)
-    sobel_kernel(View in, View out, EdgeLevel edge_level) {
+    sobel_kernel(View ins, View outs, EdgeLevel edge_level) {
   using Run = PatchRun<View>;
   const Overlap overlap;
+  const View in = ins.of_frame(blockIdx.z);
+  const View out = outs.of_frame(blockIdx.z);
   const int x = static_cast<int>(blockIdx.x * kBlockWidth + threadIdx.x) * Run::kPixels;
   const int top = static_cast<int>(blockIdx.y * kBlockHeight + threadIdx.y) * kPatchRows;
   if (x < in.width && top < in.height) {
@@ -74,7 +76,7 @@ __global__ void __launch_bounds__(kBlockWidth* kBlockHeight)
 void sobel_luma(const Image& in, const Image& out, const SobelParams& params, CudaStream stream) {
   with_luma(in, [&]<class View>(const View& source, auto /*layout*/) {
     const dim3 grid(divide_up(in.width(), kBlockWidth * PatchRun<View>::kPixels),
-                    divide_up(in.height(), kBlockHeight * kPatchRows));
+                    divide_up(in.height(), kBlockHeight * kPatchRows), source.frames());
     Launch{"run the Sobel filter", grid, dim3(kBlockWidth, kBlockHeight), {stream}}(
         sobel_kernel<View>, source, View(out),
         EdgeLevel(params, in.levels(), View::kUnitsPerLevel));

@@ -8,6 +8,8 @@
 
 namespace cudavision {
 
+inline constexpr double kMaxSobelScale = 1000;
+
 enum class SobelOutput : std::uint8_t { kMagnitude, kX, kY };
 
 struct SobelParams {

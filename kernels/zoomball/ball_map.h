@@ -42,6 +42,11 @@ class BallMap {
     return reach_squared({closest_x - center_.x, static_cast<Real>(y) - center_.y}) < 1;
   }
 
+  // It has a corner on the ball's edge.
+  [[nodiscard]] CUDAVISION_PORTABLE bool is_smooth(int x, int count, int y) const {
+    return moves(x, 1, y) && moves(x + count, 1, y);
+  }
+
   [[nodiscard]] CUDAVISION_PORTABLE Point<Real> source(int x, int y) const {
     const Point<Real> pixel{static_cast<Real>(x), static_cast<Real>(y)};
     const Point<Real> offset{pixel.x - center_.x, pixel.y - center_.y};
@@ -77,7 +82,7 @@ inline bool float_is_precise_enough(const ZoomBallParams& params, const Image& i
                                   std::abs(params.center_x) * image.width(),
                                   std::abs(params.center_y) * image.height()});
   const double error = 3e-7 * radius * std::abs(params.zoom - 1) + 1.2e-7 * (radius + extent);
-  return is_invisible(error / std::pow(std::min(params.zoom, 1.0), 2), image);
+  return error / std::pow(std::min(params.zoom, 1.0), 2) < invisible_error(image);
 }
 
 // Calls gather(index, in_plane, out_plane, map, sampling) for each plane. `nearest` works in
@@ -86,7 +91,8 @@ template <class Gather>
 void for_each_ball_plane(const Image& in, const Image& out, const ZoomBallParams& params,
                          const Gather& gather) {
   const bool is_linear = params.interpolation == Interpolation::kLinear;
-  const Sampling sampling{.snap = is_linear ? Snap::kNone : Snap::kDown};
+  const Sampling sampling{.snap = is_linear ? Snap::kNone : Snap::kDown,
+                          .tolerance = is_linear ? invisible_error(in) : 0};
   for (int index = 0; index < in.plane_count(); ++index) {
     const Plane& plane = in.plane(index);
     if (is_linear && float_is_precise_enough(params, in)) {

@@ -7,6 +7,10 @@
 
 namespace cudavision {
 
+inline constexpr double kMinBallZoom = 0.1;
+inline constexpr double kMaxBallZoom = 100;
+inline constexpr double kMaxBallReach = 10;  // of its radius and its centre, in frames
+
 struct ZoomBallParams {
   double zoom = 2.5;      // at the centre; above 0
   double radius = 0.5;    // of the height

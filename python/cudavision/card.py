@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Literal
 
 import torch
 
 CARD_FILE_NAME = "cudavision.json"
-CARD_VERSION = 1
+NEWEST_VERSION = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +19,7 @@ class Card:
     resize: Literal["crop", "stretch", "letterbox"] = "crop"
     crop_fraction: float = 1.0
     interpolation: Literal["bilinear", "bicubic"] = "bilinear"
+    filters: str = ""
     mean: Sequence[float] = (0.485, 0.456, 0.406)
     std: Sequence[float] = (0.229, 0.224, 0.225)
     output: Literal["logits", "probabilities"] = "logits"
@@ -26,7 +27,25 @@ class Card:
     labels: Sequence[str] = ()
 
     def to_json(self) -> str:
-        return json.dumps({"version": CARD_VERSION, **asdict(self)}, allow_nan=False)
+        """In the oldest version that can hold it, so that more releases read it."""
+        card = {"version": 2 if self.filters else 1, **asdict(self)}
+        if not self.filters:
+            del card["filters"]
+        return json.dumps(card, allow_nan=False)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Card":
+        """Raises ValueError or TypeError."""
+        card = dict(json.loads(text))
+        version = card.get("version")
+        if version not in range(1, NEWEST_VERSION + 1):
+            raise ValueError(
+                f"its version is {version}, and this release reads 1 to {NEWEST_VERSION}"
+            )
+        names = {field.name for field in fields(cls)} - ({"filters"} if version == 1 else set())
+        if missing := names - card.keys() - {"source"}:
+            raise ValueError(f"it lacks {', '.join(sorted(missing))}")
+        return cls(**{name: card[name] for name in names & card.keys()})
 
 
 def save_model(module: torch.jit.ScriptModule, card: Card, path: Path) -> None:

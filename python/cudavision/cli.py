@@ -1,7 +1,10 @@
 """The `cudavision` command."""
 
 import argparse
+import math
+import re
 import sys
+from dataclasses import fields
 from pathlib import Path
 
 from cudavision.errors import CudavisionError
@@ -21,29 +24,61 @@ def three_numbers(text: str) -> list[float]:
     return numbers * (3 // len(numbers))
 
 
-def add_export_options(export: argparse.ArgumentParser) -> None:
-    export.add_argument(
-        "source",
-        help="a hub name or folder of timm or Hugging Face, torchvision:resnet50, or model.py:name",
-    )
-    export.add_argument(
+def positive(text: str) -> int:
+    if not 0 < int(text) < 2**31 - 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def rate(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise ValueError(text)
+    return float(text)
+
+
+def seed(text: str) -> int:
+    return int(text) % 2**32
+
+
+def format_name(text: str) -> str:
+    if not re.fullmatch(r"\w+", text):
+        raise ValueError(text)
+    return text
+
+
+def add_device_option(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--device", choices=["cuda", "cpu"], help="default: the GPU, if any")
+
+
+def add_output_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
         "-o",
         "--output",
         type=Path,
         default=Path("model.pt"),
         help="TorchScript, or with .pt2 an AOTInductor package",
     )
+    command.add_argument(
+        "--filters", default="", help='after the resize, as in "cudagaussian sigma=1 ! cudahisteq"'
+    )
+    command.add_argument("--input-size", type=input_size, metavar="WxH")
+    command.add_argument("--resize", choices=["crop", "stretch", "letterbox"])
+
+
+def add_export_options(export: argparse.ArgumentParser) -> None:
+    export.add_argument(
+        "source",
+        help="a hub name or folder of timm or Hugging Face, torchvision:resnet50, or model.py:name",
+    )
+    add_output_options(export)
     export.add_argument("--weights", type=Path, help="a state_dict or safetensors file to load")
     export.add_argument("--labels", type=Path, help="a text file with one label a line")
     export.add_argument("--precision", choices=["fp32", "fp16"], default="fp32")
     export.add_argument("--device", choices=["cuda", "cpu"], help="of a package (default: the GPU)")
-    card = export.add_argument_group(
-        "the input, by default as the source says, or else as ImageNet"
-    )
-    card.add_argument("--input-size", type=input_size, metavar="WxH")
-    card.add_argument("--resize", choices=["crop", "stretch", "letterbox"])
-    card.add_argument("--mean", type=three_numbers, metavar="R,G,B")
-    card.add_argument("--std", type=three_numbers, metavar="R,G,B")
+    for name in ["--mean", "--std"]:
+        export.add_argument(
+            name, type=three_numbers, metavar="R,G,B", help="default: the source's, or ImageNet's"
+        )
     export.add_argument(
         "--scores", choices=["logits", "probabilities"], help="what the model returns"
     )
@@ -54,7 +89,7 @@ def run_export(arguments: argparse.Namespace) -> None:
 
     width, height = arguments.input_size or (None, None)
     given = {"input_width": width, "input_height": height, "output": arguments.scores}
-    given |= {name: getattr(arguments, name) for name in ["resize", "mean", "std"]}
+    given |= {name: getattr(arguments, name) for name in ["resize", "filters", "mean", "std"]}
     options = Options(
         weights=arguments.weights,
         labels=arguments.labels,
@@ -66,28 +101,98 @@ def run_export(arguments: argparse.Namespace) -> None:
     print(f"Wrote {arguments.output}, for an input of {card.input_width}x{card.input_height}")
 
 
-def make_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="cudavision")
-    commands = parser.add_subparsers(dest="command", required=True)
-    add_export_options(commands.add_parser("export", help="make a model file for cudaclassify"))
+def add_train_options(train: argparse.ArgumentParser) -> None:
+    train.add_argument(
+        "data", type=Path, nargs="?", help="a folder of class folders (default: a sample set)"
+    )
+    add_output_options(train)
+    train.add_argument("--model", help="a timm model to fine-tune (default: a small new CNN)")
+    train.add_argument("--epochs", type=positive, default=30)
+    train.add_argument("--batch-size", type=positive, default=64)
+    train.add_argument("--learning-rate", type=rate, help="default: 0.003, or 0.0005 with --model")
+    train.add_argument("--augment", choices=["mirror", "turn", "shift", "none"], default="mirror")
+    train.add_argument("--seed", type=seed, default=0)
+    train.add_argument("--restart", action="store_true", help="do not resume from a checkpoint")
+    add_device_option(train)
 
-    demo = commands.add_parser("demo", help="decode, zoom ball, classify and encode")
+
+def run_train(arguments: argparse.Namespace) -> None:
+    from cudavision.training import Options, train
+
+    options = Options(**{field.name: getattr(arguments, field.name) for field in fields(Options)})
+    try:
+        outcome = train(
+            arguments.data, arguments.output, options, arguments.device, arguments.restart
+        )
+    except KeyboardInterrupt:
+        print(
+            "\nInterrupted. The same command goes on after the last whole epoch.", file=sys.stderr
+        )
+        raise
+    print(f"Wrote {arguments.output}, with {outcome.history[-1].accuracy:.1%} validation accuracy")
+
+
+def add_predict_options(predict: argparse.ArgumentParser) -> None:
+    predict.add_argument("model", type=Path)
+    predict.add_argument("images", type=Path, nargs="+", help="pictures, or folders of them")
+    predict.add_argument("--top-k", type=positive, default=1)
+    add_device_option(predict)
+
+
+def run_predict(arguments: argparse.Namespace) -> None:
+    from cudavision.predict import predict
+
+    predict(arguments.model, arguments.images, arguments.top_k, arguments.device)
+
+
+def add_verify_options(verify: argparse.ArgumentParser) -> None:
+    verify.add_argument("model", type=Path)
+    verify.add_argument("input", type=Path, help="a video, a picture, or a folder of pictures")
+    verify.add_argument("--frames", type=positive, default=1000, help="at most (default: 1000)")
+    verify.add_argument("--format", type=format_name, help="of the pipeline's frames, such as NV12")
+    verify.add_argument("--precision", choices=["fp32", "fp16"], default="fp32")
+    add_device_option(verify)
+
+
+def run_verify(arguments: argparse.Namespace) -> None:
+    from cudavision.verify import Options, verify
+
+    options = Options(**{field.name: getattr(arguments, field.name) for field in fields(Options)})
+    print(verify(arguments.model, arguments.input, options))
+
+
+def add_demo_options(demo: argparse.ArgumentParser) -> None:
     demo.add_argument("input", type=Path, nargs="?", help="a video or a photo (default: a cat)")
     demo.add_argument("output", type=Path, nargs="?", default=Path("demo.mp4"))
     demo.add_argument("--model", type=Path, help="a model file (default: ResNet-18, downloaded)")
-    return parser
 
 
-def main() -> int:
-    arguments = make_parser().parse_args()
+def run_demo(arguments: argparse.Namespace) -> None:
+    from cudavision import demo
+
+    demo.run_demo(arguments.input, arguments.output, arguments.model)
+
+
+# Each imports what it needs when it runs, as some libraries take seconds to load.
+COMMANDS = {
+    "demo": ("decode, zoom ball, classify and encode", add_demo_options, run_demo),
+    "export": ("make a model file for cudaclassify", add_export_options, run_export),
+    "train": ("train a model on a folder of pictures", add_train_options, run_train),
+    "predict": ("print the class of each picture", add_predict_options, run_predict),
+    "verify": ("compare cudaclassify with the Python path", add_verify_options, run_verify),
+}
+
+
+def main(words: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="cudavision")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, (summary, add_options, run) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary)
+        add_options(command)
+        command.set_defaults(run=run)
+    arguments = parser.parse_args(words)
     try:
-        # Imported on use, as torch takes seconds to load.
-        if arguments.command == "export":
-            run_export(arguments)
-        else:
-            from cudavision.demo import run_demo
-
-            run_demo(arguments.input, arguments.output, arguments.model)
+        arguments.run(arguments)
     except (CudavisionError, OSError) as error:
         print(f"cudavision: {error}", file=sys.stderr)
         return 1

@@ -12,7 +12,8 @@ from torch.jit._trace import TracerWarning
 
 from cudavision.card import CARD_FILE_NAME, Card, save_model
 from cudavision.errors import CudavisionError, first_line
-from cudavision.files import replacing
+from cudavision.files import check_writable, replacing
+from cudavision.model_input import ModelInput
 from cudavision.sources import load_source
 
 PACKAGE_SUFFIX = ".pt2"
@@ -31,34 +32,35 @@ class Options:
 
 def export(source: str, output: Path, options: Options | None = None) -> Card:
     options = options or Options()
-    with replacing(output) as unfinished, warnings.catch_warnings():
+    check_writable(output)
+    model, card = load_source(source, options.weights)
+    card = replace(card, **options.card)
+    if options.labels:
+        card = replace(card, labels=read_labels(options.labels))
+    write_model(model, card, output, options)
+    return card
+
+
+def write_model(model: torch.nn.Module, card: Card, output: Path, options: Options) -> None:
+    """`model` is on the CPU, and set to evaluate."""
+    check_card(card)
+    generator = torch.Generator().manual_seed(0)
+    inputs = torch.randn(3, 3, card.input_height, card.input_width, generator=generator)
+    with replacing(output) as unfinished, warnings.catch_warnings(), torch.no_grad():
         # TorchScript is deprecated, but it is the form that libtorch runs on any device.
         warnings.filterwarnings("ignore", message=".*torch.jit.*deprecated")
         # A trace is checked below instead.
         warnings.filterwarnings("ignore", category=TracerWarning)
-        model, card = load_source(source, options.weights)
-        card = replace(card, **options.card)
-        if options.labels:
-            card = replace(card, labels=read_labels(options.labels))
-        check_card(card)
-        generator = torch.Generator().manual_seed(0)
-        inputs = torch.randn(3, 3, card.input_height, card.input_width, generator=generator)
-        with torch.no_grad():
-            expected = scores_of(model, inputs, card)
-            if output.suffix == PACKAGE_SUFFIX:
-                package = unfinished.with_suffix(PACKAGE_SUFFIX)
-                check_scores(
-                    save_package(model, card, inputs, options, package),
-                    expected,
-                    card,
-                    options.is_half,
-                )
-                package.replace(unfinished)
-            else:
-                module = to_torchscript(model, inputs)
-                check_scores(first_output(module(inputs)), expected, card, False)
-                save_model(module.half() if options.is_half else module, card, unfinished)
-    return card
+        expected = scores_of(model, inputs, card)
+        if output.suffix == PACKAGE_SUFFIX:
+            package = unfinished.with_suffix(PACKAGE_SUFFIX)
+            scores = save_package(model, card, inputs, options, package)
+            check_scores(scores, expected, card, options.is_half)
+            package.replace(unfinished)
+        else:
+            module = to_torchscript(model, inputs)
+            check_scores(first_output(module(inputs)), expected, card, False)
+            save_model(module.half() if options.is_half else module, card, unfinished)
 
 
 def read_labels(path: Path) -> list[str]:
@@ -82,6 +84,11 @@ def check_card(card: Card) -> None:
         raise CudavisionError(f"The input's sides must be from 1 to {MOST_SIDE}.")
     if not all(map(math.isfinite, [*card.mean, *card.std])) or min(card.std) <= 0:
         raise CudavisionError("mean must be finite, and std above 0.")
+    if card.filters:
+        try:
+            ModelInput(card).finish(torch.zeros(0, 3, 1, 1))
+        except ValueError as error:
+            raise CudavisionError(str(error)) from error
 
 
 def first_output(result: Any) -> Any:

@@ -21,6 +21,7 @@ COMPLAINT = re.compile(r"(ERROR|WARNING): (?:from element \S*?([^/:]+): )?(.*)")
 @dataclass(frozen=True)
 class Result:
     seconds: float
+    class_id: int
     label: str
     confidence: float
     device: str
@@ -63,7 +64,11 @@ def unquote(value: str) -> str:
 def parse_result(line: str) -> Result:
     fields = {name: unquote(value) for name, value in FIELD.findall(line)}
     return Result(
-        int(fields["pts"]) / 1e9, fields["label"], float(fields["confidence"]), fields["device"]
+        int(fields["pts"]) / 1e9,
+        int(fields["class-id"]),
+        fields["label"],
+        float(fields["confidence"]),
+        fields["device"],
     )
 
 

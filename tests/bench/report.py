@@ -130,6 +130,13 @@ def growth_rows(results):
                 yield name, part.upper(), large["us"] / small["us"] / scale, memory or "none"
 
 
+def tensor_rows(results):
+    for row in results.get("tensors", []):
+        ratio = row["torch_us"] / row["us"]
+        holds = f"{row['bar']}: {verdict(ratio >= row['bar'])}"
+        yield row["operation"], row["tensor"], row["us"], row["torch_us"], ratio, holds
+
+
 def summary(results):
     elements = [
         (row["name"], row["value"], row["unit"])
@@ -141,6 +148,11 @@ def summary(results):
         + "\n\n"
         + table("Bars", ["Operation", "Format", "Bar", "Measured", ""], bar_rows(results))
         + table("Through the elements", ["What", "Measured", "Unit"], elements)
+        + table(
+            "As PyTorch operations, in µs",
+            ["Operation", "Tensor", "Ours", "PyTorch", "Times as fast", "Bar"],
+            tensor_rows(results),
+        )
         + table(
             "CPU at 1080p, in µs",
             ["Operation", "Format", "Ours", "OpenCV", "Times OpenCV's"],

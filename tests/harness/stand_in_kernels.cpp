@@ -9,6 +9,7 @@
 #include "remap/remap.h"
 #include "sobel/sobel.h"
 #include "stand_in.h"
+#include "tensor/per_pixel.h"
 #include "zoomball/zoomball.h"
 
 namespace cudavision::cuda {
@@ -24,7 +25,11 @@ void fill_plane(const Plane& out, int level, Queue queue) {
   launch(queue.stream, [=] { cpu::fill_plane(out, level); });
 }
 void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur, Queue queue) {
-  launch(queue.stream, [=] { cpu::blur_plane(in, out, blur); });
+  launch(queue.stream, [=] {
+    for (int index = 0; index < in.stack.count(); ++index) {
+      cpu::blur_plane(in.at(index), out.at(index), blur);
+    }
+  });
 }
 void sobel_luma(const Image& in, const Image& out, const SobelParams& params, CudaStream stream) {
   launch(stream, [=] { cpu::sobel_luma(in, out, params); });
@@ -34,7 +39,22 @@ void gray_rgb(const Image& in, const Image& out, CudaStream stream) {
 }
 void equalize_luma(const Image& in, const Image& out, const HisteqParams& params,
                    std::uint8_t* scratch, CudaStream stream) {
-  launch(stream, [=] { cpu::equalize_luma(in, out, params, scratch); });
+  launch(stream, [=] {
+    const auto frame_of = [](Image image, int frame) {
+      for (int index = 0; index < image.plane_count(); ++index) {
+        const Plane plane = image.plane(index).at(frame, 0);
+        image.place_stack(index, plane.data, plane.pitch, plane.sample_step, {});
+      }
+      return image;
+    };
+    if (in.plane(0).stack.frames == 1) {
+      cpu::equalize_luma(in, out, params, scratch);
+      return;
+    }
+    for (int frame = 0; frame < in.plane(0).stack.frames; ++frame) {
+      cpu::equalize_luma(frame_of(in, frame), frame_of(out, frame), params, scratch);
+    }
+  });
 }
 void undistort(const Image& in, const Image& out, const Lens& lens, Interpolation interpolation,
                CudaStream stream) {
@@ -58,6 +78,10 @@ void draw_plates(const Plane& plane, const PlacedPlates& plates, CudaStream stre
 }
 void zoom_ball(const Image& in, const Image& out, const ZoomBallParams& params, CudaStream stream) {
   launch(stream, [=] { cpu::zoom_ball(in, out, params); });
+}
+void make_pixels(const tensor::View& in, const tensor::View& out, const tensor::PerPixel& function,
+                 CudaStream stream) {
+  launch(stream, [=] { cpu::make_pixels(in, out, function); });
 }
 void preprocess(std::span<const Image> frames, float* tensor, const PreprocessParams& params,
                 CudaStream stream) {

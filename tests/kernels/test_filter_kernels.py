@@ -67,9 +67,14 @@ def test_gaussian_keeps_black_and_white(level, sigma, on_gpu):
     assert_same_pixels(run_kernel("gaussian", source, on_gpu, sigma=sigma), source)
 
 
-def test_zoom_ball_is_precise_on_the_hardest_4k_frame(on_gpu):
-    source = Frame.of("GRAY8", [255 * (np.indices((2160, 3840)).sum(axis=0) % 2)])
-    options = {"center_x": 0.7213, "center_y": 0.5131}
+@pytest.mark.parametrize(
+    ("shape", "radius"),
+    [(("GRAY8", 3840, 2160), 0.5), (("NV12", 16384, 200), 9.3), (("P010_10LE", 1920, 1080), 0.45)],
+    ids=["the largest in float", "by arcs", "by arcs in 10 bits"],
+)
+def test_zoom_ball_is_precise_on_the_hardest_frames(shape, radius, on_gpu):
+    source = Frame.checkered(*shape)
+    options = {"center_x": 0.7213, "center_y": 0.5131, "radius": radius}
     assert_filtered(
         run_kernel("zoomball", source, on_gpu, **options), source, "zoomball", **options
     )

@@ -24,10 +24,10 @@ COEFFICIENTS = {
 each_model = pytest.mark.parametrize("model", COEFFICIENTS)
 
 
-def check_lens(source, model, on_gpu, interpolation="linear", zoom=0.7):
+def check_lens(source, model, on_gpu, interpolation="linear", zoom=0.7, focal=0.7):
     """OpenCV projects the rays, in float64. The camera is turned, and part of the view is empty."""
     side = max(source.width, source.height)
-    fx, fy, cx, cy = 0.7 * side, 0.72 * side, 0.51 * source.width, 0.48 * source.height
+    fx, fy, cx, cy = focal * side, 1.03 * focal * side, 0.51 * source.width, 0.48 * source.height
     camera = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
     rotation = cv2.Rodrigues(np.array([0.03, -0.1, 0.05]))[0]
     ray_from_pixel = np.linalg.inv(camera @ np.diag([zoom, zoom, 1]) @ rotation)
@@ -43,7 +43,8 @@ def check_lens(source, model, on_gpu, interpolation="linear", zoom=0.7):
         parts = [
             project(part).reshape(-1, 2) for part in np.array_split(rays, 1 + len(rays) // 10**5)
         ]
-        return np.concatenate(parts).T.reshape(2, *x.shape)
+        sources = np.where(rays[:, 2:] > 0, np.concatenate(parts), np.nan)
+        return sources.T.reshape(2, *x.shape)
 
     output = run_kernel(
         "undistort",
@@ -69,8 +70,17 @@ def test_a_lens_equals_opencv(model, interpolation, format, on_gpu):
 
 @each_model
 def test_a_lens_is_precise_on_the_hardest_frame_that_float_is_used_for(model, on_gpu):
-    source = Frame.of("GRAY8", [255 * (np.indices((150, 4400)).sum(axis=0) % 2)])
+    source = Frame.checkered("GRAY8", 4400, 150)
     check_lens(source, model, on_gpu, zoom=0.9)
+
+
+@each_model
+@pytest.mark.parametrize("focal", [0.7, 0.05, 0.005])
+@pytest.mark.parametrize("format", ["GRAY8", "NV12", "P010_10LE", "RGBA"])
+def test_a_lens_is_precise_where_arcs_stand_in_for_it(model, focal, format, on_gpu):
+    """A short lens bends too sharply for some of them."""
+    source = Frame.checkered(format, 16384, 24)
+    check_lens(source, model, on_gpu, zoom=1.1, focal=focal)
 
 
 @each_interpolation

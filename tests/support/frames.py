@@ -119,6 +119,13 @@ class Frame:
             planes.append(np.clip(wave + random.integers(0, top + 1, shape), 0, top))
         return cls.of(format, planes, layout, **details)
 
+    @classmethod
+    def checkered(cls, format, width, height):
+        """The hardest edges, where the least error in a position shows."""
+        shapes = plane_shapes(format, width, height)
+        planes = [max_level(format) * (np.indices(shape).sum(axis=0) % 2) for shape in shapes]
+        return cls.of(format, planes, "aligned")
+
     @property
     def samples(self):
         """Views of each plane as it is stored."""

@@ -1,0 +1,35 @@
+#include "core/launch.cuh"
+#include "tensor/per_pixel.h"
+
+namespace cudavision::cuda {
+namespace {
+
+constexpr int kBlockWidth = 32;
+constexpr int kBlockHeight = 8;
+
+template <class Function>
+__global__ void __launch_bounds__(kBlockWidth* kBlockHeight)
+    pixel_kernel(tensor::View in, tensor::View out, Function pixel_for) {
+  const tensor::Site site{in, static_cast<int>(blockIdx.z),
+                          static_cast<int>(blockIdx.x * kBlockWidth + threadIdx.x),
+                          static_cast<int>(blockIdx.y * kBlockHeight + threadIdx.y)};
+  if (site.x < out.width && site.y < out.height) {
+    site.write(out, pixel_for(site));
+  }
+}
+
+}  // namespace
+
+void make_pixels(const tensor::View& in, const tensor::View& out, const tensor::PerPixel& function,
+                 CudaStream stream) {
+  const Launch launch{
+      "filter a tensor",
+      dim3(divide_up(out.width, kBlockWidth), divide_up(out.height, kBlockHeight), out.frames),
+      dim3(kBlockWidth, kBlockHeight),
+      {stream}};
+  std::visit([&]<class Function>(
+                 const Function& chosen) { launch(pixel_kernel<Function>, in, out, chosen); },
+             function);
+}
+
+}  // namespace cudavision::cuda

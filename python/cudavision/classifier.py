@@ -1,0 +1,95 @@
+"""A model file, run in Python as cudaclassify runs it."""
+
+import warnings
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from cudavision.card import CARD_FILE_NAME, Card
+from cudavision.errors import CudavisionError, first_line
+from cudavision.model_input import ModelInput
+
+
+def choose_device(wanted: str | None) -> torch.device:
+    if wanted == "cuda" and not torch.cuda.is_available():
+        raise CudavisionError("PyTorch finds no GPU. Leave out --device cuda.")
+    return torch.device(wanted or ("cuda" if torch.cuda.is_available() else "cpu"))
+
+
+@dataclass(frozen=True)
+class Classifier:
+    network: Callable[[Tensor], Any]
+    card: Card
+    device: torch.device
+
+    def input_for(self, picture: Tensor) -> Tensor:
+        return ModelInput(self.card).forward(picture.to(self.device))
+
+    @torch.no_grad()
+    def confidences(self, inputs: Tensor) -> Tensor:
+        """[N,classes]"""
+        try:
+            result = self.network(inputs)
+        except RuntimeError as error:
+            raise CudavisionError(
+                f"The model fails on an input of {list(inputs.shape)} "
+                f"({str(error).strip().splitlines()[-1]}). Check its card."
+            ) from error
+        first: Tensor = result[0] if isinstance(result, tuple | list) else result
+        scores = first.float().reshape(len(inputs), -1)
+        if scores.isnan().any():
+            raise CudavisionError("The model's scores hold NaN. Check its weights.")
+        if self.card.output == "probabilities":
+            return scores
+        return scores.softmax(1) if scores.size(1) > 1 else scores.sigmoid()
+
+    def label_of(self, class_id: int) -> str:
+        return self.card.labels[class_id] if class_id < len(self.card.labels) else str(class_id)
+
+
+def load_classifier(path: Path, device: str | None = None) -> Classifier:
+    """A model file is code. A model with no card gets cudaclassify's defaults."""
+    where = choose_device(device)
+    path.open("rb").close()
+    try:
+        with zipfile.ZipFile(path) as archive:
+            is_package = any("/aotinductor/" in name for name in archive.namelist())
+        network, text, where = (load_package if is_package else load_torchscript)(path, where)
+    except Exception as error:  # the loaders raise errors of many kinds
+        raise CudavisionError(
+            f"{path} does not load as a model ({first_line(error)}). "
+            "Make one with `cudavision train` or `cudavision export`."
+        ) from error
+    try:
+        classifier = Classifier(network, Card.from_json(text) if text else Card(), where)
+        classifier.input_for(torch.zeros(3, 1, 1, dtype=torch.uint8))
+    except CudavisionError:
+        raise
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise CudavisionError(f"The card in {path} is invalid ({first_line(error)}).") from error
+    return classifier
+
+
+Loaded = tuple[Callable[[Tensor], Any], str | bytes, torch.device]
+
+
+def load_torchscript(path: Path, device: torch.device) -> Loaded:
+    extras = {CARD_FILE_NAME: ""}
+    with path.open("rb") as file, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message=".*torch.jit.*deprecated")
+        module = torch.jit.load(file, device, extras)
+    return module.float().eval(), extras[CARD_FILE_NAME], device
+
+
+def load_package(path: Path, _device: torch.device) -> Loaded:
+    """It runs where it was compiled for."""
+    from torch._inductor import aoti_load_package
+
+    package = aoti_load_package(str(path))
+    metadata = package.get_metadata()
+    return package, metadata.get(CARD_FILE_NAME, ""), torch.device(metadata["AOTI_DEVICE_KEY"])

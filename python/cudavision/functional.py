@@ -1,0 +1,71 @@
+"""The filters as functions. docs/pytorch.md tells what they take.
+
+An image is [C,H,W] or [N,C,H,W], with 1, 3 or 4 channels, of uint8, or of float16 or float32 with
+white at 1. The result has the image's shape, type and device.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from torch import Tensor
+
+from cudavision.arrays import Array, as_tensor
+from cudavision.ops import operations
+
+Border = Literal["replicate", "reflect101"]
+SobelOutput = Literal["magnitude", "x", "y"]
+Interpolation = Literal["linear", "nearest"]
+Cover = Literal["outside", "inside"]
+
+
+def gray(image: Array) -> Tensor:
+    """The luma in each colour channel, as cudagray."""
+    return as_tensor(operations.gray.default(as_tensor(image)))
+
+
+def gaussian(image: Array, sigma: float = 2, size: int = 0, border: Border = "replicate") -> Tensor:
+    """As cudagaussian. A size of 0 means 2 * ceil(3 * sigma) + 1 taps."""
+    return as_tensor(operations.gaussian.default(as_tensor(image), sigma, size, border))
+
+
+def sobel(image: Array, output: SobelOutput = "magnitude", scale: float = 1) -> Tensor:
+    """The edges of the luma, saturated at white, as cudasobel."""
+    return as_tensor(operations.sobel.default(as_tensor(image), output, scale))
+
+
+def histeq(image: Array) -> Tensor:
+    """Equalises each picture's luma and keeps its colours, as cudahisteq."""
+    return as_tensor(operations.histeq.default(as_tensor(image)))
+
+
+def clahe(image: Array, clip_limit: float = 2, tiles: int = 8) -> Tensor:
+    """As cudahisteq method=clahe."""
+    return as_tensor(operations.clahe.default(as_tensor(image), clip_limit, tiles))
+
+
+def zoom_ball(
+    image: Array,
+    zoom: float = 2.5,
+    radius: float = 0.5,
+    center_x: float = 0.5,
+    center_y: float = 0.5,
+    interpolation: Interpolation = "linear",
+) -> Tensor:
+    """As cudazoomball sweep=0. The radius is a part of the height."""
+    settings = zoom, radius, center_x, center_y, interpolation
+    return as_tensor(operations.zoom_ball.default(as_tensor(image), *settings))
+
+
+def remap(image: Array, map: Array, interpolation: Interpolation = "linear") -> Tensor:
+    """As cudaremap. `map` is [H,W,2] of float32: the x and y of each pixel's source."""
+    return as_tensor(operations.remap.default(as_tensor(image), as_tensor(map), interpolation))
+
+
+def mask(
+    image: Array, region: Array, cover: Cover = "outside", color: Sequence[float] = (0, 0, 0)
+) -> Tensor:
+    """As cudamask mode=fill. `color` is R, G and B in 0..1.
+
+    `region` is [H,W], [1,H,W] or [N,1,H,W], and is whole where it is True, 255 in uint8, or 1.0.
+    """
+    return as_tensor(operations.mask.default(as_tensor(image), as_tensor(region), cover, color))

@@ -1,0 +1,86 @@
+"""Registers torch.ops.cudavision: the schemas, the compiled kernels, fake ones and gradients."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+import torch
+from torch import Tensor
+
+import cudavision
+from cudavision import gradients
+from cudavision.errors import CudavisionError
+
+KERNELS_FILE = "cudavision-ops.so"
+ARGUMENTS = {
+    "gray": "Tensor image",
+    "gaussian": "Tensor image, float sigma=2., int size=0, str border='replicate'",
+    "sobel": "Tensor image, str output='magnitude', float scale=1.",
+    "histeq": "Tensor image",
+    "clahe": "Tensor image, float clip_limit=2., int tiles=8",
+    "zoom_ball": "Tensor image, float zoom=2.5, float radius=0.5, float center_x=0.5, "
+    "float center_y=0.5, str interpolation='linear'",
+    "remap": "Tensor image, Tensor map, str interpolation='linear'",
+    "mask": "Tensor image, Tensor region, str cover='outside', float[] color=[0., 0., 0.]",
+    "resize": "Tensor[] images, int width, int height, str resize='crop', "
+    "float crop_fraction=1., str interpolation='bilinear'",
+    "filter_and_normalize": "Tensor image, str filters, float[] mean, float[] std",
+}
+
+library = torch.library.Library("cudavision", "DEF")
+operations = torch.ops.cudavision
+
+
+def fake_filtered(image: Tensor, *_: object, **__: object) -> Tensor:
+    """Channels that are interleaved stay so, and all else becomes contiguous."""
+    if image.dim() >= 3 and image.stride(-3) == 1 and 1 < image.size(-3) == image.stride(-1):
+        return image.new_empty(image.movedim(-3, -1).shape).movedim(-1, -3)
+    return image.new_empty(image.shape)
+
+
+def fake_resized(images: Sequence[Tensor], width: int, height: int, *_: object) -> Tensor:
+    count = sum(image.size(0) if image.dim() == 4 else 1 for image in images)
+    return images[0].new_empty((count, 3, height, width), dtype=torch.float32)
+
+
+def fake_normalized(image: Tensor, *_: object) -> Tensor:
+    return image.new_empty(image.shape)
+
+
+def load_kernels() -> str | None:
+    """Returns why they do not load, which matters only to a caller of an operation."""
+    for folder in cudavision.__path__:
+        if (path := Path(folder, KERNELS_FILE)).exists():
+            try:
+                torch.ops.load_library(path)
+            except OSError as error:
+                return f"{path} does not load ({error.__cause__ or error})"
+            return None
+    return f"{KERNELS_FILE} was not built"
+
+
+def register() -> None:
+    fakes: dict[str, Callable[..., Tensor]] = {
+        "resize": fake_resized,
+        "filter_and_normalize": fake_normalized,
+    }
+    problem = load_kernels()
+
+    def refuse(*_: object, **__: object) -> NoReturn:
+        raise CudavisionError(
+            f"{problem}. Build cudavision against the installed PyTorch, {torch.__version__}."
+        )
+
+    for name, arguments in ARGUMENTS.items():
+        library.define(f"{name}({arguments}) -> Tensor", tags=[torch.Tag.pt2_compliant_tag])
+        full_name = f"cudavision::{name}"
+        torch.library.register_fake(full_name, fakes.get(name, fake_filtered), lib=library)
+        if name != "resize":  # which takes only integers
+            torch.library.register_autograd(
+                full_name, gradients.backward_of(name), setup_context=gradients.keep, lib=library
+            )
+        if problem:
+            torch.library.impl(full_name, ["cpu", "cuda"], refuse, lib=library)
+
+
+register()

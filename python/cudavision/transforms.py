@@ -1,0 +1,135 @@
+"""The filters as modules that go in torchvision.transforms.v2.Compose, or in nn.Sequential.
+
+Pictures in a sample are filtered, and labels pass through.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import PIL.Image
+from torch import Tensor
+from torchvision import tv_tensors
+from torchvision.transforms import v2
+
+from cudavision import functional
+from cudavision.arrays import Array, as_tensor
+from cudavision.functional import Border, Cover, Interpolation, SobelOutput
+
+__all__ = ["Clahe", "Gaussian", "Gray", "Histeq", "Mask", "Remap", "Sobel", "ZoomBall"]
+
+
+class Filter(v2.Transform):  # type: ignore[misc]  # torchvision has no annotations
+    def filter(self, image: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, *sample: Any) -> Any:
+        # torchvision would pass another library's array on, unfiltered.
+        if len(sample) == 1 and not isinstance(
+            sample[0], tv_tensors.TVTensor | PIL.Image.Image | Mapping | Sequence
+        ):
+            return self.filter(as_tensor(sample[0]))
+        return super().forward(*sample)
+
+    def transform(self, item: Any, params: dict[str, Any]) -> Any:
+        if isinstance(item, PIL.Image.Image):
+            known = item if item.mode in ("L", "RGB", "RGBA") else item.convert("RGB")
+            return v2.functional.to_pil_image(self.filter(v2.functional.pil_to_tensor(known)))
+        if not isinstance(item, tv_tensors.TVTensor):
+            return self.filter(item)
+        if not isinstance(item, tv_tensors.Image | tv_tensors.Video):
+            return self.transform_annotation(item)
+        pictures = item.as_subclass(Tensor).reshape(-1, *item.shape[-3:])
+        return tv_tensors.wrap(self.filter(pictures).reshape(item.shape), like=item)
+
+    def transform_annotation(self, annotation: Tensor) -> Tensor:
+        return annotation
+
+
+class Warp(Filter):
+    def transform_annotation(self, annotation: Tensor) -> Tensor:
+        raise TypeError(
+            f"{type(self).__name__} moves pixels, but cannot move {type(annotation).__name__} with "
+            "them. Give it pictures only."
+        )
+
+
+class Gray(Filter):
+    def filter(self, image: Tensor) -> Tensor:
+        return functional.gray(image)
+
+
+class Gaussian(Filter):
+    def __init__(self, sigma: float = 2, size: int = 0, border: Border = "replicate") -> None:
+        super().__init__()
+        self.sigma, self.size, self.border = sigma, size, border
+
+    def filter(self, image: Tensor) -> Tensor:
+        return functional.gaussian(image, self.sigma, self.size, self.border)
+
+
+class Sobel(Filter):
+    def __init__(self, output: SobelOutput = "magnitude", scale: float = 1) -> None:
+        super().__init__()
+        self.output, self.scale = output, scale
+
+    def filter(self, image: Tensor) -> Tensor:
+        return functional.sobel(image, self.output, self.scale)
+
+
+class Histeq(Filter):
+    def filter(self, image: Tensor) -> Tensor:
+        return functional.histeq(image)
+
+
+class Clahe(Filter):
+    def __init__(self, clip_limit: float = 2, tiles: int = 8) -> None:
+        super().__init__()
+        self.clip_limit, self.tiles = clip_limit, tiles
+
+    def filter(self, image: Tensor) -> Tensor:
+        return functional.clahe(image, self.clip_limit, self.tiles)
+
+
+class ZoomBall(Warp):
+    def __init__(
+        self,
+        zoom: float = 2.5,
+        radius: float = 0.5,
+        center_x: float = 0.5,
+        center_y: float = 0.5,
+        interpolation: Interpolation = "linear",
+    ) -> None:
+        super().__init__()
+        self.zoom, self.radius, self.interpolation = zoom, radius, interpolation
+        self.center_x, self.center_y = center_x, center_y
+
+    def filter(self, image: Tensor) -> Tensor:
+        return functional.zoom_ball(
+            image, self.zoom, self.radius, self.center_x, self.center_y, self.interpolation
+        )
+
+
+class Remap(Warp):
+    """The map is a buffer, which .to(device) moves."""
+
+    def __init__(self, map: Array, interpolation: Interpolation = "linear") -> None:
+        super().__init__()
+        self.register_buffer("map", as_tensor(map))
+        self.interpolation = interpolation
+
+    def filter(self, image: Tensor) -> Tensor:
+        return functional.remap(image, self.map, self.interpolation)
+
+
+class Mask(Filter):
+    """The region is a buffer, which .to(device) moves."""
+
+    def __init__(
+        self, region: Array, cover: Cover = "outside", color: Sequence[float] = (0, 0, 0)
+    ) -> None:
+        super().__init__()
+        self.register_buffer("region", as_tensor(region))
+        self.cover, self.color = cover, tuple(color)
+
+    def filter(self, image: Tensor) -> Tensor:
+        return functional.mask(image, self.region, self.cover, self.color)

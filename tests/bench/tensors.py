@@ -1,0 +1,50 @@
+"""The PyTorch operations, called from Python, beside torchvision's or plain PyTorch's forms."""
+
+import re
+from functools import partial
+
+import torch
+from torch.nn import functional
+
+import cudavision
+from bench.cases import PHOTO
+from three_ways import Ways, all_ways, seconds_a_call, white_of
+
+# A title, a shape, a type, and how many times as fast ours must be.
+TENSORS = [
+    ("4K, uint8", (1, 3, 2160, 3840), torch.uint8, 5),
+    ("256x3x224x224, uint8", (256, 3, 224, 224), torch.uint8, 2),
+    ("256x3x224x224, float32", (256, 3, 224, 224), torch.float32, 2),
+]
+RING = 12
+
+
+def hard_mask(height, width):
+    """Where no pixel is hidden in part, PyTorch has one kernel for it."""
+    region = torch.ones(height, width, dtype=torch.bool, device="cuda").tril()
+    ours = partial(cudavision.mask, region=region)
+    return Ways(ours, [lambda batch: torch.where(region, batch, 0)], None)
+
+
+def measure(pattern):
+    photo = torch.from_numpy(PHOTO.copy()).cuda().permute(2, 0, 1)[None].float()
+    for title, shape, dtype, bar in TENSORS:
+        picture = functional.interpolate(photo, shape[2:], mode="bilinear").contiguous()
+        picture = picture.byte() if dtype == torch.uint8 else picture / 255
+        ring = [picture.repeat(shape[0], 1, 1, 1) for _ in range(RING)]
+        cases = all_ways(*shape[2:], torch.device("cuda")) | {"mask, hard": hard_mask(*shape[2:])}
+        for name, ways in cases.items():
+            if not re.search(pattern, f"{name}/{title}"):
+                continue
+            ours = ways.ours(ring[0]).float()
+            errors = [(way(ring[0]) - ours).abs().mean() for way in ways.pytorch]
+            if max(errors) > 2 / 255 * white_of(picture):
+                yield f"PyTorch's {name} of {title} differs from ours"
+                continue
+            yield {
+                "operation": name,
+                "tensor": title,
+                "us": 1e6 * seconds_a_call(ways.ours, ring * 4),
+                "torch_us": 1e6 * min(seconds_a_call(way, ring, 3) for way in ways.pytorch),
+                "bar": bar,
+            }

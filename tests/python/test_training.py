@@ -1,0 +1,258 @@
+"""`cudavision train`, `predict` and `verify`."""
+
+import json
+import re
+import shutil
+import signal
+import subprocess
+import tarfile
+import time
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from cudavision import verify
+from cudavision.classifier import load_classifier
+from cudavision.cli import main
+from cudavision.training import Options, pictures, train
+from cudavision.training.checkpoint import Checkpoint
+from cudavision.training.folders import find_examples
+from cudavision.training.sample_set import sample_set
+from support.commands import gst_launch
+from support.machine import ROOT
+from support.tensors import each_torch_device
+
+pytestmark = pytest.mark.torch
+
+FILTERS = "cudagaussian sigma=1 ! cudahisteq"
+TINTS = {"blå": (40, 60, 200), 'red "2"': (200, 50, 40), "train": (60, 200, 50)}
+QUICK = ["--epochs", "4", "--batch-size", "8", "--filters", FILTERS]
+
+
+def make_classes(root, count=10):
+    random = np.random.default_rng(len(root.name))
+    for label, tint in TINTS.items():
+        (root / label).mkdir(parents=True)
+        for index in range(count):
+            shape = (*random.integers(30, 44, 2), 3)
+            picture = (tint + random.integers(-40, 40, shape)).astype(np.uint8)
+            Image.fromarray(picture).save(root / label / f"{index}.{['png', 'JPG'][index % 2]}")
+    return root
+
+
+def command(*words):
+    return main(list(map(str, words)))
+
+
+def weights_in(path):
+    return torch.cat([each.flatten() for each in torch.jit.load(path).state_dict().values()])
+
+
+@pytest.fixture(scope="module")
+def classes(tmp_path_factory):
+    return make_classes(tmp_path_factory.mktemp("classes") / "data")
+
+
+@pytest.fixture(scope="module")
+def model(classes):
+    path = classes.parent / "model.pt"
+    assert command("train", classes, "-o", path, *QUICK) == 0
+    return path
+
+
+def test_the_model_has_learnt_and_its_card_tells_how(model, classes, capsys):
+    card = load_classifier(model).card
+    assert (card.filters, card.labels) == (FILTERS, list(TINTS))
+    assert command("predict", model, classes, "--top-k", 2) == 0
+    rows = [line.split("\t") for line in capsys.readouterr().out.splitlines()]
+    assert len(rows) == 30
+    for path, best, confidence, _, second in rows:
+        assert f"/{best}/" in path
+        assert float(second) < float(confidence) <= 1
+
+
+def test_cudaclassify_needs_only_the_model(model, classes):
+    decode = f"filesrc location={classes}/train/0.png ! pngdec"
+    assert (
+        "label=(string)train"
+        in gst_launch(f"-m {decode} ! cudaclassify model={model} ! fakesink").stdout.split("top-k")[
+            0
+        ]
+    )
+
+
+def test_the_seed_decides_the_weights(model, classes, tmp_path, monkeypatch):
+    monkeypatch.setattr(pictures, "MOST_KEPT_BYTES", 0)  # which changes nothing
+    for seed in [0, 1]:
+        assert command("train", classes, "-o", tmp_path / "again.pt", *QUICK, "--seed", seed) == 0
+        assert torch.equal(weights_in(tmp_path / "again.pt"), weights_in(model)) == (seed == 0)
+
+
+def test_it_resumes_to_the_same_model_after_ctrl_c(classes, tmp_path, capsys):
+    arguments = ["train", classes, "-o", tmp_path / "model.pt", *QUICK, "--epochs", "12"]
+    with subprocess.Popen(
+        ["cudavision", *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        next(line for line in process.stdout if line.startswith(b"Epoch 2/"))
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == 130
+    assert [path.name for path in tmp_path.iterdir()] == ["model.pt.checkpoint"]
+
+    assert command(*arguments, "--filters", "cudagray") == 1
+    assert f"from a training with filters '{FILTERS}'" in capsys.readouterr().err
+    assert command(*arguments) == 0
+    printed = capsys.readouterr().out
+    assert "Resuming after epoch" in printed
+    assert "Epoch 2/" not in printed
+    assert [path.name for path in tmp_path.iterdir()] == ["model.pt"]
+
+    (tmp_path / "whole.pt.checkpoint").write_bytes(b"cut short")
+    assert command(*arguments, "-o", tmp_path / "whole.pt") == 1
+    assert "--restart" in capsys.readouterr().err
+    assert command(*arguments, "-o", tmp_path / "whole.pt", "--restart") == 0
+    assert torch.equal(weights_in(tmp_path / "model.pt"), weights_in(tmp_path / "whole.pt"))
+
+
+def test_a_checkpoint_of_version_1_still_opens():
+    network = torch.nn.Linear(1, 1, bias=False)
+    optimizer = torch.optim.AdamW(network.parameters())
+    path = ROOT / "tests/fixtures/checkpoint-v1.pt"
+    assert Checkpoint(path, {"seed": 0}, network, optimizer).restore() == [[0.5, 0.75, 2.0]]
+    assert network.weight.item() == 3
+    assert optimizer.state[network.weight]["step"] == 1
+
+
+def test_unreadable_pictures_are_named_and_clutter_is_not(tmp_path, capsys):
+    data = tmp_path / "data"
+    make_classes(data / "Train", 4), make_classes(data / "valid", 1)
+    whole = (data / "Train/train/1.JPG").read_bytes()
+    bad = {
+        "Train/train/cut.jpg": whole[:-200],
+        "Train/blå/empty.png": b"",
+        "valid/blå/a.png": b"<p>",
+    }
+    clutter = ["Train/train/._1.JPG", "Train/blå/Thumbs.db", "Train/__MACOSX/a.png", "LICENSE"]
+    for name, content in (bad | dict.fromkeys(clutter, b"x")).items():
+        (data / name).parent.mkdir(exist_ok=True)
+        (data / name).write_bytes(content)
+    (data / "Train/train/gone.png").symlink_to("absent")
+    (data / "Train/train/loop").symlink_to(data)
+    assert command("train", data, "-o", tmp_path / "model.pt", "--epochs", 1) == 0
+    printed = capsys.readouterr()
+    assert "3 classes, 12 pictures and 3 to validate" in printed.out
+    assert len(printed.err.splitlines()) == 4
+    assert all(str(data / name) in printed.err for name in [*bad, "Train/train/gone.png"])
+
+
+def test_predict_reads_photos_as_people_save_them(model, classes, tmp_path, capsys):
+    photo = Image.open(classes / "blå/0.png")
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    photo.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "a-turned.png", exif=turned)
+    photo.convert("RGBA").save(tmp_path / "b-alpha.png")
+    photo.save(tmp_path / "c-plain.bmp")
+    photo.convert("CMYK").save(tmp_path / "d-cmyk.jpg", quality=98, progressive=True)
+    (tmp_path / "e-empty.jpg").touch()
+    assert command("predict", model, tmp_path) == 1
+    printed = capsys.readouterr()
+    rows = [line.split("\t")[1:] for line in printed.out.splitlines()]
+    assert rows[0] == rows[1] == rows[2]
+    assert rows[3][0] == "blå"
+    assert "e-empty.jpg is not a picture" in printed.err
+
+
+def test_without_val_a_fifth_of_each_class_is_held_out(classes):
+    examples = find_examples(classes, seed=0)
+    assert sorted(each.class_id for each in examples.validation) == [0, 0, 1, 1, 2, 2]
+    assert len({*examples.training, *examples.validation}) == 30 == len(examples.training) + 6
+
+
+def test_bad_requests_are_refused_before_any_training(classes, model, tmp_path, capsys):
+    stray = tmp_path / "stray"
+    make_classes(stray / "train", 1), make_classes(stray / "val", 1)
+    shutil.rmtree(stray / "train/blå")
+    output = ["-o", tmp_path / "model.pt"]
+    for words, cause in [
+        (["train", tmp_path / "absent", *output], "is not a folder"),
+        (["train", classes / "train", *output], "fewer than two classes"),
+        (["train", stray, *output], 'the class "blå", which train/ lacks'),
+        (["train", stray / "val", *output], "no picture to validate on"),
+        (["train", classes, *output, "--filters", "cudablur"], "A card takes"),
+        (["train", classes, *output, "--input-size", "9999"], "from 1 to 4096"),
+        (["train", classes, "-o", tmp_path / "absent/model.pt"], "Cannot write"),
+        (["predict", classes / "train/0.png", classes], "does not load as a model"),
+        (["verify", model, tmp_path / "absent.mp4"], "There is no"),
+        (["verify", model, ROOT / "LICENSE"], "neither a photo nor a video"),
+    ]:
+        assert command(*words) == 1
+        printed = capsys.readouterr()
+        assert cause in printed.err
+        assert "Epoch" not in printed.out
+    assert list(tmp_path.iterdir()) == [stray]
+
+
+def test_it_fine_tunes_a_timm_model(classes, resnet_source, tmp_path):
+    from cudavision.sources.from_timm import load_timm
+
+    options = Options(model=resnet_source, input_size=(32, 32), epochs=1)
+    card = train(classes, tmp_path / "model.pt", options).card
+    assert (card.interpolation, card.crop_fraction, card.labels) == ("bicubic", 0.95, list(TINTS))
+    tuned = torch.jit.load(tmp_path / "model.pt")
+    assert tuned.fc.weight.shape == (3, 512)
+    assert (
+        0 < (tuned.conv1.weight - load_timm(resnet_source, True)[0].conv1.weight).abs().max() < 1e-3
+    )
+
+
+def test_the_sample_set_has_six_classes():
+    examples = find_examples(sample_set(), seed=0)
+    assert (len(examples.labels), len(examples.training), len(examples.validation)) == (6, 960, 240)
+
+
+@each_torch_device
+def test_verify_finds_rgb_pictures_identical(model, classes, device, capsys):
+    assert command("verify", model, classes, "--device", device) == 0
+    printed = capsys.readouterr().out
+    assert "tensors: 0 (they are identical)" in printed
+    assert "30 of 30 frames" in printed
+
+
+def test_verify_reports_what_a_videos_chroma_changes(model, tmp_path):
+    clip = tmp_path / "100% a clip.mkv"
+    source = "videotestsrc num-buffers=9 ! video/x-raw,format=I420,width=320,height=240"
+    gst_launch(f"{source} ! x264enc ! matroskamux ! filesink location={tmp_path}/clip")
+    (tmp_path / "clip").rename(clip)
+    as_decoded = verify.verify(model, clip, verify.Options(frames=5))
+    assert as_decoded.frames == 5
+    assert as_decoded.largest_in_levels > 0.1
+    as_rgb = verify.verify(model, clip, verify.Options(format="RGB"))
+    assert (as_rgb.frames, as_rgb.agreeing, as_rgb.largest_difference) == (9, 9, 0)
+
+
+@pytest.mark.real_gpu
+def test_eurosat_is_learnt_and_served_alike(data, tmp_path, capsys):
+    archive = data / "training/eurosat6.tar.gz"
+    if not archive.exists():
+        pytest.skip(f"there is no {archive}")
+    with tarfile.open(archive) as pictures_of_land:
+        pictures_of_land.extractall(tmp_path, filter="data")
+    figures = {}
+    for filters in ["", FILTERS]:
+        start = time.monotonic()
+        assert command("train", tmp_path, "-o", tmp_path / "model.pt", "--filters", filters) == 0
+        accuracy = float(re.search(r"with ([\d.]+)% validation", capsys.readouterr().out)[1])
+        figures[filters] = {"accuracy": accuracy, "seconds": time.monotonic() - start}
+        for format, precision in [("RGB", "fp32"), ("Y444", "fp16"), ("NV12", "fp16")]:
+            options = verify.Options(format=format, precision=precision)
+            figures[filters][format] = vars(
+                verify.verify(tmp_path / "model.pt", tmp_path / "val", options)
+            )
+    print(json.dumps(figures))
+    for each in figures.values():
+        assert each["accuracy"] >= 90
+        assert (each["RGB"]["agreeing"], each["RGB"]["largest_difference"]) == (600, 0)
+        assert each["Y444"]["agreeing"] >= 0.99 * 600
