@@ -79,7 +79,9 @@ def tiled_curves(levels: Tensor) -> Tensor:
     )
     area = tiles.size(1)
     counts = histograms(tiles).clamp_(max=max(2 * area // 256, 1))
-    counts += (area - counts.sum(1, keepdim=True)) / 256
+    taken, bins = area - counts.sum(1, keepdim=True), torch.arange(256, device=levels.device)
+    step = 256 // (taken % 256).clamp(min=1)
+    counts += taken // 256 + ((bins % step == 0) & (bins < step * (taken % 256)))
     curves = (counts.cumsum(1) * (255 / area)).view(count, 1, 8, 8, 256)
     y, x = (torch.arange(size, device=levels.device) * (2 / size) - 1 for size in (height, width))
     places = torch.broadcast_tensors((levels + 0.5) / 128 - 1, x, y[:, None])

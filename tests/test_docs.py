@@ -69,3 +69,14 @@ def test_the_launch_lines_run(element, folder):
         launched = gst_launch(line, cwd=folder)
         assert launched.returncode == 0, launched.stdout + launched.stderr
         assert "Got EOS" in launched.stdout
+
+
+@pytest.mark.torch
+@pytest.mark.parametrize("name", ["models", "pytorch"])
+def test_the_python_examples_run(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs" / f"{name}.md").read_text()
+    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    assert examples
+    for example in examples:
+        exec(example, {})

@@ -15,11 +15,62 @@ inline constexpr unsigned kMostGatherPitch = UINT32_MAX / kMaxDimension;
 template <class Sample, int kChannels>
 using GatherRun = PixelRun<Sample, kChannels, kChannels == 1 ? 8 : 4>;
 
+inline constexpr int kGatherThreads = kGatherBlockWidth * kGatherBlockHeight;
+// Where a map takes arcs, a block makes up to this many times its height, to share out their cost.
+inline constexpr int kMostGatherPasses = 4;
+
+// A plane's layers share their sources and weights.
+template <class SampleType, int kChannelCount, int kLayerCount>
+struct GatherShape {
+  using Sample = SampleType;
+  using Run = GatherRun<Sample, kChannelCount>;
+  static constexpr int kChannels = kChannelCount;
+  static constexpr int kLayers = kLayerCount;
+  static constexpr int kBlockPixels = kGatherBlockWidth * Run::kPixels;
+
+  __device__ static Plane layer(Plane plane, int index) {
+    plane.data += index * plane.stack.layer_step;
+    return plane;
+  }
+  __device__ static bool fits(const Plane& plane, int x) {
+    return Run::fits(plane, x) && (kLayers == 1 || plane.stack.layer_step % Run::kAlignment == 0);
+  }
+};
+
+template <class S>
+__device__ void read_inside(const Plane& in, Footing column, Footing row, typename S::Run& run,
+                            int pixel) {
+  using Sample = typename S::Sample;
+  constexpr int kChannels = S::kChannels;
+  // A 32-bit offset takes fewer instructions than a row's address.
+  const unsigned offset = row.index * in.pitch + column.index * kChannels * sizeof(Sample);
+  const auto fetch = [&](int right, int down) {
+    Plane corner = in;
+    corner.data += offset + down * in.pitch;
+    return load_pixel<Sample, kChannels>(corner, right, 0, Wide<true>{});
+  };
+  const Neighbours around{fetch(0, 0), fetch(1, 0), fetch(0, 1), fetch(1, 1)};
+  std::uint32_t levels[kChannels];
+  if constexpr (sizeof(Sample) == 1) {
+    blend_bytes(around, column.fraction, row.fraction, levels);
+  } else {
+    const std::uint32_t blended = blend<Sample, kChannels>(around, column.fraction, row.fraction);
+#pragma unroll
+    for (int channel = 0; channel < kChannels; ++channel) {
+      levels[channel] = blended >> (16 * channel);
+    }
+  }
+#pragma unroll
+  for (int channel = 0; channel < kChannels; ++channel) {
+    run.set(pixel * kChannels + channel, levels[channel]);
+  }
+}
+
 // Returns false, having written nothing, unless every source has four neighbours.
-template <class Sample, int kChannels, class Map>
-__device__ bool gather_run(const Plane& in, const Plane& out, const Map& map, Snap snap, int x,
-                           int y) {
-  using Run = GatherRun<Sample, kChannels>;
+template <class S, class Map>
+__device__ bool gather_inside(const Plane& in, const Plane& out, const Map& map, Snap snap, int x,
+                              int y) {
+  using Run = typename S::Run;
   decltype(map.source(x, y)) sources[Run::kPixels];
 #pragma unroll
   for (int i = 0; i < Run::kPixels; ++i) {
@@ -40,109 +91,143 @@ __device__ bool gather_run(const Plane& in, const Plane& out, const Map& map, Sn
     return false;
   }
 
-  Run run{};
+  Run runs[S::kLayers]{};
 #pragma unroll
   for (int i = 0; i < Run::kPixels; ++i) {
-    const Footing column = footing(sources[i].x);
-    const Footing row = footing(sources[i].y);
-    // A 32-bit offset takes fewer instructions than a row's address.
-    const unsigned offset = row.index * in.pitch + column.index * kChannels * sizeof(Sample);
-    const auto fetch = [&](int right, int down) {
-      Plane corner = in;
-      corner.data += offset + down * in.pitch;
-      return load_pixel<Sample, kChannels>(corner, right, 0, Wide<true>{});
-    };
-    const Neighbours around{fetch(0, 0), fetch(1, 0), fetch(0, 1), fetch(1, 1)};
-    std::uint32_t levels[kChannels];
-    if constexpr (sizeof(Sample) == 1) {
-      blend_bytes(around, column.fraction, row.fraction, levels);
-    } else {
-      const std::uint32_t pixel = blend<Sample, kChannels>(around, column.fraction, row.fraction);
 #pragma unroll
-      for (int channel = 0; channel < kChannels; ++channel) {
-        levels[channel] = pixel >> (16 * channel);
-      }
-    }
-#pragma unroll
-    for (int channel = 0; channel < kChannels; ++channel) {
-      run.set(i * kChannels + channel, levels[channel]);
+    for (int layer = 0; layer < S::kLayers; ++layer) {
+      read_inside<S>(S::layer(in, layer), footing(sources[i].x), footing(sources[i].y), runs[layer],
+                     i);
     }
   }
-  run.store(out, x, y, Wide<true>{});
+#pragma unroll
+  for (int layer = 0; layer < S::kLayers; ++layer) {
+    runs[layer].store(S::layer(out, layer), x, y, Wide<true>{});
+  }
   return true;
 }
 
-// A few of the block's threads fit an arc to each of its rows, which are kCount pixels long.
-template <int kCount, class Map>
-__device__ const Arc& arc_of_own_row(const Plane& in, const Map& map, float tolerance) {
-  __shared__ Arc::Samples samples[kGatherBlockHeight];
-  __shared__ Arc arcs[kGatherBlockHeight];
-  const int thread = static_cast<int>(threadIdx.y * kGatherBlockWidth + threadIdx.x);
-  if (const int row = thread / Arc::kSamples; row < kGatherBlockHeight && threadIdx.z == 0) {
-    const int sample = thread % Arc::kSamples;
-    const int x = static_cast<int>(blockIdx.x) * kCount;
-    const int y = static_cast<int>(blockIdx.y) * kGatherBlockHeight + row;
-    const bool is_worth_it = tolerance > 0 && map.is_smooth(x, kCount, y);
-    if (is_worth_it) {
-      samples[row][sample] = map.source(x + Arc::pixel_of(sample, kCount), y);
+template <class S, class Map>
+__device__ void gather_run(const Plane& in, const Plane& out, const Map& map,
+                           const Sampling& sampling, bool is_wide, int x, int y) {
+  using Run = typename S::Run;
+  if (!map.moves(x, Run::kPixels, y)) {
+    with_access(is_wide, [&](auto access) {
+      Run runs[S::kLayers];
+#pragma unroll
+      for (int layer = 0; layer < S::kLayers; ++layer) {
+        runs[layer] = Run::load(S::layer(in, layer), x, y, access);
+      }
+#pragma unroll
+      for (int layer = 0; layer < S::kLayers; ++layer) {
+        runs[layer].store(S::layer(out, layer), x, y, access);
+      }
+    });
+  } else if (!is_wide || !gather_inside<S>(in, out, map, sampling.snap, x, y)) {
+#pragma unroll 1
+    for (int column = x; column < min(x + Run::kPixels, out.width); ++column) {
+      const auto source = map.source(column, y);
+#pragma unroll
+      for (int layer = 0; layer < S::kLayers; ++layer) {
+        const auto row = S::layer(out, layer).template samples<typename S::Sample>(y);
+        row.template set_pixel<S::kChannels>(
+            column,
+            read_anywhere<typename S::Sample, S::kChannels>(S::layer(in, layer), source, sampling));
+      }
     }
-    __syncwarp();
-    if (sample == 0) {
-      arcs[row] = is_worth_it ? Arc(samples[row], x, kCount, in, tolerance) : Arc{};
+  }
+}
+
+// The block fits an arc to each of its rows, which are kCount pixels long.
+template <int kCount, class Map>
+__device__ const Arc* fit_arcs(const Plane& in, const Map& map, float tolerance, int top,
+                               int rows) {
+  __shared__ Arc::Samples samples[kMostGatherPasses * kGatherBlockHeight];
+  __shared__ Arc arcs[kMostGatherPasses * kGatherBlockHeight];
+  const int thread = static_cast<int>(threadIdx.y * kGatherBlockWidth + threadIdx.x);
+  const int x = static_cast<int>(blockIdx.x) * kCount;
+  const auto is_worth_it = [&](int row) {
+    return tolerance > 0 && map.is_smooth(x, kCount, top + row);
+  };
+  const int sample = thread % Arc::kSamples;
+#pragma unroll 1
+  for (int row = thread / Arc::kSamples; row < rows; row += kGatherThreads / Arc::kSamples) {
+    if (is_worth_it(row)) {
+      samples[row][sample] = map.source(x + Arc::pixel_of(sample, kCount), top + row);
     }
   }
   __syncthreads();
-  return arcs[threadIdx.y];
+  if (thread < rows) {
+    arcs[thread] = is_worth_it(thread) ? Arc(samples[thread], x, kCount, in, tolerance) : Arc{};
+  }
+  __syncthreads();
+  return arcs;
 }
 
-// A frame's layers share a block, so that the cache serves a table to all but the first.
-template <class Sample, int kChannels, class Map>
-__global__ void __launch_bounds__(kGatherBlockWidth * kGatherBlockHeight * Stack::kMostLayers)
-    gather_kernel(Plane ins, Plane outs, Map map, Sampling sampling) {
-  using Run = GatherRun<Sample, kChannels>;
+template <class S, class Map>
+__global__ void __launch_bounds__(kGatherThreads, !kTakesArcs<Map> ? 0
+                                                  : S::kLayers > 1 ? 6
+                                                                   : 8)
+    gather_kernel(Plane in, Plane out, Map map, Sampling sampling, int rows) {
   const Overlap overlap;
-  const Plane in = ins.at(blockIdx.z, threadIdx.z);
-  const Plane out = outs.at(blockIdx.z, threadIdx.z);
-  const int x = static_cast<int>(blockIdx.x * kGatherBlockWidth + threadIdx.x) * Run::kPixels;
-  const int y = static_cast<int>(blockIdx.y * kGatherBlockHeight + threadIdx.y);
+  // Without the test, the compiler repeats the product for every load.
+  if (blockIdx.z > 0) {
+    in.data += blockIdx.z * in.stack.frame_step;
+    out.data += blockIdx.z * out.stack.frame_step;
+  }
+  int x = static_cast<int>(blockIdx.x * kGatherBlockWidth + threadIdx.x) * S::Run::kPixels;
+  const int top = static_cast<int>(blockIdx.y) * rows;
+  int y = top + static_cast<int>(threadIdx.y);
   const bool is_wide =
-      Run::fits(in, x) && Run::fits(out, x) && static_cast<unsigned>(in.pitch) <= kMostGatherPitch;
+      S::fits(in, x) && S::fits(out, x) && static_cast<unsigned>(in.pitch) <= kMostGatherPitch;
   if constexpr (kTakesArcs<Map>) {
-    const Arc& arc = arc_of_own_row<kGatherBlockWidth * Run::kPixels>(in, map, sampling.tolerance);
-    if (is_wide && y < out.height && arc.is_close() &&
-        gather_run<Sample, kChannels>(arc.window_on<Sample>(in), out, arc, Snap::kNone, x, y)) {
-      return;
-    }
-  }
-  if (x >= out.width || y >= out.height) {
-    return;
-  }
-  if (!map.moves(x, Run::kPixels, y)) {
-    with_access(is_wide,
-                [&](auto access) { Run::load(in, x, y, access).store(out, x, y, access); });
-  } else if (!is_wide || !gather_run<Sample, kChannels>(in, out, map, sampling.snap, x, y)) {
+    const Arc* arcs = fit_arcs<S::kBlockPixels>(in, map, sampling.tolerance, top, rows);
 #pragma unroll 1
-    for (int column = x; column < min(x + Run::kPixels, out.width); ++column) {
-      out.samples<Sample>(y).template set_pixel<kChannels>(
-          column, read_anywhere<Sample, kChannels>(in, map.source(column, y), sampling));
+    for (; x < out.width && y < min(top + rows, out.height); y += kGatherBlockHeight) {
+      const Arc& arc = arcs[y - top];
+      // Or the compiler would keep all that it can work out from x in registers, for the rare path.
+      asm volatile("" : "+r"(x));
+      if (!is_wide || !arc.is_close() ||
+          !gather_inside<S>(arc.window_on<typename S::Sample>(in), out, arc, Snap::kNone, x, y)) {
+        gather_run<S>(in, out, map, sampling, is_wide, x, y);
+      }
     }
+  } else if (x < out.width && y < out.height) {
+    gather_run<S>(in, out, map, sampling, is_wide, x, y);
   }
+}
+
+template <class S, class Map>
+void launch_gather(const Plane& in, const Plane& out, const Map& map, const Sampling& sampling,
+                   const char* action, Queue queue) {
+  constexpr int kBlocksThatFillAGpu = 2048;
+  dim3 grid(divide_up(out.width, S::kBlockPixels), divide_up(out.height, kGatherBlockHeight),
+            in.stack.frames);
+  const int passes =
+      kTakesArcs<Map>
+          ? clamped(static_cast<int>(grid.x * grid.y) / kBlocksThatFillAGpu, 1, kMostGatherPasses)
+          : 1;
+  const int rows = passes * kGatherBlockHeight;
+  grid.y = divide_up(out.height, rows);
+  Launch{action, grid, dim3(kGatherBlockWidth, kGatherBlockHeight), queue}(
+      gather_kernel<S, Map>, in, out, map, sampling, rows);
 }
 
 }  // namespace detail
 
+// A stack has one layer, or three of one channel of bytes.
 template <class Map>
 void gather(const Plane& in, const Plane& out, const Map& map, const Sampling& sampling,
             const char* action, Queue queue) {
+  if (in.stack.layers == 3) {
+    using Shape = detail::GatherShape<std::uint8_t, 1, 3>;
+    detail::launch_gather<Shape>(in, out, map, sampling, action, queue);
+    return;
+  }
   with_layout(in, [&](auto layout) {
-    using Sample = typename decltype(layout)::Sample;
-    constexpr int kChannels = decltype(layout)::kChannels;
-    constexpr int kPixels = detail::GatherRun<Sample, kChannels>::kPixels;
-    const dim3 block(detail::kGatherBlockWidth, detail::kGatherBlockHeight, in.stack.layers);
-    const dim3 grid(divide_up(out.width, detail::kGatherBlockWidth * kPixels),
-                    divide_up(out.height, detail::kGatherBlockHeight), in.stack.frames);
-    Launch{action, grid, block, queue}(detail::gather_kernel<Sample, kChannels, Map>, in, out, map,
-                                       sampling);
+    using Shape =
+        detail::GatherShape<typename decltype(layout)::Sample, decltype(layout)::kChannels, 1>;
+    detail::launch_gather<Shape>(in, out, map, sampling, action, queue);
   });
 }
 

@@ -11,6 +11,7 @@ namespace cudavision::cpu {
 namespace detail {
 
 inline constexpr int kGatherRun = 64;
+inline constexpr int kArcPixels = 2 * kGatherRun;
 template <class T>
 using PerPixel = std::array<T, kGatherRun>;
 
@@ -82,16 +83,16 @@ bool read_run(const Plane& in, const Map& map, Snap snap, int x, int y, int coun
 }
 
 template <class Map>
-Arc arc_of_run(const Plane& in, const Map& map, float tolerance, int x, int y) {
-  if (tolerance <= 0 || !map.is_smooth(x, kGatherRun, y)) {
+Arc arc_from(const Plane& in, const Map& map, float tolerance, int x, int y) {
+  if (tolerance <= 0 || !map.is_smooth(x, kArcPixels, y)) {
     return {};
   }
   Arc::Samples samples;
 #pragma GCC unroll 1  // or it would not be vectorised
   for (int sample = 0; sample < Arc::kSamples; ++sample) {
-    samples[sample] = map.source(x + Arc::pixel_of(sample, kGatherRun), y);
+    samples[sample] = map.source(x + Arc::pixel_of(sample, kArcPixels), y);
   }
-  return {samples, x, kGatherRun, in, tolerance};
+  return {samples, x, kArcPixels, in, tolerance};
 }
 
 template <class PlaneLayout, class Map>
@@ -110,13 +111,6 @@ void gather_run(const Plane& in, const Plane& out, const Map& map, const Samplin
   if constexpr (requires { &Map::prefetch_after; }) {
     map.prefetch_after(x, count, y);
   }
-  if constexpr (kTakesArcs<Map>) {
-    const Arc arc = arc_of_run(in, map, sampling.tolerance, x, y);
-    if (arc.is_close() &&
-        read_run<PlaneLayout>(arc.window_on<Sample>(in), arc, Snap::kNone, x, y, count, target)) {
-      return;
-    }
-  }
   if (!read_run<PlaneLayout>(in, map, sampling.snap, x, y, count, target)) {
     for (int i = 0; i < count; ++i) {
       target.template set_pixel<kChannels>(
@@ -128,8 +122,21 @@ void gather_run(const Plane& in, const Plane& out, const Map& map, const Samplin
 template <class PlaneLayout, class Map>
 void gather_row(const Plane& in, const Plane& out, const Map& map, const Sampling& sampling,
                 int y) {
+  [[maybe_unused]] Arc arc{};
   for (int x = 0; x < out.width; x += kGatherRun) {
-    gather_run<PlaneLayout>(in, out, map, sampling, x, y, std::min(kGatherRun, out.width - x));
+    const int count = std::min(kGatherRun, out.width - x);
+    if constexpr (kTakesArcs<Map>) {
+      if (x % kArcPixels == 0) {
+        arc = arc_from(in, map, sampling.tolerance, x, y);
+      }
+      if (arc.is_close() &&
+          read_run<PlaneLayout>(arc.window_on<typename PlaneLayout::Sample>(in), arc, Snap::kNone,
+                                x, y, count,
+                                PlaneLayout::row(out, y).from(x * PlaneLayout::kChannels))) {
+        continue;
+      }
+    }
+    gather_run<PlaneLayout>(in, out, map, sampling, x, y, count);
   }
 }
 

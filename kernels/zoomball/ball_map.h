@@ -86,13 +86,15 @@ inline bool float_is_precise_enough(const ZoomBallParams& params, const Image& i
 }
 
 // Calls gather(index, in_plane, out_plane, map, sampling) for each plane. `nearest` works in
-// double, as the least error can pick another pixel.
+// double, as the least error can pick another pixel. For more than 8 bits, the ball bends too much
+// for most arcs.
 template <class Gather>
 void for_each_ball_plane(const Image& in, const Image& out, const ZoomBallParams& params,
                          const Gather& gather) {
   const bool is_linear = params.interpolation == Interpolation::kLinear;
-  const Sampling sampling{.snap = is_linear ? Snap::kNone : Snap::kDown,
-                          .tolerance = is_linear ? invisible_error(in) : 0};
+  const Sampling sampling{
+      .snap = is_linear ? Snap::kNone : Snap::kDown,
+      .tolerance = is_linear && in.format().depth == 8 ? invisible_error(in) : 0};
   for (int index = 0; index < in.plane_count(); ++index) {
     const Plane& plane = in.plane(index);
     if (is_linear && float_is_precise_enough(params, in)) {

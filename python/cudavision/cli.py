@@ -107,7 +107,7 @@ def add_train_options(train: argparse.ArgumentParser) -> None:
     )
     add_output_options(train)
     train.add_argument("--model", help="a timm model to fine-tune (default: a small new CNN)")
-    train.add_argument("--epochs", type=positive, default=30)
+    train.add_argument("--epochs", type=positive, default=60)
     train.add_argument("--batch-size", type=positive, default=64)
     train.add_argument("--learning-rate", type=rate, help="default: 0.003, or 0.0005 with --model")
     train.add_argument("--augment", choices=["mirror", "turn", "shift", "none"], default="mirror")

@@ -133,7 +133,7 @@ def growth_rows(results):
 def tensor_rows(results):
     for row in results.get("tensors", []):
         ratio = row["torch_us"] / row["us"]
-        holds = f"{row['bar']}: {verdict(ratio >= row['bar'])}"
+        holds = row["bar"] and f"{row['bar']}: {verdict(ratio >= row['bar'])}"
         yield row["operation"], row["tensor"], row["us"], row["torch_us"], ratio, holds
 
 

@@ -70,7 +70,7 @@ def test_gaussian_keeps_black_and_white(level, sigma, on_gpu):
 @pytest.mark.parametrize(
     ("shape", "radius"),
     [(("GRAY8", 3840, 2160), 0.5), (("NV12", 16384, 200), 9.3), (("P010_10LE", 1920, 1080), 0.45)],
-    ids=["the largest in float", "by arcs", "by arcs in 10 bits"],
+    ids=["the largest in float", "by arcs", "in double"],
 )
 def test_zoom_ball_is_precise_on_the_hardest_frames(shape, radius, on_gpu):
     source = Frame.checkered(*shape)

@@ -32,7 +32,7 @@ class Options:
     model: str | None = None  # of timm, to fine-tune
     input_size: tuple[int, int] | None = None
     resize: str | None = None
-    epochs: int = 30
+    epochs: int = 60
     batch_size: int = 64
     learning_rate: float | None = None
     augment: str = "mirror"

@@ -17,6 +17,8 @@ from cudavision.training.folders import Example
 
 MOST_KEPT_BYTES = 4 << 30
 READ_AT_ONCE = 32
+TINT_LEVELS = 2
+GRAIN_LEVELS = 1.5
 
 
 def try_to_read(example: Example) -> Tensor | CudavisionError:
@@ -76,9 +78,13 @@ class Pictures:
 
 
 def augmented(batch: Tensor, kind: str) -> Tensor:
-    """Shifts it by up to an eighth, and mirrors or turns each picture by chance."""
+    """Disturbs its levels, shifts it by up to an eighth, and mirrors or turns it by chance."""
     if kind == "none":
         return batch
+    # Video's YUV moves a colour by a level or two, which must not change the class.
+    tint = torch.randn(len(batch), 3, 1, 1, device=batch.device) * TINT_LEVELS
+    grain = torch.rand(len(batch), 1, 1, 1, device=batch.device) * GRAIN_LEVELS
+    batch = (batch + (tint + grain * torch.randn_like(batch)) / 255).clamp_(0, 1)
     height, width = batch.shape[2:]
     reach = min(height, width) // 8
     left, top = torch.randint(2 * reach + 1, [2]).tolist()
