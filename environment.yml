@@ -53,6 +53,8 @@ dependencies:
   - matplotlib-base=3.10
   - nbclient=0.11
   - ipykernel=7
+  - mediamtx=1.17
+  - pygobject=3
   # Linters. clang-tidy needs the headers that come with clang.
   - clang-format=22.1
   - clang-tools=22.1

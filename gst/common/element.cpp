@@ -8,7 +8,9 @@
 
 #include "common/caps.h"
 #include "common/gpu_choice.h"
+#include "common/object.h"
 #include "common/runner.h"
+#include "common/stats.h"
 
 namespace cudavision {
 namespace {
@@ -23,29 +25,17 @@ struct State {
   std::unique_ptr<Runner> runner;  // from start to stop
   Outbox outbox;
   std::atomic<GstClockTime> latency = 0;
+  StatsCounter stats;
 };
 
-struct Instance {
-  GstBaseTransform parent;
-  State* state;
-};
-
-// Property ids count from 1: the element's own, then those that all elements have.
-struct ClassData {
-  ElementKind kind;
-  std::vector<Property> shared_properties = GpuChoice::properties();
-};
+using ElementInstance = Instance<GstBaseTransform, State>;
 
 struct Class {
   GstBaseTransformClass parent;
-  const ClassData* data;
+  const ElementKind* kind;
 };
 
-State& state_of(void* element) { return *static_cast<Instance*>(element)->state; }
-
-const ClassData& class_data_of(GObject* object) {
-  return *reinterpret_cast<const Class*>(G_OBJECT_GET_CLASS(object))->data;
-}
+State& state_of(const void* element) { return ElementInstance::state_of(element); }
 
 GstBaseTransformClass& base_class() {
   return *static_cast<GstBaseTransformClass*>(g_type_class_peek(GST_TYPE_BASE_TRANSFORM));
@@ -58,27 +48,11 @@ bool with_runner(GstBaseTransform* self, const Body& body) {
   return runner != nullptr && reporting_errors(self, [&] { body(*runner); });
 }
 
-void set_property(GObject* self, guint id, const GValue* value, GParamSpec* /*spec*/) {
-  const auto& [kind, shared] = class_data_of(self);
-  if (id <= kind.properties.size()) {
-    state_of(self).settings.set(kind.properties[id - 1], value);
-  } else {
-    state_of(self).gpu_choice.set(shared[id - 1 - kind.properties.size()], value);
-  }
-}
-
-void get_property(GObject* self, guint id, GValue* value, GParamSpec* /*spec*/) {
-  const auto& [kind, shared] = class_data_of(self);
-  if (id <= kind.properties.size()) {
-    kind.properties[id - 1].get(state_of(self).settings.snapshot().get(), value);
-  } else {
-    state_of(self).gpu_choice.get(shared[id - 1 - kind.properties.size()], value);
-  }
-}
-
-void finalize(GObject* self) {
-  delete &state_of(self);
-  G_OBJECT_CLASS(&base_class())->finalize(self);
+// The whole way from the camera, if that is a cudaurisrc.
+Stats stats_of(GstElement* self) {
+  const Stats own = state_of(self).stats.read();
+  const Stats source = stats_of_source(GST_BASE_TRANSFORM_SINK_PAD(self));
+  return {own.frames, own.drops + source.drops, source.reconnects, own.latency + source.latency};
 }
 
 void set_context(GstElement* self, GstContext* context) {
@@ -105,6 +79,7 @@ gboolean start(GstBaseTransform* self) {
                                  state.kind.make_processor(), state.settings.snapshot());
     state.latency = state.runner->holding().latency;
     state.outbox.resume();
+    state.stats.reset();
   });
   if (!started) {
     stop(self);
@@ -251,7 +226,7 @@ GstClockTime stream_time_of(GstBaseTransform* self, GstBuffer* buffer) {
              : GST_BUFFER_PTS(buffer);
 }
 
-GstFlowReturn hold(GstBaseTransform* self, Runner::Processed frame) {
+GstFlowReturn hold(GstBaseTransform* self, Runner::Processed frame, GstClockTime arrival) {
   State& state = state_of(self);
   if (GST_BUFFER_PTS_IS_VALID(frame.output.get())) {
     self->segment.position = GST_BUFFER_PTS(frame.output.get());
@@ -261,7 +236,8 @@ GstFlowReturn hold(GstBaseTransform* self, Runner::Processed frame) {
     gst_element_post_message(GST_ELEMENT(self), gst_message_new_latency(GST_OBJECT(self)));
   }
   const auto held = std::make_shared<Runner::Processed>(std::move(frame));
-  const auto send = [self, held] {
+  const auto send = [self, held, arrival] {
+    state_of(self).stats.count_frame(gst_util_get_timestamp() - arrival);
     return reporting_errors(self, [&] { held->finding->annotate(held->output.get()); })
                ? gst_pad_push(self->srcpad, held->output.release())
                : GST_FLOW_ERROR;
@@ -269,11 +245,20 @@ GstFlowReturn hold(GstBaseTransform* self, Runner::Processed frame) {
   return state.outbox.hold(held->finding, send, state.runner->holding().frames);
 }
 
+GstFlowReturn submit_input(GstBaseTransform* self, gboolean is_discontinuous, GstBuffer* input) {
+  const GstFlowReturn flow = base_class().submit_input_buffer(self, is_discontinuous, input);
+  if (flow == GST_BASE_TRANSFORM_FLOW_DROPPED) {
+    state_of(self).stats.count_drop();
+  }
+  return flow;
+}
+
 GstFlowReturn generate_output(GstBaseTransform* self, GstBuffer** output) {
   MiniRef<GstBuffer> input(std::exchange(self->queued_buf, nullptr));
   if (!input) {
     return GST_FLOW_OK;
   }
+  const GstClockTime arrival = gst_util_get_timestamp();
   const GstClockTime stream_time = stream_time_of(self, input.get());
   if (GST_CLOCK_TIME_IS_VALID(stream_time)) {
     gst_object_sync_values(GST_OBJECT(self), stream_time);
@@ -295,7 +280,7 @@ GstFlowReturn generate_output(GstBaseTransform* self, GstBuffer** output) {
     Runner::Processed frame =
         runner.process(std::move(input), stream_time, settings, acquire_output);
     if (frame.finding) {
-      flow = hold(self, std::move(frame));
+      flow = hold(self, std::move(frame), arrival);
     } else {
       *output = frame.output.release();
     }
@@ -304,24 +289,23 @@ GstFlowReturn generate_output(GstBaseTransform* self, GstBuffer** output) {
 }
 
 void init_class(gpointer type_class, gpointer class_data) {
-  const auto* data = static_cast<const ClassData*>(class_data);
-  static_cast<Class*>(type_class)->data = data;
+  const auto* kind = static_cast<const ElementKind*>(class_data);
+  static_cast<Class*>(type_class)->kind = kind;
 
   GObjectClass* object_class = G_OBJECT_CLASS(type_class);
-  object_class->set_property = set_property;
-  object_class->get_property = get_property;
-  object_class->finalize = finalize;
-  guint id = 0;
-  for (const auto* properties : {&data->kind.properties, &data->shared_properties}) {
-    for (const Property& property : *properties) {
-      g_object_class_install_property(object_class, ++id, property.spec);
-    }
+  object_class->finalize = ElementInstance::finalize<gst_base_transform_get_type>;
+  install(object_class, kind->properties,
+          [](const void* self) -> auto& { return state_of(self).settings; });
+  install(object_class, GpuChoice::properties(),
+          [](const void* self) -> auto& { return state_of(self).gpu_choice; });
+  if (kind->is_inspector) {
+    install(object_class, stats_property(stats_of));
   }
 
   GstElementClass* element_class = GST_ELEMENT_CLASS(type_class);
   element_class->change_state = change_state;
   element_class->set_context = set_context;
-  const ElementNames& names = data->kind.names;
+  const ElementNames& names = kind->names;
   gst_element_class_set_static_metadata(element_class, names.title, names.classification,
                                         names.description, "The cudavision authors");
   const MiniRef<GstCaps> caps = supported_caps(true);
@@ -341,6 +325,7 @@ void init_class(gpointer type_class, gpointer class_data) {
   transform_class->propose_allocation = propose_allocation;
   transform_class->query = answer_query;
   transform_class->sink_event = handle_sink_event;
+  transform_class->submit_input_buffer = submit_input;
   transform_class->generate_output = generate_output;
   // generate_output does the work of these two. Without `transform`, though, GstBaseTransform
   // would go into passthrough and never ask for a pool.
@@ -351,22 +336,22 @@ void init_class(gpointer type_class, gpointer class_data) {
 }
 
 void init_instance(GTypeInstance* instance, gpointer type_class) {
-  auto* self = reinterpret_cast<Instance*>(instance);
-  self->state = new State(static_cast<Class*>(type_class)->data->kind);
-  gst_base_transform_set_qos_enabled(&self->parent, self->state->kind.drops_late_frames);
+  auto* self = reinterpret_cast<ElementInstance*>(instance);
+  self->state = new State(*static_cast<Class*>(type_class)->kind);
+  gst_base_transform_set_qos_enabled(&self->parent, !self->state->kind.is_inspector);
 }
 
 }  // namespace
 
 bool register_element(GstPlugin* plugin, ElementKind kind) {
   // Like the type that it describes, it is never freed.
-  const auto* data = new ClassData{std::move(kind)};
+  const auto* data = new ElementKind(std::move(kind));
   const GTypeInfo info{.class_size = sizeof(Class),
                        .class_init = init_class,
                        .class_data = data,
-                       .instance_size = sizeof(Instance),
+                       .instance_size = sizeof(ElementInstance),
                        .instance_init = init_instance};
-  const ElementNames& names = data->kind.names;
+  const ElementNames& names = data->names;
   const GType type = g_type_register_static(GST_TYPE_BASE_TRANSFORM, names.type, &info, {});
   return gst_element_register(plugin, names.factory, GST_RANK_NONE, type);
 }

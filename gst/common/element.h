@@ -134,7 +134,7 @@ struct ElementNames {
 struct ElementKind {
   ElementNames names;
   std::vector<Property> properties;
-  bool drops_late_frames;
+  bool is_inspector;
   CopySettings copy_settings;
   std::unique_ptr<Processor> (*make_processor)();
 };
@@ -148,7 +148,7 @@ bool register_element(GstPlugin* plugin) {
   Properties<Settings> properties;
   Element::declare(properties);
   return register_element(
-      plugin, {Element::kNames, properties.all(), !std::is_base_of_v<Inspector<Settings>, Element>,
+      plugin, {Element::kNames, properties.all(), std::is_base_of_v<Inspector<Settings>, Element>,
                copy_settings<Settings>,
                []() -> std::unique_ptr<Processor> { return std::make_unique<Element>(); }});
 }

@@ -49,6 +49,12 @@ class Properties {
         g_value_get_int, g_value_set_int);
   }
 
+  template <class Owner>
+  void flag(const char* name, bool Owner::* member, const char* help) {
+    add(g_param_spec_boolean(name, name, help, defaults_.*member, flags(false)), member,
+        g_value_get_boolean, g_value_set_boolean);
+  }
+
   // NULL and the empty string are the same.
   template <class Owner>
   void text(const char* name, std::string Owner::* member, const char* help) {

@@ -34,6 +34,8 @@ class SharedSettings {
     current_ = std::move(changed);
   }
 
+  void get(const Property& property, GValue* value) const { property.get(snapshot().get(), value); }
+
  private:
   CopySettings copy_;
   mutable std::mutex mutex_;

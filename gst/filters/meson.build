@@ -13,6 +13,7 @@ shared_module(
   calibration_sources,
   io_sources,
   regions_sources,
-  dependencies: [common_dep, calibration_deps, io_deps, regions_deps],
+  source_sources,
+  dependencies: [common_dep, calibration_deps, io_deps, regions_deps, source_deps],
   gnu_symbol_visibility: 'hidden',
 )

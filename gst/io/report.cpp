@@ -8,6 +8,7 @@
 
 #include "common/derived.h"
 #include "common/errors.h"
+#include "common/object.h"
 #include "common/settings.h"
 #include "io/events.h"
 #include "io/io.h"
@@ -28,21 +29,18 @@ struct ReportSettings {
   double min_duration = 0;  // seconds
 };
 
-const std::vector<Property>& properties() {
-  static const Properties<ReportSettings> declared = [] {
-    using Settings = ReportSettings;
-    Properties<Settings> table;
-    table.choice("emit", &Settings::emit, "GstCudaVisionEmit",
-                 {{Emit::kAll, "all", "Every result"},
-                  {Emit::kChange, "change", "Only when the best label changes"}},
-                 "Which results are written");
-    table.number("min-duration", &Settings::min_duration, 0, 86400,
-                 "For emit=change: seconds that a new label must last");
-    table.text("location", &Settings::location,
-               "The file to append to (unset or -: the standard output)");
-    return table;
-  }();
-  return declared.all();
+std::vector<Property> report_properties() {
+  using Settings = ReportSettings;
+  Properties<Settings> table;
+  table.choice("emit", &Settings::emit, "GstCudaVisionEmit",
+               {{Emit::kAll, "all", "Every result"},
+                {Emit::kChange, "change", "Only when the best label changes"}},
+               "Which results are written");
+  table.number("min-duration", &Settings::min_duration, 0, 86400,
+               "For emit=change: seconds that a new label must last");
+  table.text("location", &Settings::location,
+             "The file to append to (unset or -: the standard output)");
+  return table.all();
 }
 
 Json describe_class(const RankedClass& ranked) {
@@ -160,12 +158,9 @@ struct State {
   }
 };
 
-struct Instance {
-  GstBaseTransform parent;
-  State* state;
-};
+using ReportInstance = Instance<GstBaseTransform, State>;
 
-State& state_of(void* element) { return *static_cast<Instance*>(element)->state; }
+State& state_of(const void* element) { return ReportInstance::state_of(element); }
 
 GstFlowReturn report_buffer(GstBaseTransform* self, GstBuffer* buffer) {
   State& state = state_of(self);
@@ -182,19 +177,9 @@ GstFlowReturn report_buffer(GstBaseTransform* self, GstBuffer* buffer) {
 
 void init_class(gpointer type_class, gpointer /*data*/) {
   GObjectClass* object_class = G_OBJECT_CLASS(type_class);
-  object_class->set_property = [](GObject* self, guint id, const GValue* value, GParamSpec*) {
-    state_of(self).settings.set(properties()[id - 1], value);
-  };
-  object_class->get_property = [](GObject* self, guint id, GValue* value, GParamSpec*) {
-    properties()[id - 1].get(state_of(self).snapshot().get(), value);
-  };
-  object_class->finalize = [](GObject* self) {
-    delete &state_of(self);
-    G_OBJECT_CLASS(g_type_class_peek(GST_TYPE_BASE_TRANSFORM))->finalize(self);
-  };
-  for (guint id = 1; id <= properties().size(); ++id) {
-    g_object_class_install_property(object_class, id, properties()[id - 1].spec);
-  }
+  object_class->finalize = ReportInstance::finalize<gst_base_transform_get_type>;
+  install(object_class, report_properties(),
+          [](const void* self) -> auto& { return state_of(self).settings; });
 
   GstElementClass* element_class = GST_ELEMENT_CLASS(type_class);
   gst_element_class_set_static_metadata(
@@ -227,7 +212,7 @@ void init_class(gpointer type_class, gpointer /*data*/) {
 }
 
 void init_instance(GTypeInstance* instance, gpointer /*type_class*/) {
-  auto* self = reinterpret_cast<Instance*>(instance);
+  auto* self = reinterpret_cast<ReportInstance*>(instance);
   self->state = new State;
   gst_base_transform_set_passthrough(&self->parent, TRUE);
 }
@@ -237,7 +222,7 @@ void init_instance(GTypeInstance* instance, gpointer /*type_class*/) {
 bool register_report(GstPlugin* plugin) {
   const GType type = g_type_register_static_simple(GST_TYPE_BASE_TRANSFORM, "GstCudaReport",
                                                    sizeof(GstBaseTransformClass), init_class,
-                                                   sizeof(Instance), init_instance, {});
+                                                   sizeof(ReportInstance), init_instance, {});
   return gst_element_register(plugin, "cudareport", GST_RANK_NONE, type);
 }
 

@@ -34,5 +34,6 @@ void read_metadata(GstBuffer* buffer, py::dict& fields);
 
 void bind_kernels(py::module_& module);
 void bind_pipeline(py::module_& module);
+void register_stand_in_webcam();
 
 }  // namespace cudavision::harness

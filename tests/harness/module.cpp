@@ -56,6 +56,7 @@ PYBIND11_MODULE(harness, module) {
   gst_init(nullptr, nullptr);
   module.def("why_no_gpu", harness::why_no_gpu);
   module.def("free_gpu_bytes", harness::free_gpu_bytes);
+  harness::register_stand_in_webcam();
   harness::bind_kernels(module);
   harness::bind_pipeline(module);
 }

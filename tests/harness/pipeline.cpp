@@ -71,6 +71,9 @@ class Pipeline {
   void play() { gst_element_set_state(pipeline_.get(), GST_STATE_PLAYING); }
   void stop() { gst_element_set_state(pipeline_.get(), GST_STATE_NULL); }
 
+  void pause() { gst_element_set_state(pipeline_.get(), GST_STATE_PAUSED); }
+  void send_eos() { gst_element_send_event(pipeline_.get(), gst_event_new_eos()); }
+
   bool seek(gint64 position) {
     const auto flags = static_cast<GstSeekFlags>(GST_SEEK_FLAG_FLUSH | GST_SEEK_FLAG_ACCURATE);
     return gst_element_seek_simple(pipeline_.get(), GST_FORMAT_TIME, flags, position);
@@ -164,6 +167,19 @@ class Pipeline {
     return tags != nullptr ? OwnedString(gst_tag_list_to_string(tags)).get() : "";
   }
 
+  // However deep they lie.
+  std::vector<std::string> element_names() {
+    std::vector<std::string> names;
+    const std::unique_ptr<GstIterator, Releaser<gst_iterator_free>> all(
+        gst_bin_iterate_recurse(GST_BIN(pipeline_.get())));
+    const auto note = [](const GValue* element, gpointer data) {
+      static_cast<decltype(names)*>(data)->emplace_back(
+          GST_OBJECT_NAME(g_value_get_object(element)));
+    };
+    gst_iterator_foreach(all.get(), note, &names);
+    return names;
+  }
+
   // From now on, notes when each buffer passes a pad.
   void watch(const std::string& element, const std::string& pad_name) {
     const ObjectRef<GstPad> pad(gst_element_get_static_pad(find(element).get(), pad_name.c_str()));
@@ -243,6 +259,8 @@ void bind_pipeline(py::module_& module) {
       .def(py::init<const std::string&, bool>())
       .def("play", &Pipeline::play)
       .def("stop", &Pipeline::stop)
+      .def("pause", &Pipeline::pause)
+      .def("send_eos", &Pipeline::send_eos)
       .def("seek", &Pipeline::seek)
       .def("push", &Pipeline::push)
       .def("end", &Pipeline::end)
@@ -252,6 +270,7 @@ void bind_pipeline(py::module_& module) {
       .def("get", &Pipeline::get)
       .def("control", &Pipeline::control)
       .def("output_tags", &Pipeline::output_tags)
+      .def("element_names", &Pipeline::element_names)
       .def("watch", &Pipeline::watch)
       .def("passages", &Pipeline::passages)
       .def("latency", &Pipeline::latency)

@@ -1,0 +1,204 @@
+// A camera that comes and goes. Its connections feed one appsrc, which never learns of a loss.
+#include <gst/app/app.h>
+#include <pthread.h>
+
+#include <condition_variable>
+#include <format>
+#include <thread>
+
+#include "common/errors.h"
+#include "source/connection.h"
+#include "source/finishing.h"
+#include "source/parts.h"
+
+namespace cudavision {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+constexpr guint64 kMostWaitingFrames = 4;
+constexpr Seconds kFirstPause{0.25};
+constexpr Seconds kLongestPause{2};
+// Cameras lock an account after a few wrong passwords in a row.
+constexpr Seconds kPauseAfterLogin{30};
+
+// Gives frames the application's running time. They keep the camera's own spacing, but never lie in
+// the future, lag by much, or go back.
+class Restamper {
+ public:
+  GstClockTime operator()(GstClockTime now, GstClockTimeDiff age) {
+    constexpr GstClockTimeDiff kMostLag = GST_SECOND / 2;
+    // A lasting rise of the age is followed slowly.
+    constexpr GstClockTimeDiff kCreep = GST_MSECOND / 10;
+    const GstClockTimeDiff usual = std::min(least_age_.value_or(age) + kCreep, age);
+    least_age_ = age - usual > kMostLag ? age : usual;
+    const GstClockTimeDiff time = static_cast<GstClockTimeDiff>(now) - (age - *least_age_);
+    latest_ = std::max(time, latest_ + static_cast<GstClockTimeDiff>(GST_MSECOND));
+    return latest_;
+  }
+
+  void start_anew() { least_age_.reset(); }
+  [[nodiscard]] GstClockTimeDiff least_age() const { return least_age_.value_or(0); }
+
+ private:
+  std::optional<GstClockTimeDiff> least_age_;
+  GstClockTimeDiff latest_ = -static_cast<GstClockTimeDiff>(GST_MSECOND);
+};
+
+class Camera : public Input {
+ public:
+  explicit Camera(InputPlan plan)
+      : plan_(std::move(plan)),
+        outlet_(add_part(plan_.bin, "appsrc",
+                         {{"is-live", "true"},
+                          {"format", "time"},
+                          {"min-latency", std::to_string(40 * GST_MSECOND)},
+                          {"max-bytes", "0"},
+                          {"max-buffers", std::to_string(kMostWaitingFrames)},
+                          {"leaky-type", "downstream"}})) {
+    const std::string& uri = plan_.address.uri;
+    transport_ = uri.starts_with("rtspu:")   ? Transport::kUdp
+                 : !uri.starts_with("rtsp:") ? Transport::kTcp
+                                             : plan_.settings.transport;
+    // What is wrong with the settings shows at the start.
+    const Connection trial(plan_, first_approach(), {});
+    std::vector<GstElement*> chain{outlet_};
+    add_finishing(plan_.bin, plan_.decoding.keeps_on_gpu, chain);
+    link_in_order(chain);
+    const ObjectRef<GstPad> last = pad_of(chain.back(), "src");
+    add_probe(last.get(), GST_PAD_PROBE_TYPE_BUFFER, [this](GstPadProbeInfo& info) {
+      const GstClockTime now = gst_element_get_current_running_time(plan_.bin);
+      const GstClockTimeDiff wait = GST_CLOCK_DIFF(GST_BUFFER_PTS(info.data), now);
+      plan_.stats->count_frame(std::max<GstClockTimeDiff>(wait + least_age_, 0));
+      return GST_PAD_PROBE_OK;
+    });
+    gst_ghost_pad_set_target(GST_GHOST_PAD(plan_.output), last.get());
+  }
+
+  void play() override {
+    if (!thread_.joinable()) {
+      thread_ = std::jthread([this](const std::stop_token& stop) {
+        pthread_setname_np(pthread_self(), "cudavision-cam");
+        reporting_errors(plan_.bin, [&] { keep_connected(stop); });
+      });
+    }
+  }
+
+  void halt() override { thread_ = {}; }
+
+  void end(MiniRef<GstEvent> event) override {
+    thread_.request_stop();
+    gst_element_send_event(outlet_, event.release());
+  }
+
+ private:
+  [[nodiscard]] Approach first_approach() const { return {transport_ == Transport::kUdp}; }
+
+  void keep_connected(const std::stop_token& stop) {
+    Seconds pause = kFirstPause;
+    while (!stop.stop_requested()) {
+      const Loss loss = connect(stop);
+      if (stop.stop_requested()) {
+        return;
+      }
+      const std::string text = std::format("The camera {} {}", plan_.address.shown, loss.reason);
+      if (!plan_.settings.reconnect) {
+        throw ResourceError(loss.kind == Loss::Kind::kLogin ? GST_RESOURCE_ERROR_NOT_AUTHORIZED
+                                                            : GST_RESOURCE_ERROR_READ,
+                            text);
+      }
+      // A camera that stays down is reported once.
+      if (is_connected_ || text != latest_text_) {
+        latest_text_ = text;
+        announce("disconnected", text);
+        post_warning(plan_.bin, text + " Reconnecting.");
+      }
+      pause = is_connected_ ? kFirstPause : std::min(2 * pause, kLongestPause);
+      // By chance, so that the cameras of one server do not all come at once.
+      const Seconds wait = (loss.kind == Loss::Kind::kLogin ? kPauseAfterLogin : pause) *
+                           g_random_double_range(0.7, 1);
+      std::mutex mutex;
+      std::unique_lock lock(mutex);
+      std::condition_variable_any().wait_for(lock, stop, wait, [] { return false; });
+    }
+  }
+
+  // Until it is lost. Where it gives no frame at all, the other transport and decoder are tried.
+  Loss connect(const std::stop_token& stop) {
+    is_connected_ = false;
+    restamper_.start_anew();
+    const Connection::Receiver receiver{
+        [this](GstCaps* caps, const std::string& decoder) {
+          gst_app_src_set_caps(GST_APP_SRC(outlet_), caps);
+          decoder_ = decoder;
+        },
+        [this](MiniRef<GstBuffer> frame, GstClockTimeDiff age) { pass_on(std::move(frame), age); }};
+    for (Approach approach = first_approach();;) {
+      Loss loss = Connection(plan_, approach, receiver).run(stop);
+      if (is_connected_) {
+        return loss;
+      }
+      if (loss.kind == Loss::Kind::kTransport && transport_ == Transport::kAuto &&
+          !approach.uses_udp) {
+        approach.uses_udp = true;
+      } else if (loss.kind == Loss::Kind::kDecoder && plan_.decoding.cuda_device &&
+                 approach.uses_hardware) {
+        approach.uses_hardware = false;
+      } else {
+        return loss;
+      }
+    }
+  }
+
+  void pass_on(MiniRef<GstBuffer> frame, GstClockTimeDiff age) {
+    if (!std::exchange(is_connected_, true)) {
+      if (std::exchange(has_been_connected_, true)) {
+        plan_.stats->count_reconnect();
+      }
+      GST_BUFFER_FLAG_SET(frame.get(), GST_BUFFER_FLAG_DISCONT);
+      announce("connected", "");
+    }
+    const GstClockTime now = gst_element_get_current_running_time(plan_.bin);
+    if (GST_STATE(plan_.bin) != GST_STATE_PLAYING || !GST_CLOCK_TIME_IS_VALID(now)) {
+      return;
+    }
+    GST_BUFFER_PTS(frame.get()) = restamper_(now, age);
+    GST_BUFFER_DTS(frame.get()) = GST_CLOCK_TIME_NONE;
+    least_age_ = restamper_.least_age();
+    if (gst_app_src_get_current_level_buffers(GST_APP_SRC(outlet_)) >= kMostWaitingFrames) {
+      plan_.stats->count_drop();  // of the oldest
+    }
+    gst_app_src_push_buffer(GST_APP_SRC(outlet_), frame.release());
+  }
+
+  void announce(const char* state, const std::string& reason) const {
+    const auto valid = [](const std::string& text) {
+      return OwnedString(g_utf8_make_valid(text.c_str(), -1));
+    };
+    GstStructure* fields =
+        gst_structure_new("cudaurisrc", "state", G_TYPE_STRING, state, "stream-id", G_TYPE_STRING,
+                          valid(plan_.address.shown).get(), "reason", G_TYPE_STRING,
+                          valid(reason).get(), "decoder", G_TYPE_STRING, decoder_.c_str(), nullptr);
+    gst_element_post_message(plan_.bin, gst_message_new_element(GST_OBJECT(plan_.bin), fields));
+  }
+
+  InputPlan plan_;
+  GstElement* outlet_;
+  Transport transport_;
+  std::atomic<GstClockTimeDiff> least_age_ = 0;
+  std::string latest_text_;
+  // A connection's thread has these while it lives, and ours has them between connections.
+  Restamper restamper_;
+  std::string decoder_;
+  bool is_connected_ = false;
+  bool has_been_connected_ = false;
+  std::jthread thread_;
+};
+
+}  // namespace
+
+std::unique_ptr<Input> open_camera(InputPlan plan) {
+  return std::make_unique<Camera>(std::move(plan));
+}
+
+}  // namespace cudavision

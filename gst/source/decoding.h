@@ -1,0 +1,24 @@
+// Steers a decodebin or a uridecodebin: only video, and by the right GPU's decoders if they can.
+#pragma once
+
+#include <gst/gst.h>
+
+#include <optional>
+
+namespace cudavision {
+
+struct Decoding {
+  std::optional<int> cuda_device;  // without one, in software
+  bool keeps_on_gpu = false;
+
+  // What the decoders may put out.
+  [[nodiscard]] const char* raw_caps() const {
+    return keeps_on_gpu ? "video/x-raw(memory:CUDAMemory); video/x-raw" : "video/x-raw";
+  }
+
+  void steer(GstElement* decodebin) const;
+};
+
+bool is_decoder(GstElement* element);
+
+}  // namespace cudavision

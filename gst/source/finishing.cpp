@@ -1,0 +1,70 @@
+#include "source/finishing.h"
+
+#include <gst/video/video.h>
+
+#include "common/caps.h"
+#include "source/parts.h"
+
+namespace cudavision {
+namespace {
+
+std::string caps_text(const MiniRef<GstCaps>& caps) {
+  return OwnedString(gst_caps_to_string(caps.get())).get();
+}
+
+void put_on_white(GstVideoFrame& frame) {
+  for (int y = 0; y < GST_VIDEO_FRAME_HEIGHT(&frame); ++y) {
+    auto* pixel = static_cast<guint8*>(GST_VIDEO_FRAME_PLANE_DATA(&frame, 0)) +
+                  std::ptrdiff_t{y} * GST_VIDEO_FRAME_PLANE_STRIDE(&frame, 0);
+    for (int x = 0; x < GST_VIDEO_FRAME_WIDTH(&frame); ++x, pixel += 4) {
+      const int alpha = std::exchange(pixel[3], 255);
+      for (int channel = 0; channel < 3; ++channel) {
+        pixel[channel] = 255 - ((255 - pixel[channel]) * alpha + 127) / 255;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void add_finishing(GstElement* bin, bool on_gpu, std::vector<GstElement*>& chain) {
+  const auto add = [&](const char* factory, std::initializer_list<Setting> settings = {}) {
+    chain.push_back(add_part(bin, factory, settings));
+  };
+  const std::string our_formats = caps_text(supported_caps(false));
+  // It is missing where NVRTC is.
+  const bool turns_on_gpu = on_gpu && is_installed("cudaconvertscale");
+  add("videoconvert", {{"dither", "none"}});
+  if (turns_on_gpu) {
+    add("capsfilter", {{"caps", "video/x-raw(memory:CUDAMemory); " + our_formats}});
+    add("cudaupload");
+    add("cudaconvertscale", {{"video-direction", "auto"}});
+    return;
+  }
+  add("capsfilter", {{"caps", our_formats}});
+  add("videoflip", {{"video-direction", "auto"}});
+  add("videoconvertscale", {{"method", "bilinear2"}});
+  if (on_gpu) {
+    add("cudaupload");
+    add("capsfilter", {{"caps", "video/x-raw(memory:CUDAMemory)"}});
+  }
+}
+
+void add_flattening(GstElement* bin, std::vector<GstElement*>& chain) {
+  chain.push_back(add_part(bin, "videoconvert", {{"dither", "none"}}));
+  chain.push_back(add_part(bin, "capsfilter", {{"caps", "video/x-raw,format=RGBA"}}));
+  GstPad* pad = pad_of(chain.back(), "src").get();  // which owns the probe
+  add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, [pad](GstPadProbeInfo& info) {
+    info.data = gst_buffer_make_writable(GST_PAD_PROBE_INFO_BUFFER(&info));
+    GstVideoInfo video;
+    GstVideoFrame frame;
+    if (gst_video_info_from_caps(&video, MiniRef<GstCaps>(gst_pad_get_current_caps(pad)).get()) &&
+        gst_video_frame_map(&frame, &video, GST_PAD_PROBE_INFO_BUFFER(&info), GST_MAP_READWRITE)) {
+      const std::unique_ptr<GstVideoFrame, Releaser<gst_video_frame_unmap>> mapped(&frame);
+      put_on_white(frame);
+    }
+    return GST_PAD_PROBE_OK;
+  });
+}
+
+}  // namespace cudavision

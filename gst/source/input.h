@@ -1,0 +1,54 @@
+// cudaurisrc's work between its start and its stop, for a camera or for a recording.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "common/handles.h"
+#include "common/stats.h"
+#include "source/address.h"
+#include "source/decoding.h"
+
+namespace cudavision {
+
+enum class Transport : std::uint8_t { kAuto, kTcp, kUdp };
+
+struct SourceSettings {
+  std::string uri;
+  double timeout = 5;  // seconds
+  bool reconnect = true;
+  double duration = 0;  // seconds
+  Transport transport = Transport::kAuto;
+  int latency = 200;  // milliseconds
+  std::string webcam_caps;
+};
+
+struct InputPlan {
+  GstElement* bin;
+  GstPad* output;  // its ghost pad
+  StatsCounter* stats;
+  SourceSettings settings;
+  Address address;
+  Decoding decoding;
+  std::shared_ptr<GstContext> cuda_context;  // null without a GPU
+};
+
+// It adds its parts to the bin, where they stay until the bin has stopped.
+class Input {
+ public:
+  Input() = default;
+  virtual ~Input() = default;
+  Input(const Input&) = delete;
+  Input& operator=(const Input&) = delete;
+
+  virtual void play() {}
+  // Ends its own threads, before the parts stop.
+  virtual void halt() {}
+  // For an end-of-stream that the application sends.
+  virtual void end(MiniRef<GstEvent> event) = 0;
+};
+
+std::unique_ptr<Input> open_camera(InputPlan plan);
+std::unique_ptr<Input> open_recording(InputPlan plan);
+
+}  // namespace cudavision

@@ -1,0 +1,46 @@
+// Makes stock elements, and joins them to our code.
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "common/handles.h"
+
+namespace cudavision {
+
+using Setting = std::pair<const char*, std::string>;
+
+bool is_installed(const char* factory);
+
+// The bin owns the new element. Throws an error that names the element if it is not installed.
+GstElement* add_part(GstElement* bin, const char* factory,
+                     std::initializer_list<Setting> settings = {});
+
+void link_in_order(const std::vector<GstElement*>& parts);
+
+ObjectRef<GstPad> pad_of(GstElement* element, const char* name);
+
+// Such as "video/x-h264". Empty for empty or any caps.
+std::string media_type(const GstCaps* caps);
+
+// The text of an error or a warning, with the part of its details that users can read.
+std::string text_of(GstMessage* message);
+
+using Probe = std::function<GstPadProbeReturn(GstPadProbeInfo& info)>;
+void add_probe(GstPad* pad, int types, Probe probe);
+
+// `handler` takes the signal's Arguments after the emitter. It must not throw.
+template <class... Arguments, class Handler>
+void on_signal(gpointer emitter, const char* signal, Handler handler) {
+  const auto call = +[](gpointer, Arguments... arguments, gpointer data) {
+    return (*static_cast<Handler*>(data))(arguments...);
+  };
+  g_signal_connect_data(
+      emitter, signal, G_CALLBACK(call), new Handler(std::move(handler)),
+      [](gpointer data, GClosure*) { delete static_cast<Handler*>(data); }, G_CONNECT_DEFAULT);
+}
+
+}  // namespace cudavision

@@ -1,0 +1,223 @@
+// cudaurisrc: the bin, its properties and its one pad. An Input fills it at each start.
+#include <format>
+
+#include "common/errors.h"
+#include "common/gpu_choice.h"
+#include "common/object.h"
+#include "common/settings.h"
+#include "io/io.h"
+#include "source/input.h"
+#include "source/parts.h"
+
+namespace cudavision {
+namespace {
+
+struct Source {
+  GstPad* output = nullptr;
+  SharedSettings settings{copy_settings<SourceSettings>};
+  GpuChoice gpu_choice;
+  StatsCounter stats;
+  // These two are from start to stop.
+  std::optional<Address> address;
+  std::unique_ptr<Input> input;
+};
+
+using SourceInstance = Instance<GstBin, Source>;
+
+Source& source_of(const void* element) { return SourceInstance::state_of(element); }
+
+GstBinClass& bin_class() { return *static_cast<GstBinClass*>(g_type_class_peek(GST_TYPE_BIN)); }
+
+std::vector<Property> source_properties() {
+  using Settings = SourceSettings;
+  Properties<Settings> table;
+  table.that_change(Changes::kBeforeStart);
+  table.text("uri", &Settings::uri, "An rtsp:// camera, a webcam such as /dev/video0, or a file");
+  table.number("timeout", &Settings::timeout, 0.1, 3600,
+               "Seconds of silence after which a camera counts as lost");
+  table.flag("reconnect", &Settings::reconnect, "Reconnect to a lost camera, and do not fail");
+  table.number("duration", &Settings::duration, 0, 86400,
+               "Seconds that a photo lasts, at 30 frames/s (0: one frame)");
+  table.choice("transport", &Settings::transport, "GstCudaVisionTransport",
+               {{Transport::kAuto, "auto", "TCP, or UDP if that gives nothing"},
+                {Transport::kTcp, "tcp", "TCP"},
+                {Transport::kUdp, "udp", "UDP"}},
+               "How an RTSP camera sends its video");
+  table.number("latency", &Settings::latency, 0, 10'000,
+               "The longest wait for a late RTP packet, in milliseconds");
+  table.text("webcam-caps", &Settings::webcam_caps,
+             "A webcam's mode, such as image/jpeg,width=1280 (unset: MJPEG if it has that)");
+  return table.all();
+}
+
+// So does a pad that is not linked yet.
+bool downstream_takes_cuda(GstPad* output) {
+  const MiniRef<GstCaps> cuda(gst_caps_from_string("video/x-raw(memory:CUDAMemory)"));
+  return !gst_caps_is_empty(MiniRef<GstCaps>(gst_pad_peer_query_caps(output, cuda.get())).get());
+}
+
+void start(GstElement* self) {
+  Source& source = source_of(self);
+  const auto settings = std::static_pointer_cast<const SourceSettings>(source.settings.snapshot());
+  source.address.emplace(settings->uri);
+  source.stats.reset();
+  InputPlan plan{self, source.output, &source.stats, *settings, *source.address};
+  if (const std::unique_ptr<Gpu> gpu = source.gpu_choice.open(self)) {
+    plan.decoding = {driver::device_of(gpu->context()),
+                     is_installed("cudaupload") && downstream_takes_cuda(source.output)};
+    plan.cuda_context = MiniRef<GstContext>(gst_context_new_cuda_context(gpu->context()));
+  }
+  source.input = (source.address->is_camera() ? open_camera : open_recording)(std::move(plan));
+}
+
+void stop(GstElement* self) {
+  Source& source = source_of(self);
+  gst_ghost_pad_set_target(GST_GHOST_PAD(source.output), nullptr);
+  while (const GList* parts = GST_BIN_CHILDREN(self)) {
+    auto* part = GST_ELEMENT(parts->data);
+    gst_element_set_state(part, GST_STATE_NULL);
+    gst_bin_remove(GST_BIN(self), part);
+  }
+  source.input.reset();
+  source.gpu_choice.close();
+}
+
+GstStateChangeReturn change_state(GstElement* self, GstStateChange change) {
+  Source& source = source_of(self);
+  const bool starts = change == GST_STATE_CHANGE_READY_TO_PAUSED;
+  if (change == GST_STATE_CHANGE_PAUSED_TO_READY && source.input) {
+    source.input->halt();
+  }
+  const GstStateChangeReturn result = starts && !reporting_errors(self, [&] { start(self); })
+                                          ? GST_STATE_CHANGE_FAILURE
+                                          : bin_class().parent_class.change_state(self, change);
+  if (starts ? result == GST_STATE_CHANGE_FAILURE
+             : GST_STATE_TRANSITION_NEXT(change) <= GST_STATE_READY) {
+    stop(self);
+  } else if (change == GST_STATE_CHANGE_PAUSED_TO_PLAYING && source.input) {
+    source.input->play();
+  }
+  return result;
+}
+
+gboolean send_event(GstElement* self, GstEvent* event) {
+  if (GST_EVENT_TYPE(event) != GST_EVENT_EOS) {
+    return bin_class().parent_class.send_event(self, event);
+  }
+  // gst_element_send_event holds the state lock, so the input stays.
+  MiniRef<GstEvent> owned(event);
+  if (Input* input = source_of(self).input.get()) {
+    input->end(std::move(owned));
+  }
+  return TRUE;
+}
+
+void set_context(GstElement* self, GstContext* context) {
+  source_of(self).gpu_choice.offer_context(self, context);
+  bin_class().parent_class.set_context(self, context);
+}
+
+// What a part has to say does not name the input, or names it with its password.
+void handle_message(GstBin* self, GstMessage* message) {
+  const GstMessageType type = GST_MESSAGE_TYPE(message);
+  const std::optional<Address>& address = source_of(self).address;
+  if ((type != GST_MESSAGE_ERROR && type != GST_MESSAGE_WARNING) || !address) {
+    bin_class().handle_message(self, message);
+    return;
+  }
+  const MiniRef<GstMessage> owned(message);
+  const std::string cause = address->without_secrets(text_of(message));
+  if (type == GST_MESSAGE_WARNING) {
+    post_warning(GST_ELEMENT(self), std::format("{}: {}.", address->shown, cause));
+    return;
+  }
+  const bool is_downstream = cause.find("not-negotiated") != std::string::npos;
+  const ResourceError error(
+      GST_RESOURCE_ERROR_READ,
+      std::format("{} cannot be {} ({}).", address->shown,
+                  is_downstream          ? "given in a form that the next element takes"
+                  : address->is_camera() ? "passed on"
+                                         : "read as a photo or a video",
+                  cause));
+  post_error(GST_ELEMENT(self), error, std::source_location::current());
+}
+
+// Names the stream after its input. Also, it is upright now, and players must not turn it again.
+GstEvent* as_sent_on(GstEvent* event, const Address& address) {
+  MiniRef<GstEvent> owned(event);
+  if (GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START) {
+    GstEvent* start =
+        gst_event_new_stream_start(OwnedString(g_utf8_make_valid(address.shown.c_str(), -1)).get());
+    gst_event_set_group_id(start, gst_util_group_id_next());
+    return start;
+  }
+  if (GST_EVENT_TYPE(event) == GST_EVENT_TAG) {
+    GstTagList* tags = nullptr;
+    gst_event_parse_tag(event, &tags);
+    tags = gst_tag_list_copy(tags);
+    gst_tag_list_remove_tag(tags, GST_TAG_IMAGE_ORIENTATION);
+    return gst_event_new_tag(tags);
+  }
+  return owned.release();
+}
+
+void init_class(gpointer type_class, gpointer /*data*/) {
+  GObjectClass* object_class = G_OBJECT_CLASS(type_class);
+  object_class->finalize = SourceInstance::finalize<gst_bin_get_type>;
+  install(object_class, source_properties(),
+          [](const void* self) -> auto& { return source_of(self).settings; });
+  install(object_class, GpuChoice::properties(),
+          [](const void* self) -> auto& { return source_of(self).gpu_choice; });
+  install(object_class,
+          stats_property([](GstElement* self) { return source_of(self).stats.read(); }));
+
+  GstElementClass* element_class = GST_ELEMENT_CLASS(type_class);
+  element_class->change_state = change_state;
+  element_class->send_event = send_event;
+  element_class->set_context = set_context;
+  GST_BIN_CLASS(type_class)->handle_message = handle_message;
+  gst_element_class_set_static_metadata(
+      element_class, "Camera, video or photo", "Source/Video/Hardware",
+      "Decodes a URI into upright frames in CUDA memory, and reconnects to cameras",
+      "The cudavision authors");
+  static GstStaticPadTemplate output =
+      GST_STATIC_PAD_TEMPLATE("src", GST_PAD_SRC, GST_PAD_ALWAYS,
+                              GST_STATIC_CAPS("video/x-raw(memory:CUDAMemory); video/x-raw"));
+  gst_element_class_add_static_pad_template(element_class, &output);
+}
+
+void init_instance(GTypeInstance* instance, gpointer type_class) {
+  auto* self = reinterpret_cast<GstElement*>(instance);
+  auto* source = new Source{gst_ghost_pad_new_no_target_from_template(
+      "src", gst_element_class_get_pad_template(GST_ELEMENT_CLASS(type_class), "src"))};
+  reinterpret_cast<SourceInstance*>(instance)->state = source;
+  gst_element_add_pad(self, source->output);
+  add_probe(source->output, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, [source](GstPadProbeInfo& info) {
+    if (source->address) {
+      info.data = as_sent_on(GST_PAD_PROBE_INFO_EVENT(&info), *source->address);
+    }
+    return GST_PAD_PROBE_OK;
+  });
+  gst_pad_set_query_function(
+      source->output, [](GstPad* pad, GstObject* parent, GstQuery* query) -> gboolean {
+        const Source& own = source_of(parent);
+        return answer_stats_query(query, own.stats) ||
+               (GST_QUERY_TYPE(query) == GST_QUERY_CONTEXT &&
+                own.gpu_choice.answer_context_query(GST_ELEMENT(parent), query)) ||
+               gst_pad_query_default(pad, parent, query);
+      });
+  // It is a source also while it is empty.
+  gst_bin_set_suppressed_flags(GST_BIN(self), GST_ELEMENT_FLAG_SOURCE);
+  GST_OBJECT_FLAG_SET(self, GST_ELEMENT_FLAG_SOURCE);
+}
+
+}  // namespace
+
+bool register_uri_source(GstPlugin* plugin) {
+  const GType type =
+      g_type_register_static_simple(GST_TYPE_BIN, "GstCudaUriSrc", sizeof(GstBinClass), init_class,
+                                    sizeof(SourceInstance), init_instance, {});
+  return gst_element_register(plugin, "cudaurisrc", GST_RANK_NONE, type);
+}
+
+}  // namespace cudavision

@@ -1,0 +1,215 @@
+"""cudaurisrc on videos and photos."""
+
+import time
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from support import reference
+from support.commands import gst_launch, run
+from support.machine import ON_STAND_IN
+from support.pipelines import SECOND, Pipeline, app_sink, cpu_and_gpu
+
+ENCODINGS = {
+    "mp4": "x264enc key-int-max=10 ! mp4mux faststart=true",
+    "mkv": "x264enc key-int-max=10 ! matroskamux",
+    "ts": "x264enc key-int-max=10 ! mpegtsmux",
+}
+
+
+def source(path, backend="cpu", options=""):
+    return f'cudaurisrc name=source backend={backend} uri="{path}" {options}'
+
+
+def all_frames(elements):
+    with Pipeline(f"{elements} ! {app_sink()} wait-on-eos=false") as pipeline:
+        pipeline.finish()
+        return [pipeline.pull() for _ in range(pipeline.raw.get("source", "stats")["frames"])]
+
+
+def make_clip(path, between="identity", frames=40):
+    with Pipeline(
+        f"videotestsrc num-buffers={frames} horizontal-speed=3 "
+        f"! video/x-raw,format=I420,width=320,height=192 ! {between} "
+        f"! {ENCODINGS[path.suffix[1:]]} ! filesink location={path}"
+    ) as pipeline:
+        pipeline.finish()
+    return path
+
+
+def gradient(size):
+    """Smooth, so that JPEG keeps it, and unlike itself however it is turned."""
+    y, x = np.meshgrid(*(np.linspace(0, 1, side) for side in size[::-1]), indexing="ij")
+    return Image.fromarray((255 * np.dstack([x, y, (1 - x) * y * 0.5 + 0.2])).astype(np.uint8))
+
+
+def assert_shows(frame, photo, route):
+    assert (frame.memory, frame.width, frame.height) == (route.memory, *photo.size)
+    errors = abs(255 * reference.to_rgb(frame) - np.asarray(photo))
+    assert errors.mean() < 2
+
+
+@cpu_and_gpu
+@pytest.mark.parametrize(
+    ("name", "mode", "size", "options"),
+    [
+        ("a.jpg", "RGB", (320, 240), {}),
+        ("a.jpg", "RGB", (201, 133), {}),
+        ("a.jpg", "RGB", (320, 240), {"progressive": True}),
+        ("a.jpg", "RGB", (320, 240), {"subsampling": 0}),
+        ("a.jpg", "L", (201, 133), {}),
+        ("a.jpg", "CMYK", (201, 133), {}),
+        ("a.png", "RGB", (1, 1), {}),
+        ("a.png", "P", (201, 133), {}),
+        ("a.png", "RGBA", (201, 133), {}),
+        ("a.png", "LA", (201, 133), {}),
+        ("a.png", "I;16", (201, 133), {}),
+    ],
+    ids=lambda value: str(value).replace(" ", ""),
+)
+def test_photos_as_editors_save_them(route, name, mode, size, options, tmp_path):
+    if mode == "CMYK" and run("gst-inspect-1.0", "--exists", "avdec_mjpeg").returncode != 0:
+        pytest.skip("CMYK needs gst-libav")
+    stored = gradient(size).convert("L" if mode == "I;16" else mode)
+    expected = stored.convert("RGB")
+    if mode == "I;16":
+        stored = Image.fromarray(np.asarray(stored).astype(np.uint16) * 257)
+    elif mode.endswith("A"):
+        stored.putalpha(gradient(size).getchannel("G"))
+        white = Image.new("RGBA", size, "white")
+        expected = Image.alpha_composite(white, stored.convert("RGBA")).convert("RGB")
+    stored.save(tmp_path / name, quality=95, **options)
+    [frame] = all_frames(source(tmp_path / name, route.backend))
+    assert_shows(frame, expected, route)
+
+
+@cpu_and_gpu
+def test_a_png_of_16_bits_in_colour(route, tmp_path):
+    import cv2
+
+    photo = gradient((90, 70))
+    cv2.imwrite(str(tmp_path / "a.png"), np.asarray(photo)[..., ::-1].astype(np.uint16) * 257)
+    assert_shows(all_frames(source(tmp_path / "a.png", route.backend))[0], photo, route)
+
+
+@cpu_and_gpu
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_phones_photo_comes_upright(route, orientation, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    gradient((320, 240)).save(tmp_path / "a.jpg", exif=exif, quality=95)
+    [frame] = all_frames(source(tmp_path / "a.jpg", route.backend))
+    assert_shows(frame, ImageOps.exif_transpose(Image.open(tmp_path / "a.jpg")), route)
+
+
+@cpu_and_gpu
+def test_a_photo_lasts_for_its_duration(route, tmp_path):
+    path = tmp_path / "100% #1 é?.png"
+    gradient((64, 48)).save(path)
+    for named in [path, path.as_uri()]:
+        frames = all_frames(source(named, route.backend, "duration=0.5"))
+        assert [frame.pts for frame in frames] == [index * SECOND // 30 for index in range(15)]
+
+
+@cpu_and_gpu
+def test_a_video_comes_upright_and_ends(route, tmp_path):
+    clip = make_clip(tmp_path / "a.mp4", "taginject tags=image-orientation=rotate-90")
+    with Pipeline(
+        f"{source(clip, route.backend)} ! identity name=after ! {app_sink()}"
+    ) as pipeline:
+        frames = [pipeline.pull() for _ in range(40)]
+        assert "rotate-90" not in pipeline.raw.output_tags("after")
+        pipeline.finish()
+        decoders = pipeline.raw.element_names()
+    assert {(frame.memory, frame.width, frame.height) for frame in frames} == {
+        (route.memory, 192, 320)
+    }
+    assert any(name.startswith("nvh264dec") for name in decoders) == (
+        route.backend == "cuda" and not ON_STAND_IN
+    )
+
+
+@cpu_and_gpu
+def test_downstream_chooses_the_memory_the_format_and_the_size(route, tmp_path):
+    wanted = "video/x-raw,format=BGRx,width=100,height=60"
+    frame = all_frames(f"{source(make_clip(tmp_path / 'a.mkv'), route.backend)} ! {wanted}")[0]
+    assert (frame.memory, frame.format, frame.width) == ("system", "BGRx", 100)
+
+
+@cpu_and_gpu
+def test_a_video_seeks(route, tmp_path):
+    clip = make_clip(tmp_path / "a.mkv")
+    with Pipeline(f"{source(clip, route.backend)} ! {app_sink()} max-buffers=1") as pipeline:
+        first = pipeline.pull().pts
+        assert pipeline.raw.seek(first + SECOND)
+        assert pipeline.pull().pts == pytest.approx(first + SECOND, abs=SECOND / 30)
+
+
+@cpu_and_gpu
+@pytest.mark.parametrize(
+    ("clip", "count"),
+    [
+        ("bear_vp9_161x121.webm", 30),
+        ("rooftops_h265_10bit.mov", 5),
+        ("skyline_h264_fullrange.mp4", 7),
+    ],
+)
+def test_real_clips(route, clip, count, data):
+    frames = all_frames(source(data / "clips" / clip, route.backend))
+    assert (len(frames), frames[0].memory) == (count, route.memory)
+    assert reference.to_rgb(frames[0]).std() > 0.05
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.png"])
+def test_an_end_of_stream_from_the_application_ends_it_early(name, tmp_path):
+    path = tmp_path / name
+    make_clip(path, frames=300) if name == "a.mp4" else gradient((64, 48)).save(path)
+    with Pipeline(f"{source(path, options='duration=10')} ! fakesink sync=true") as pipeline:
+        time.sleep(0.3)
+        pipeline.raw.send_eos()
+        pipeline.finish()
+        assert pipeline.raw.get("source", "stats")["frames"] < 200
+
+
+@cpu_and_gpu
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.jpg", "a.png"])
+def test_a_damaged_file_ends_with_an_error_or_with_frames(route, name, tmp_path):
+    path = tmp_path / name
+    make_clip(path) if path.suffix[1:] in ENCODINGS else gradient((320, 240)).save(path)
+    whole = np.frombuffer(path.read_bytes(), np.uint8)
+    random = np.random.default_rng(7)
+    damaged = [whole[:size] for size in [1, 20, 300, len(whole) // 3, len(whole) - 9]]
+    for share in [0.001, 0.01, 0.1]:
+        damaged.append(np.where(random.random(len(whole)) < share, whole[::-1], whole))
+    for content in damaged:
+        path.write_bytes(content.tobytes())
+        with Pipeline(f"{source(path, route.backend)} ! fakesink") as pipeline:
+            pipeline.wait()
+            pipeline.raw.stop()
+            errors = pipeline.take("error")
+            assert (
+                str(path) in errors[0] if errors else pipeline.raw.get("source", "stats")["frames"]
+            )
+
+
+def test_what_is_no_video_is_named(tmp_path):
+    (tmp_path / "empty.mp4").touch()
+    (tmp_path / "text.mp4").write_text("text " * 99)
+    sound = (
+        "fakesrc num-buffers=9 sizetype=fixed sizemax=160 filltype=zero datarate=8000 format=time"
+    )
+    made = gst_launch(
+        f"{sound} ! audio/x-alaw,rate=8000,channels=1 ! matroskamux ! filesink location=sound.mkv",
+        cwd=tmp_path,
+    )
+    assert made.returncode == 0
+    for name, cause in [
+        ("absent.mp4", "No such file"),
+        (".", "is a folder"),
+        ("empty.mp4", "is empty"),
+        ("text.mp4", "cannot be read as a photo or a video"),
+        ("sound.mkv", "has no video"),
+    ]:
+        with Pipeline(f"{source(tmp_path / name)} ! fakesink") as pipeline:
+            assert cause in pipeline.error()
