@@ -61,6 +61,9 @@ subdir('kernels')
 subdir('python')
 if get_option('gstreamer')
   subdir('gst')
+  if get_option('examples')
+    subdir('examples')
+  endif
 endif
 subdir('tests')
 

@@ -29,7 +29,7 @@ class Classify : public Inspector<ClassifySettings> {
     recipe_ = static_cast<const Recipe&>(settings());
     adopt(std::make_shared<Classifier>(recipe_, cuda_device(), settings().batch_size));
     if (!settings().dump_inputs.empty()) {
-      dump_.emplace(settings().dump_inputs);
+      dump_.emplace(settings().dump_inputs, std::array{settings().model, settings().labels});
     }
   }
 

@@ -1,6 +1,7 @@
 // Writes the model's inputs to a file, as one NumPy array after another.
 #pragma once
 
+#include <filesystem>
 #include <format>
 #include <fstream>
 #include <span>
@@ -13,8 +14,14 @@ namespace cudavision {
 
 class InputDump {
  public:
-  explicit InputDump(const std::string& path)
-      : name_{"dump-inputs", path}, file_(path, std::ios::binary) {
+  InputDump(const std::string& path, std::span<const std::string> files_in_use)
+      : name_{"dump-inputs", path} {
+    for (const std::string& other : files_in_use) {
+      if (std::error_code absent; std::filesystem::equivalent(path, other, absent)) {
+        throw name_.error("is the model or its labels, and would replace that. Name another.");
+      }
+    }
+    file_.open(path, std::ios::binary);
     check();
   }
 

@@ -86,9 +86,10 @@ class Camera : public Input {
 
   void halt() override { thread_ = {}; }
 
-  void end(MiniRef<GstEvent> event) override {
+  // appsrc would hold an end that comes as an event back until it has had caps.
+  void end() override {
     thread_.request_stop();
-    gst_element_send_event(outlet_, event.release());
+    gst_app_src_end_of_stream(GST_APP_SRC(outlet_));
   }
 
  private:

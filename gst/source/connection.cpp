@@ -13,6 +13,8 @@ using namespace std::chrono_literals;
 // Beyond these, the decoder is too slow.
 constexpr guint kMostWaitingFrames = 30;
 constexpr GstClockTime kLongestWait = GST_SECOND / 2;
+// A server may take a second or more over its handshake.
+constexpr double kLeastSecondsToConnect = 5;
 // Cameras send a key frame far more often.
 constexpr auto kLongestTimeToDecode = 60s;
 
@@ -49,7 +51,8 @@ void Connection::add_rtsp(bool uses_udp) {
                                  {"tcp-timeout", "0"},
                                  {"udp-reconnect", "false"}});
   const Address& address = plan_.address;
-  if (!gst_uri_handler_set_uri(GST_URI_HANDLER(source), address.uri.c_str(), nullptr)) {
+  if (address.uri.ends_with("://") || address.uri.find(":///") != std::string::npos ||
+      !gst_uri_handler_set_uri(GST_URI_HANDLER(source), address.uri.c_str(), nullptr)) {
     throw std::invalid_argument(std::format(
         "{} is no RTSP address. Write it as rtsp://user:password@host:554/path.", address.shown));
   }
@@ -167,7 +170,8 @@ Loss Connection::run(const std::stop_token& stop) {
 }
 
 std::optional<Loss> Connection::silence() const {
-  const std::chrono::duration<double> timeout(plan_.settings.timeout);
+  const std::chrono::duration<double> timeout(
+      std::max(plan_.settings.timeout, has_data_ ? 0 : kLeastSecondsToConnect));
   if (Clock::now() - latest_data_.load() > timeout) {
     return Loss{std::format("sent no video for {} s.", timeout.count()),
                 has_video_ && !has_data_ ? Loss::Kind::kTransport : Loss::Kind::kOther};

@@ -45,7 +45,7 @@ class Input {
   // Ends its own threads, before the parts stop.
   virtual void halt() {}
   // For an end-of-stream that the application sends.
-  virtual void end(MiniRef<GstEvent> event) = 0;
+  virtual void end() = 0;
 };
 
 std::unique_ptr<Input> open_camera(InputPlan plan);

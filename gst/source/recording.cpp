@@ -54,7 +54,7 @@ class Recording : public Input {
   }
 
   // A demuxer or imagefreeze would go on, whatever is sent to the source before it.
-  void end(MiniRef<GstEvent> /*event*/) override { is_ending_ = true; }
+  void end() override { is_ending_ = true; }
 
  private:
   void fail(const std::string& problem) const {

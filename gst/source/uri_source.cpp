@@ -105,9 +105,9 @@ gboolean send_event(GstElement* self, GstEvent* event) {
     return bin_class().parent_class.send_event(self, event);
   }
   // gst_element_send_event holds the state lock, so the input stays.
-  MiniRef<GstEvent> owned(event);
+  const MiniRef<GstEvent> owned(event);
   if (Input* input = source_of(self).input.get()) {
-    input->end(std::move(owned));
+    input->end();
   }
   return TRUE;
 }

@@ -8,6 +8,8 @@ from typing import Literal
 
 import torch
 
+from cudavision.files import replacing
+
 CARD_FILE_NAME = "cudavision.json"
 NEWEST_VERSION = 2
 
@@ -40,16 +42,22 @@ class Card:
         version = card.get("version")
         if version not in range(1, NEWEST_VERSION + 1):
             raise ValueError(
-                f"its version is {version}, and this release reads 1 to {NEWEST_VERSION}"
+                f"it has version {version}, and this release reads up to {NEWEST_VERSION}. "
+                "Upgrade cudavision"
             )
         names = {field.name for field in fields(cls)} - ({"filters"} if version == 1 else set())
         if missing := names - card.keys() - {"source"}:
             raise ValueError(f"it lacks {', '.join(sorted(missing))}")
+        labels = card["labels"]
+        if not isinstance(labels, list) or not all(isinstance(each, str) for each in labels):
+            raise ValueError("labels must be a list of strings")
+        if card["output"] not in ("logits", "probabilities"):
+            raise ValueError('output must be "logits" or "probabilities"')
         return cls(**{name: card[name] for name in names & card.keys()})
 
 
 def save_model(module: torch.jit.ScriptModule, card: Card, path: Path) -> None:
-    with path.open("wb") as file:
+    with replacing(path) as unfinished, unfinished.open("wb") as file:
         torch.jit.save(module, file, _extra_files={CARD_FILE_NAME: card.to_json()})
 
 

@@ -26,6 +26,7 @@ class Classifier:
     network: Callable[[Tensor], Any]
     card: Card
     device: torch.device
+    is_package: bool
 
     def input_for(self, picture: Tensor) -> Tensor:
         return ModelInput(self.card).forward(picture.to(self.device))
@@ -40,8 +41,15 @@ class Classifier:
                 f"The model fails on an input of {list(inputs.shape)} "
                 f"({str(error).strip().splitlines()[-1]}). Check its card."
             ) from error
-        first: Tensor = result[0] if isinstance(result, tuple | list) else result
+        first = result[0] if isinstance(result, tuple | list) else result
+        if not isinstance(first, Tensor):
+            raise CudavisionError("The model does not return one score a class, as a tensor.")
         scores = first.float().reshape(len(inputs), -1)
+        if self.card.labels and len(self.card.labels) != scores.size(1):
+            raise CudavisionError(
+                f"The card has {len(self.card.labels)} labels, but the model has {scores.size(1)} "
+                "outputs. Export it again."
+            )
         if scores.isnan().any():
             raise CudavisionError("The model's scores hold NaN. Check its weights.")
         if self.card.output == "probabilities":
@@ -49,7 +57,7 @@ class Classifier:
         return scores.softmax(1) if scores.size(1) > 1 else scores.sigmoid()
 
     def label_of(self, class_id: int) -> str:
-        return self.card.labels[class_id] if class_id < len(self.card.labels) else str(class_id)
+        return self.card.labels[class_id] if self.card.labels else str(class_id)
 
 
 def load_classifier(path: Path, device: str | None = None) -> Classifier:
@@ -66,12 +74,16 @@ def load_classifier(path: Path, device: str | None = None) -> Classifier:
             "Make one with `cudavision train` or `cudavision export`."
         ) from error
     try:
-        classifier = Classifier(network, Card.from_json(text) if text else Card(), where)
+        classifier = Classifier(
+            network, Card.from_json(text) if text else Card(), where, is_package
+        )
         classifier.input_for(torch.zeros(3, 1, 1, dtype=torch.uint8))
     except CudavisionError:
         raise
     except (ValueError, TypeError, RuntimeError) as error:
-        raise CudavisionError(f"The card in {path} is invalid ({first_line(error)}).") from error
+        raise CudavisionError(
+            f"The card in {path} cannot be used ({first_line(error)})."
+        ) from error
     return classifier
 
 
@@ -88,6 +100,7 @@ def load_torchscript(path: Path, device: torch.device) -> Loaded:
 
 def load_package(path: Path, _device: torch.device) -> Loaded:
     """It runs where it was compiled for."""
+    import torch._inductor.codecache  # which the loader uses, and does not import
     from torch._inductor import aoti_load_package
 
     package = aoti_load_package(str(path))

@@ -1,6 +1,7 @@
 """The `cudavision` command."""
 
 import argparse
+import io
 import math
 import re
 import sys
@@ -43,7 +44,7 @@ def seed(text: str) -> int:
 def format_name(text: str) -> str:
     if not re.fullmatch(r"\w+", text):
         raise ValueError(text)
-    return text
+    return text.upper().replace("X", "x")  # as in BGRx
 
 
 def add_device_option(command: argparse.ArgumentParser) -> None:
@@ -173,6 +174,22 @@ def run_demo(arguments: argparse.Namespace) -> None:
     demo.run_demo(arguments.input, arguments.output, arguments.model)
 
 
+def add_doctor_options(doctor: argparse.ArgumentParser) -> None:
+    doctor.add_argument(
+        "line", nargs=argparse.REMAINDER, help="a launch line: where do its frames leave the GPU?"
+    )
+
+
+def run_doctor(arguments: argparse.Namespace) -> None:
+    from cudavision.crossings import report_crossings
+    from cudavision.doctor import has_usable_gpu, report_machine
+
+    if arguments.line:
+        report_crossings(arguments.line, has_usable_gpu())
+    else:
+        report_machine()
+
+
 # Each imports what it needs when it runs, as some libraries take seconds to load.
 COMMANDS = {
     "demo": ("decode, zoom ball, classify and encode", add_demo_options, run_demo),
@@ -180,6 +197,7 @@ COMMANDS = {
     "train": ("train a model on a folder of pictures", add_train_options, run_train),
     "predict": ("print the class of each picture", add_predict_options, run_predict),
     "verify": ("compare cudaclassify with the Python path", add_verify_options, run_verify),
+    "doctor": ("check this machine, or a launch line", add_doctor_options, run_doctor),
 }
 
 
@@ -191,6 +209,8 @@ def main(words: list[str] | None = None) -> int:
         add_options(command)
         command.set_defaults(run=run)
     arguments = parser.parse_args(words)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="surrogateescape")  # a file's name need not be UTF-8
     try:
         arguments.run(arguments)
     except (CudavisionError, OSError) as error:

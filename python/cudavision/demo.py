@@ -7,6 +7,8 @@ from collections import defaultdict
 from importlib.resources import files
 from pathlib import Path
 
+from PIL import Image
+
 from cudavision.errors import CudavisionError
 from cudavision.files import cache_folder, replacing
 from cudavision.launch import (
@@ -17,14 +19,13 @@ from cudavision.launch import (
     path_property,
     run_pipeline,
 )
-from cudavision.media import read_photo, video_seconds
+from cudavision.media import open_photo, video_seconds
 
 DEFAULT_MODEL = "timm/resnet18.a1_in1k"
 PHOTO_SECONDS = 5
-PHOTO_FRAME_RATE = 30
 CLASSES_SHOWN = 5
-# What H.264 in 4:2:0 takes, and every player plays.
-EVEN_NV12 = "format=NV12,width=[2,16384,2],height=[2,16384,2]"
+# H.264 players and NVENC stop at 4096. H.264 in 4:2:0 also needs even sizes.
+LONGEST_PHOTO_SIDE = 3840
 
 
 def run_demo(source: Path | None, output: Path, model: Path | None) -> None:
@@ -74,36 +75,29 @@ def default_model() -> Path:
 
 def decoding_of(source: Path) -> tuple[Pipeline, float | None]:
     """The elements up to upright NV12 frames, and the seconds that they will give."""
-    if photo := read_photo(source):
-        # Kept, so that the printed launch line can be run again.
-        prepared = cache_folder() / f"photo-{photo.width}-{zlib.crc32(photo.tobytes()):08x}.png"
-        with replacing(prepared) as unfinished:
-            photo.save(unfinished, "PNG", compress_level=1, icc_profile=None)
-        return [
-            ["filesrc", path_property("location", prepared)],
-            ["pngdec"],
-            ["videoconvert"],
-            ["imagefreeze", f"num-buffers={PHOTO_SECONDS * PHOTO_FRAME_RATE}"],
-            [f"video/x-raw,format=NV12,colorimetry=bt709,framerate={PHOTO_FRAME_RATE}/1"],
-        ], PHOTO_SECONDS
+    memory = "video/x-raw(memory:CUDAMemory)" if has_element("cudaconvertscale") else "video/x-raw"
+    photo = open_photo(source)
+    if photo is None:
+        caps = f"{memory},format=NV12,width=[2,16384,2],height=[2,16384,2]"
+        return [["cudaurisrc", path_property("uri", source)], [caps]], video_seconds(source)
 
-    decoder = [["filesrc", path_property("location", source)], ["decodebin3"], ["videoconvert"]]
-    if has_element("cudaconvertscale"):
-        # videoconvert and cudaupload pass NVDEC's frames on as they are.
-        upright = [
-            ["cudaupload"],
-            ["cudaconvertscale", "video-direction=auto"],
-            # It leaves the tag, by which players would turn the picture once more.
-            ["taginject", "tags=image-orientation=rotate-0"],
-            [f"video/x-raw(memory:CUDAMemory),{EVEN_NV12}"],
-        ]
-    else:
-        upright = [
-            ["videoflip", "video-direction=auto"],
-            ["videoconvertscale"],
-            [f"video/x-raw,{EVEN_NV12}"],
-        ]
-    return [*decoder, *upright], video_seconds(source)
+    if not is_jpeg_or_png(source):
+        # Kept, so that the printed launch line can be run again.
+        source = cache_folder() / f"photo-{photo.width}-{zlib.crc32(photo.tobytes()):08x}.png"
+        with replacing(source) as unfinished:
+            photo.save(unfinished, "PNG", compress_level=1, icc_profile=None)
+    scale = min(LONGEST_PHOTO_SIDE / max(photo.size), 1)
+    width, height = (max(round(scale * side) // 2 * 2, 2) for side in photo.size)
+    size = f"width={width},height={height},pixel-aspect-ratio=1/1"
+    return [
+        ["cudaurisrc", path_property("uri", source), f"duration={PHOTO_SECONDS}"],
+        [f"{memory},format=NV12,colorimetry=bt709,{size}"],
+    ], PHOTO_SECONDS
+
+
+def is_jpeg_or_png(photo: Path) -> bool:
+    with Image.open(photo) as stored:
+        return stored.format in ("JPEG", "MPO", "PNG")
 
 
 def encoder() -> list[str]:

@@ -7,14 +7,33 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from cudavision.errors import CudavisionError
 from cudavision.launch import in_english
 
-# H.264 players and NVENC stop at 4096.
-LONGEST_PHOTO_SIDE = 3840
 MOST_FRAME_SIDE = 16384
+# ImageOps.exif_transpose also writes the EXIF again, and fails on a tag that is mistyped.
+TURN_FOR_ORIENTATION = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+def in_8_bits(stored: Image.Image) -> Image.Image:
+    """As L, RGB or RGBA. Pillow's own conversion would clip deeper samples."""
+    if stored.mode in ("I", "F"):
+        raise ValueError("it has 32 bits a sample, and so no known white. Save it with 8 or 16")
+    if stored.mode.startswith("I;16"):
+        return Image.fromarray((np.asarray(stored) / 257).round().astype(np.uint8))
+    if stored.has_transparency_data:
+        return stored.convert("RGBA")
+    return stored.convert("L" if stored.mode == "L" else "RGB")
 
 
 def open_photo(path: Path) -> Image.Image | None:
@@ -24,25 +43,15 @@ def open_photo(path: Path) -> Image.Image | None:
             # Pillow recognises MPEG video, but cannot read it.
             if stored.format == "MPEG":
                 return None
-            photo = ImageOps.exif_transpose(stored)
+            photo = in_8_bits(stored)
+            turn = TURN_FOR_ORIENTATION.get(stored.getexif().get(ExifTags.Base.Orientation, 1))
     except UnidentifiedImageError:
         return None
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise CudavisionError(f"The photo {path} cannot be read: {error}") from error
-    if photo.mode.startswith("I"):  # 16-bit grey, which convert() would clip
-        photo = photo.point(lambda level: level / 257)
-    if photo.has_transparency_data:
-        white = Image.new("RGBA", photo.size, "white")
-        photo = Image.alpha_composite(white, photo.convert("RGBA"))
-    return photo.convert("RGB")
-
-
-def read_photo(path: Path) -> Image.Image | None:
-    """The same, of a size that H.264 takes."""
-    if photo := open_photo(path):
-        photo.thumbnail((LONGEST_PHOTO_SIDE, LONGEST_PHOTO_SIDE))
-        return photo.crop((0, 0, max(photo.width // 2 * 2, 2), max(photo.height // 2 * 2, 2)))
-    return None
+    except Exception as error:  # Pillow's decoders raise errors of many kinds
+        raise CudavisionError(f"The photo {path} cannot be read: {error}.") from error
+    if photo.mode == "RGBA":
+        photo = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo)
+    return (photo if turn is None else photo.transpose(turn)).convert("RGB")
 
 
 def read_picture(path: Path) -> torch.Tensor:

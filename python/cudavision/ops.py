@@ -31,8 +31,10 @@ library = torch.library.Library("cudavision", "DEF")
 operations = torch.ops.cudavision
 
 
-def fake_filtered(image: Tensor, *_: object, **__: object) -> Tensor:
+def fake_filtered(image: Tensor, further: object = None, *_: object) -> Tensor:
     """Channels that are interleaved stay so, and all else becomes contiguous."""
+    if isinstance(further, Tensor) and further.device != image.device:
+        raise ValueError(f"Expected all on {image.device}, but one tensor is on {further.device}.")
     if image.dim() >= 3 and image.stride(-3) == 1 and 1 < image.size(-3) == image.stride(-1):
         return image.new_empty(image.movedim(-3, -1).shape).movedim(-1, -3)
     return image.new_empty(image.shape)
@@ -79,6 +81,8 @@ def register() -> None:
             torch.library.register_autograd(
                 full_name, gradients.backward_of(name), setup_context=gradients.keep, lib=library
             )
+            for device in ["cpu", "cuda"]:
+                torch.library.register_autocast(full_name, device, torch.float32, lib=library)
         if problem:
             torch.library.impl(full_name, ["cpu", "cuda"], refuse, lib=library)
 

@@ -3,19 +3,26 @@
 Pictures in a sample are filtered, and labels pass through.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import PIL.Image
 from torch import Tensor
+from torch.utils._pytree import tree_map
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 from cudavision import functional
 from cudavision.arrays import Array, as_tensor
 from cudavision.functional import Border, Cover, Interpolation, SobelOutput
+from cudavision.media import in_8_bits
 
 __all__ = ["Clahe", "Gaussian", "Gray", "Histeq", "Mask", "Remap", "Sobel", "ZoomBall"]
+
+
+def is_picture_array(item: object) -> bool:
+    is_array = hasattr(item, "__dlpack__") or hasattr(item, "__cuda_array_interface__")
+    return is_array and getattr(item, "ndim", 3) >= 2
 
 
 class Filter(v2.Transform):  # type: ignore[misc]  # torchvision has no annotations
@@ -24,16 +31,15 @@ class Filter(v2.Transform):  # type: ignore[misc]  # torchvision has no annotati
 
     def forward(self, *sample: Any) -> Any:
         # torchvision would pass another library's array on, unfiltered.
-        if len(sample) == 1 and not isinstance(
-            sample[0], tv_tensors.TVTensor | PIL.Image.Image | Mapping | Sequence
-        ):
-            return self.filter(as_tensor(sample[0]))
-        return super().forward(*sample)
+        whole = tree_map(lambda item: as_tensor(item) if is_picture_array(item) else item, sample)
+        if len(whole) == 1 and type(whole[0]) is Tensor:
+            return self.filter(whole[0])
+        return super().forward(*whole)
 
     def transform(self, item: Any, params: dict[str, Any]) -> Any:
         if isinstance(item, PIL.Image.Image):
-            known = item if item.mode in ("L", "RGB", "RGBA") else item.convert("RGB")
-            return v2.functional.to_pil_image(self.filter(v2.functional.pil_to_tensor(known)))
+            image = v2.functional.pil_to_tensor(in_8_bits(item))
+            return v2.functional.to_pil_image(self.filter(image))
         if not isinstance(item, tv_tensors.TVTensor):
             return self.filter(item)
         if not isinstance(item, tv_tensors.Image | tv_tensors.Video):

@@ -57,7 +57,7 @@ def verify(model: Path, source: Path, options: Options) -> Comparison:
             path_property("model", model),
             path_property("dump-inputs", dump),
             f"backend={classifier.device.type}",
-            f"precision={options.precision}",
+            f"precision={'auto' if classifier.is_package else options.precision}",
         ]
         results: list[Result] = []
         run_pipeline([*frames, classify, ["fakesink"]], results.append, warn)

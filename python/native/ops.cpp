@@ -190,11 +190,15 @@ Tensor filter_and_normalize_op(const Tensor& image, std::string_view filters,
 // only the calls that need a gradient go there.
 void skip_needless_autograd(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
                             torch::jit::Stack* stack) {
-  const auto needs_gradient = [](const c10::IValue& value) {
-    return value.isTensor() && value.toTensor().requires_grad();
-  };
-  if (std::ranges::any_of(torch::jit::last(*stack, op.schema().arguments().size()),
-                          needs_gradient)) {
+  bool needs_gradient = false;
+  for (const c10::IValue& value : torch::jit::last(*stack, op.schema().arguments().size())) {
+    if (value.isTensor()) {
+      TORCH_CHECK_NOT_IMPLEMENTED(!value.toTensor()._fw_grad(0).defined(), op.schema().name(),
+                                  " has no forward-mode gradient. Use backward().");
+      needs_gradient = needs_gradient || value.toTensor().requires_grad();
+    }
+  }
+  if (needs_gradient) {
     // Python's kernel is still the one for this key.
     op.redispatchBoxed((keys & c10::after_autograd_keyset).add(c10::DispatchKey::AutogradOther),
                        stack);
@@ -205,8 +209,8 @@ void skip_needless_autograd(const c10::OperatorHandle& op, c10::DispatchKeySet k
 }
 
 void implement_autograd(torch::Library& library) {
-  for (const char* name :
-       {"gray", "gaussian", "sobel", "histeq", "clahe", "zoom_ball", "remap", "mask"}) {
+  for (const char* name : {"gray", "gaussian", "sobel", "histeq", "clahe", "zoom_ball", "remap",
+                           "mask", "filter_and_normalize"}) {
     library.impl(name, torch::CppFunction::makeFromBoxedFunction<skip_needless_autograd>());
   }
 }

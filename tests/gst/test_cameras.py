@@ -1,6 +1,5 @@
 """cudaurisrc on a real RTSP server, and on a stand-in for a webcam."""
 
-import io
 import json
 import time
 from itertools import pairwise
@@ -8,7 +7,6 @@ from itertools import pairwise
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
 
 from cudavision.card import Card
 from support import models, reference
@@ -16,6 +14,7 @@ from support.launching import Launch
 from support.machine import IS_SANITIZED, ON_STAND_IN
 from support.pipelines import ROUTES, SECOND, Pipeline, app_sink, cpu_and_gpu
 from support.rtsp import PASSWORD, Server, free_port, needs_server, wait_until
+from support.webcam import plug_in
 
 RED = (1, 0, 0)
 
@@ -261,18 +260,6 @@ def test_it_pauses_and_starts_again(tmp_path):
             pipeline.raw.stop(), pipeline.raw.play()
             assert mean_color(pipeline.pull()) == pytest.approx(RED, abs=0.03)
         assert server.log.read_text().count("is reading from") == 2
-
-
-def plug_in(device, kind, width, height):
-    size = f"width={width},height={height},framerate=30/1"
-    if kind == "YUY2":
-        caps = f"video/x-raw,format=YUY2,colorimetry=bt601,{size}"
-        frame = bytes([81, 90, 81, 240]) * (width * height // 2)
-    else:
-        Image.new("RGB", (width, height), "red").save(file := io.BytesIO(), "JPEG", subsampling=1)
-        caps, frame = f"image/jpeg,{size}", file.getvalue()
-    device.with_suffix(".new").write_bytes(f"{caps}\n".encode() + frame)
-    device.with_suffix(".new").rename(device)
 
 
 @cpu_and_gpu

@@ -156,3 +156,6 @@ def test_a_dump_that_cannot_be_written(tmp_path):
     model = models.save(models.MeanColor(), tmp_path / "model.pt")
     assert "No such file" in error_of_classify(model, dump_inputs=tmp_path / "absent/inputs.npy")
     assert "No space left" in error_of_classify(model, dump_inputs="/dev/full")
+    before = model.read_bytes()
+    assert "would replace" in error_of_classify(model, dump_inputs=model)
+    assert model.read_bytes() == before

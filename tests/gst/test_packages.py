@@ -6,6 +6,7 @@ import zipfile
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from support.commands import cudavision
 from support.models import flat_rgb
@@ -99,3 +100,9 @@ def test_a_package_for_another_device(package, tmp_path):
 def test_a_truncated_package(package, tmp_path):
     (tmp_path / "cut.pt2").write_bytes(package.read_bytes()[:-100])
     assert "truncated" in error_of(ROUTE.element("classify", model=tmp_path / "cut.pt2"))
+
+
+@on_this_device
+def test_predict_loads_a_package_in_a_fresh_process(package, tmp_path):
+    Image.new("RGB", (12, 8), "blue").save(tmp_path / "a.png")
+    assert "\tblue\t1.0" in cudavision("predict", package, tmp_path / "a.png").stdout

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from support.commands import run
-from support.machine import BUILD, ROOT, WITHOUT_GPU
+from support.machine import ROOT, WITH_STAND_IN, WITHOUT_GPU
 from support.pipelines import has_gpu
 
 
@@ -14,10 +14,7 @@ def run_pytest(*arguments, env):
 
 @pytest.fixture
 def stand_in(tmp_path):
-    return {
-        "LD_PRELOAD": str(BUILD / "tests/harness/stand-in-driver.preload"),
-        "GST_REGISTRY": str(tmp_path / "registry"),
-    }
+    return WITH_STAND_IN | {"GST_REGISTRY": str(tmp_path / "registry")}
 
 
 def test_the_elements_gpu_paths_on_the_stand_in_driver(stand_in):

@@ -56,6 +56,11 @@ PYBIND11_MODULE(harness, module) {
   gst_init(nullptr, nullptr);
   module.def("why_no_gpu", harness::why_no_gpu);
   module.def("free_gpu_bytes", harness::free_gpu_bytes);
+  module.def("load_plugin", [](const char* path) {
+    if (!cudavision::ObjectRef<GstPlugin>(gst_plugin_load_file(path, nullptr))) {
+      throw std::invalid_argument(std::string(path) + " does not load.");
+    }
+  });
   harness::register_stand_in_webcam();
   harness::bind_kernels(module);
   harness::bind_pipeline(module);

@@ -1,5 +1,6 @@
 import re
 import subprocess
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -8,10 +9,11 @@ import torch
 from PIL import Image
 
 from cudavision.card import Card
-from cudavision.media import read_photo
-from support import models
+from cudavision.demo import decoding_of
+from cudavision.launch import has_element
+from support import models, reference
 from support.commands import cudavision, gst_launch
-from support.pipelines import has_gpu
+from support.pipelines import Pipeline, app_sink, has_gpu
 
 pytestmark = pytest.mark.torch
 
@@ -134,15 +136,25 @@ def test_the_input_is_never_the_output(demo, tmp_path):
     ],
     ids=["cmyk", "grey", "16-bit", "transparent", "palette"],
 )
-def test_photos_as_editors_save_them(photo, name, color, tmp_path):
+def test_photos_as_editors_save_them(photo, name, color, tmp_path, monkeypatch):
+    if photo.mode == "CMYK" and not has_element("avdec_mjpeg"):
+        pytest.skip("CMYK needs gst-libav")
+    monkeypatch.setenv("CUDAVISION_CACHE", str(tmp_path))
     photo.save(tmp_path / name)
-    read = read_photo(tmp_path / name)
-    assert (read.mode, read.size) == ("RGB", (8, 6))
-    assert read.getpixel((4, 3)) == pytest.approx(color, abs=2)
+    frame = first_frame_of(tmp_path / name)
+    assert (frame.width, frame.height) == (8, 6)
+    assert 255 * reference.to_rgb(frame)[3, 4] == pytest.approx(color, abs=4)  # of NV12
+
+
+def first_frame_of(photo):
+    line = " ! ".join(map(" ".join, decoding_of(photo)[0]))
+    with Pipeline(f"{line} ! {app_sink()} max-buffers=1") as pipeline:
+        return replace(pipeline.pull(), limited=True, matrix="bt709")
 
 
 def test_a_phones_photo_is_turned_upright_and_fitted(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
     Image.new("RGB", (4800, 600)).save(tmp_path / "a.jpg", exif=exif)
-    assert read_photo(tmp_path / "a.jpg").size == (480, 3840)
+    frame = first_frame_of(tmp_path / "a.jpg")
+    assert (frame.width, frame.height) == (480, 3840)

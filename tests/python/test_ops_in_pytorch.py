@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from torch.utils.data import DataLoader
 from torchvision import tv_tensors
 from torchvision.transforms import v2
@@ -123,6 +124,28 @@ def test_a_transform_filters_pictures_and_passes_labels(name, options, device):
         from_pillow = v2.functional.pil_to_tensor(compose(v2.functional.to_pil_image(image)))
         assert torch.equal(from_pillow, expected)
         assert torch.equal(compose(image.numpy()), expected)
+        assert torch.equal(compose(image.numpy(), np.int64(7))[0], expected)
+
+
+def test_a_pillow_image_of_16_bits_is_not_clipped():
+    assert transforms.Gray()(Image.new("I;16", (4, 4), 100 * 257)).getpixel((1, 1)) == 100
+
+
+def test_forward_mode_is_refused_rather_than_zero():
+    with pytest.raises(NotImplementedError, match="no forward-mode gradient"):
+        torch.func.jvp(cudavision.gaussian, (torch.ones(3, 4, 4),), (torch.ones(3, 4, 4),))
+
+
+@each_torch_device
+def test_under_autocast_it_filters_in_float32(device):
+    image = noise((3, 8, 8), torch.bfloat16, device)
+    with torch.autocast(device):
+        assert torch.equal(cudavision.gaussian(image), cudavision.gaussian(image.float()))
+
+
+def test_a_map_without_memory_is_refused():
+    with pytest.raises(ValueError, match="is on meta"):
+        cudavision.remap(torch.ones(3, 4, 4), torch.empty(4, 4, 2, device="meta"))
 
 
 def test_a_warp_does_not_leave_boxes_behind():

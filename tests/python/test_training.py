@@ -11,15 +11,19 @@ import time
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 
 from cudavision import verify
+from cudavision.card import Card, save_model
 from cudavision.classifier import load_classifier
 from cudavision.cli import main
+from cudavision.errors import CudavisionError
+from cudavision.media import read_picture
 from cudavision.training import Options, pictures, train
 from cudavision.training.checkpoint import Checkpoint
 from cudavision.training.folders import find_examples
 from cudavision.training.sample_set import sample_set
+from support import models
 from support.commands import gst_launch
 from support.machine import ROOT
 from support.tensors import each_torch_device
@@ -165,6 +169,45 @@ def test_predict_reads_photos_as_people_save_them(model, classes, tmp_path, caps
     assert "e-empty.jpg is not a picture" in printed.err
 
 
+def test_deep_and_odd_pictures_are_read_rightly_or_named(tmp_path):
+    Image.fromarray(np.full((4, 4), 100 * 257, ">u2")).save(tmp_path / "a.tif")
+    assert read_picture(tmp_path / "a.tif").unique().tolist() == [100]
+    for dtype in [np.float32, np.int32]:
+        Image.fromarray(np.ones((4, 4), dtype)).save(tmp_path / "a.tif")
+        with pytest.raises(CudavisionError, match=r"a\.tif cannot be read: it has 32 bits"):
+            read_picture(tmp_path / "a.tif")
+    photo, exif = Image.fromarray(np.arange(36, dtype=np.uint8).reshape(3, 4, 3)), Image.Exif()
+    for exif[0x0112] in range(10):
+        for name in ["a.png", "a.tif"]:
+            photo.save(tmp_path / name, exif=exif)
+            expected = ImageOps.exif_transpose(Image.open(tmp_path / name))
+            np.testing.assert_array_equal(read_picture(tmp_path / name).permute(1, 2, 0), expected)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"labels": ["a", "b"]}, "2 labels, but the model has 3"),
+        ({"labels": None}, "a list of strings"),
+        ({"output": "Probabilities"}, "output must be"),
+        ({"version": 3}, "Upgrade cudavision"),
+    ],
+)
+def test_predict_refuses_a_card_that_cudaclassify_would(change, cause, classes, tmp_path, capsys):
+    card = json.dumps(json.loads(Card().to_json()) | change)
+    assert (
+        command("predict", models.save(models.MeanColor(), tmp_path / "a.pt", card), classes) == 1
+    )
+    assert cause in capsys.readouterr().err
+
+
+def test_a_save_that_fails_keeps_the_old_model(tmp_path):
+    (tmp_path / "model.pt").write_text("old")
+    with pytest.raises(AttributeError):
+        save_model(models.MeanColor(), Card(), tmp_path / "model.pt")
+    assert (tmp_path / "model.pt").read_text() == "old"
+
+
 def test_without_val_a_fifth_of_each_class_is_held_out(classes):
     examples = find_examples(classes, seed=0)
     assert sorted(each.class_id for each in examples.validation) == [0, 0, 1, 1, 2, 2]
@@ -175,11 +218,14 @@ def test_bad_requests_are_refused_before_any_training(classes, model, tmp_path, 
     stray = tmp_path / "stray"
     make_classes(stray / "train", 1), make_classes(stray / "val", 1)
     shutil.rmtree(stray / "train/blå")
+    for part in ["one", "two"]:
+        make_classes(stray / "parts" / part, 1)
     output = ["-o", tmp_path / "model.pt"]
     for words, cause in [
         (["train", tmp_path / "absent", *output], "is not a folder"),
         (["train", classes / "train", *output], "fewer than two classes"),
         (["train", stray, *output], 'the class "blå", which train/ lacks'),
+        (["train", stray / "parts", *output], "look like parts of a set"),
         (["train", stray / "val", *output], "no picture to validate on"),
         (["train", classes, *output, "--filters", "cudablur"], "A card takes"),
         (["train", classes, *output, "--input-size", "9999"], "from 1 to 4096"),

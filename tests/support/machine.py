@@ -6,5 +6,8 @@ ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ["CUDAVISION_BUILD"])
 ON_STAND_IN = hasattr(ctypes.CDLL(None), "stand_in_fail")
 IS_SANITIZED = hasattr(ctypes.CDLL(None), "__asan_init")
-# Hides any GPU from a child process.
-WITHOUT_GPU = {"CUDA_VISIBLE_DEVICES": "", "LD_PRELOAD": ""}
+# The sanitizer's library must come before any other.
+SANITIZER = " ".join(name for name in os.environ.get("LD_PRELOAD", "").split() if "libasan" in name)
+# For a child process.
+WITHOUT_GPU = {"CUDA_VISIBLE_DEVICES": "", "LD_PRELOAD": SANITIZER}
+WITH_STAND_IN = {"LD_PRELOAD": f"{SANITIZER} {BUILD}/tests/harness/stand-in-driver.preload"}

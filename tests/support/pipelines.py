@@ -1,6 +1,7 @@
 """Drives real pipelines through the harness."""
 
 import functools
+from collections import defaultdict
 from dataclasses import dataclass
 
 import pytest
@@ -80,7 +81,7 @@ class Pipeline:
         self.raw = harness.Pipeline(description, share_context and has_gpu())
         self.memory = memory
         self.pushed = 0
-        self.messages = {"error": [], "warning": [], "eos": [], "cudaclassify": []}
+        self.messages = defaultdict(list)
 
     @classmethod
     def around(cls, elements, memory="system"):
@@ -98,13 +99,12 @@ class Pipeline:
         """The messages of that kind that have come since the last call."""
         while self.read_message(0):
             pass
-        taken, self.messages[kind] = self.messages[kind], []
-        return taken
+        return self.messages.pop(kind, [])
 
     def read_message(self, timeout):
         message = self.raw.next_message(timeout)
         if message:
-            self.messages.setdefault(message[0], []).append(message[1])
+            self.messages[message[0]].append(message[1])
         return message
 
     def wait(self):

@@ -16,11 +16,16 @@ from support.pipelines import Pipeline
 
 PASSWORD = "s3cr@t#(x)"
 H264 = "x264enc tune=zerolatency speed-preset=ultrafast key-int-max=10"
+# As JPEG is. videoconvert changes a range only on its way from RGB.
+TO_FULL_RANGE = (
+    "videoconvert ! video/x-raw,format=RGB ! videoconvert "
+    "! video/x-raw,format=I420,colorimetry=(string)1:4:0:0"
+)
 # A payload type, its name in SDP, and what makes packets of raw video.
 CODECS = {
     "h264": (96, "H264", f"{H264} ! rtph264pay config-interval=-1"),
     "h265": (96, "H265", "rtph265pay config-interval=-1"),
-    "mjpeg": (26, "JPEG", "jpegenc ! rtpjpegpay"),
+    "mjpeg": (26, "JPEG", f"{TO_FULL_RANGE} ! jpegenc ! rtpjpegpay"),
 }
 
 needs_server = pytest.mark.skipif(not shutil.which("mediamtx"), reason="mediamtx is not installed")

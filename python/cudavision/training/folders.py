@@ -3,6 +3,7 @@
 import hashlib
 import os
 import random
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from cudavision.errors import CudavisionError
 from cudavision.media import is_visible, pictures_in
 
+TRAINING_NAMES = ("train", "training")
 VALIDATION_NAMES = ("val", "valid", "validation")
 HELD_OUT_SHARE = 0.2
 LAYOUT = "Give a folder with a folder of pictures for each class, or with train/ and val/ of those."
@@ -42,12 +44,18 @@ def subfolders(folder: Path) -> dict[str, Path]:
 
 
 def classes_in(folder: Path) -> dict[str, list[Path]]:
-    return {
-        # A label is text, whatever bytes the folder's name has.
-        os.fsencode(name).decode(errors="replace"): pictures
-        for name, path in subfolders(folder).items()
-        if (pictures := pictures_in(path))
-    }
+    classes = {}
+    for name, path in subfolders(folder).items():
+        if pictures := pictures_in(path):
+            # A label is text, whatever bytes the folder's name has.
+            classes[os.fsencode(name).decode(errors="backslashreplace")] = pictures
+        else:
+            print(f"Left out: {path} holds no file with a picture's ending.", file=sys.stderr)
+    return classes
+
+
+def holds_only_folders(folder: Path) -> bool:
+    return bool(subfolders(folder)) and all(path.parent != folder for path in pictures_in(folder))
 
 
 def find_examples(root: Path, seed: int) -> Examples:
@@ -55,12 +63,22 @@ def find_examples(root: Path, seed: int) -> Examples:
         raise CudavisionError(f"{root} is not a folder. {LAYOUT} Unpack an archive first.")
     parts = {name.lower(): path for name, path in subfolders(root).items()}
     # One that holds the pictures itself is a class, as among vehicles.
-    is_split = "train" in parts and len(classes_in(parts["train"])) > 1
-    training = classes_in(parts["train"] if is_split else root)
+    split = [parts[name] for name in TRAINING_NAMES if name in parts]
+    split = list(filter(holds_only_folders, split))
+    if not split and len(parts) > 1 and all(map(holds_only_folders, parts.values())):
+        inner = [subfolders(path).keys() for path in parts.values()]
+        if all(names == inner[0] for names in inner):
+            raise CudavisionError(
+                f'Each folder in {root} has one named "{min(inner[0])}", so they look like parts '
+                f"of a set, and not like classes. {LAYOUT}"
+            )
+    training = classes_in(split[0] if split else root)
     if len(training) < 2:
         raise CudavisionError(f"{root} has pictures of fewer than two classes. {LAYOUT}")
-    given = [parts[name] for name in VALIDATION_NAMES if is_split and name in parts]
+    given = [parts[name] for name in VALIDATION_NAMES if split and name in parts]
     validation = classes_in(given[0]) if given else hold_out(training, seed)
+    if not validation:
+        raise CudavisionError(f"{given[0]} has no class folders. Sort its pictures, or remove it.")
     if unknown := validation.keys() - training.keys():
         raise CudavisionError(f'{given[0]} has the class "{min(unknown)}", which train/ lacks.')
     labels = list(training)

@@ -1,6 +1,7 @@
 """One training, from a folder to a model file."""
 
 import math
+import textwrap
 import time
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -20,10 +21,11 @@ from cudavision.model_input import ModelInput
 from cudavision.training.checkpoint import Checkpoint
 from cudavision.training.folders import Examples, find_examples
 from cudavision.training.networks import starting_network
-from cudavision.training.pictures import Pictures, augmented, usual_side
+from cudavision.training.pictures import Pictures, as_video, augmented, usual_side
 from cudavision.training.sample_set import sample_set
 
 WARM_UP_SHARE = 0.1
+AGREEMENT_WEIGHT = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +77,8 @@ def train(
     training, validation = read_both_parts(examples, trainer.model_input, where)
     print(
         f"Training on {where}: {len(card.labels)} classes, {len(training)} pictures and "
-        f"{len(validation)} to validate, as {card.input_width}x{card.input_height}"
+        f"{len(validation)} to validate, as {card.input_width}x{card.input_height}\n"
+        f"Classes: {textwrap.shorten(', '.join(card.labels), 200)}"
         + (f"\nResuming after epoch {len(history)}, from {path}" if history else ""),
         flush=True,
     )
@@ -136,6 +139,17 @@ class Trainer:
         count = min(math.ceil(len(order) / self.options.batch_size), len(order) // 2)
         return order.tensor_split(max(count, 1))
 
+    def loss_on(self, resized: Tensor, class_ids: Tensor) -> Tensor:
+        if self.options.augment == "none":
+            return functional.cross_entropy(
+                self.network(self.model_input.finish(resized)), class_ids
+            )
+        # Each picture also comes as video would bring it, and the two must get the same scores.
+        scores = self.network(self.model_input.finish(torch.cat([resized, as_video(resized)])))
+        plain, disturbed = scores.log_softmax(1).chunk(2)
+        divergence = ((plain.exp() - disturbed.exp()) * (plain - disturbed)).sum(1).mean()
+        return functional.cross_entropy(scores, class_ids.repeat(2)) + AGREEMENT_WEIGHT * divergence
+
     def learn(self, pictures: Pictures, epoch: int) -> float:
         """Returns the mean loss."""
         # Each epoch has its own seed, so that an interruption changes nothing.
@@ -148,8 +162,7 @@ class Trainer:
             share = min(done / WARM_UP_SHARE, 1) * (1 + math.cos(math.pi * done)) / 2
             self.optimizer.param_groups[0]["lr"] = share * self.peak_rate
             resized = augmented(pictures.resized(indices), self.options.augment)
-            scores = self.network(self.model_input.finish(resized))
-            loss = functional.cross_entropy(scores, pictures.class_ids[indices])
+            loss = self.loss_on(resized, pictures.class_ids[indices])
             self.optimizer.zero_grad()
             torch.autograd.backward(loss)
             self.optimizer.step()

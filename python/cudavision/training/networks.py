@@ -1,26 +1,37 @@
 """The networks that training starts from."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 
 from cudavision.card import Card
 from cudavision.errors import CudavisionError
 
+WIDTHS_AND_STRIDES = [
+    (16, 1),
+    (32, 2),
+    (32, 1),
+    (64, 2),
+    (64, 1),
+    (128, 2),
+    (128, 1),
+    (256, 2),
+    (256, 1),
+]
+
 
 class SmallCnn(nn.Module):
-    """Eight convolutions, for inputs from about 32 to 128 pixels a side."""
+    """Nine convolutions, for inputs from about 32 to 128 pixels a side."""
 
     def __init__(self, classes: int) -> None:
         super().__init__()
         layers: list[nn.Module] = []
-        inputs = 3
-        for width in (32, 64, 128, 256):
-            for stride in (2, 1):
-                convolution = nn.Conv2d(inputs, width, 3, stride, 1, bias=False)
-                layers += [convolution, nn.BatchNorm2d(width), nn.ReLU()]
-                inputs = width
+        for (inputs, _), (width, stride) in pairwise([(3, 1), *WIDTHS_AND_STRIDES]):
+            convolution = nn.Conv2d(inputs, width, 3, stride, 1, bias=False)
+            layers += [convolution, nn.BatchNorm2d(width), nn.ReLU()]
         self.features = nn.Sequential(*layers)
-        self.head = nn.Linear(inputs, classes)
+        self.head = nn.Linear(width, classes)
 
     def forward(self, pixels: Tensor) -> Tensor:
         scores: Tensor = self.head(self.features(pixels).mean([2, 3]))

@@ -77,14 +77,17 @@ class Pictures:
         return torch.cat(batch)
 
 
-def augmented(batch: Tensor, kind: str) -> Tensor:
-    """Disturbs its levels, shifts it by up to an eighth, and mirrors or turns it by chance."""
-    if kind == "none":
-        return batch
-    # Video's YUV moves a colour by a level or two, which must not change the class.
+def as_video(batch: Tensor) -> Tensor:
+    """Video's YUV moves a colour by a level or two, which must not change the class."""
     tint = torch.randn(len(batch), 3, 1, 1, device=batch.device) * TINT_LEVELS
     grain = torch.rand(len(batch), 1, 1, 1, device=batch.device) * GRAIN_LEVELS
-    batch = (batch + (tint + grain * torch.randn_like(batch)) / 255).clamp_(0, 1)
+    return (batch + (tint + grain * torch.randn_like(batch)) / 255).clamp_(0, 1)
+
+
+def augmented(batch: Tensor, kind: str) -> Tensor:
+    """Shifts it by up to an eighth, and mirrors or turns each picture by chance."""
+    if kind == "none":
+        return batch
     height, width = batch.shape[2:]
     reach = min(height, width) // 8
     left, top = torch.randint(2 * reach + 1, [2]).tolist()

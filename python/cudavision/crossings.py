@@ -1,0 +1,123 @@
+"""Runs a launch line until it has negotiated, and tells where its frames leave the GPU."""
+
+import re
+import shlex
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from cudavision.errors import CudavisionError
+from cudavision.launch import COMPLAINT, in_english
+
+PATIENCE = 30  # seconds
+LINK = re.compile(r"linked (\S+?):(\S+) and (\S+?):(\S+), successful")
+# The elements of the line itself have one step in their path, and the parts of a bin have more.
+CAPS = re.compile(r"^/\w+:[^/]+/\w+:([^/]+)\.\w+:([^/:.]+): caps = (.*)", re.MULTILINE)
+INNER_DECODER = re.compile(r"^/\w+:[^/]+/\w+:([^/]+)/.*:nv\w+dec\d+\.", re.MULTILINE)
+# These work on the GPU whatever memory they get.
+GPU_WORKER = re.compile(
+    r"^/\w+:[^/]+/(?:GstNv\w+Dec|nv\w+dec|GstCuda(?!Classify|Report|Upload|Download)\w+):([^/]+?)\.",
+    re.MULTILINE,
+)
+WRITERS = r"\w*sink\w*|cudareport"
+
+Pad = tuple[str, str]
+
+
+def without_outputs(words: Sequence[str], folder: Path) -> list[str]:
+    """A trial must not replace the user's files, so its own go to `folder`."""
+    result, writes = [], False
+    for index, word in enumerate(words):
+        writes = word != "!" and (writes or re.fullmatch(WRITERS, word) is not None)
+        if writes and "=" not in word and re.fullmatch(r"\w+src\w*|\w+\.\w*", word):
+            writes = False  # a further chain begins
+        if (writes and re.fullmatch(r"\w*location=(?!\w+://).*", word)) or "dump-inputs=" in word:
+            word = f"{word.partition('=')[0]}={folder}/{index}"
+        result.append(word)
+    return result
+
+
+def words_of(line: Sequence[str]) -> list[str]:
+    """It comes as one argument or as many, and may begin as a command does."""
+    try:
+        text = line[0] if len(line) == 1 else shlex.join(line)
+        words = shlex.split(text.replace("\\\n", " "))
+    except ValueError as error:
+        raise CudavisionError(f"The launch line cannot be read: {error}.") from error
+    # Launch syntax needs no space around ! and allows it around =.
+    joined = re.sub(r"\0?=\0?", "=", "\0".join(words))
+    words = [word for word in re.split(r"\0|(?<!\\)(!)", joined) if word]
+    while words and re.fullmatch(r"\./run|(.*/)?gst-launch-1\.0|-.*", words[0]):
+        del words[0]
+    return words
+
+
+class Trial:
+    def __init__(self, log: str) -> None:
+        self.caps = {(element, pad): caps for element, pad, caps in CAPS.findall(log)}
+        self.decoders = set(INNER_DECODER.findall(log))
+        self.gpu_workers = set(GPU_WORKER.findall(log))
+        self.links: dict[Pad, Pad] = {(a, b): (c, d) for a, b, c, d in LINK.findall(log)}
+        self.errors = [found[3] for found in COMPLAINT.finditer(log) if found[1] == "ERROR"]
+        self.errors += re.findall(r"erroneous pipeline: .*", log)
+        self.has_started = "Pipeline is PREROLLED" in log or "New clock" in log
+
+    def is_settled(self) -> bool:
+        """Whether each link out of an element with caps has got its own."""
+        elements = {element for element, _ in self.caps}
+        own = [sink for source, sink in self.links.items() if source[0] in elements]
+        return self.has_started and bool(own) and all(sink in self.caps for sink in own)
+
+    def is_on_gpu(self, pad: Pad) -> bool:
+        return "memory:CUDAMemory" in self.caps.get(pad, "")
+
+    def crossings(self, has_gpu: bool) -> list[str]:
+        fed_on_gpu = {sink[0] for sink in self.links.values() if self.is_on_gpu(sink)}
+        makers = fed_on_gpu | self.decoders | (self.gpu_workers if has_gpu else set())
+        found = []
+        for source, sink in self.links.items():
+            is_raw = self.caps.get(source, "").startswith("video/x-raw") and sink in self.caps
+            if (is_raw and not self.is_on_gpu(source) and source[0] in makers) or (
+                self.is_on_gpu(sink) and re.match(r"(multi)?filesink|fdsink", sink[0])
+            ):
+                found.append(f"{source[0]} ! {sink[0]}")
+        return found
+
+
+def try_line(line: Sequence[str]) -> Trial:
+    with tempfile.TemporaryDirectory() as name:
+        log = Path(name, "log")
+        words = without_outputs(words_of(line), Path(name))
+        env = in_english() | {"GST_DEBUG": "GST_PADS:4", "GST_DEBUG_NO_COLOR": "1"}
+        env.pop("GST_DEBUG_FILE", None)
+        with log.open("w") as file:
+            process = subprocess.Popen(
+                ["gst-launch-1.0", "-v", *words], stdout=file, stderr=file, env=env
+            )
+        try:
+            deadline = time.monotonic() + PATIENCE
+            while process.poll() is None and time.monotonic() < deadline:
+                time.sleep(0.1)
+                if Trial(log.read_text(errors="replace")).is_settled():
+                    deadline = min(deadline, time.monotonic() + 2)  # for further sources
+        finally:
+            process.send_signal(signal.SIGKILL)
+            process.wait()
+        return Trial(log.read_text(errors="replace"))
+
+
+def report_crossings(line: Sequence[str], has_gpu: bool) -> None:
+    trial = try_line(line)
+    if trial.errors:
+        raise CudavisionError(f"The launch line does not run: {trial.errors[0]}")
+    if not trial.caps:
+        raise CudavisionError(f"No frame came within {PATIENCE} s. Check the line's source.")
+    crossings = trial.crossings(has_gpu)
+    for link in crossings:
+        print(f"Frames leave the GPU at: {link}")
+    if not crossings:
+        is_used = any(map(trial.is_on_gpu, trial.caps))
+        print("No frame leaves the GPU." if is_used else "No link carries CUDA memory.")

@@ -1,0 +1,158 @@
+"""Reports what this machine has, and how to get what it lacks."""
+
+import ctypes
+import re
+import shutil
+import subprocess
+import tempfile
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import torch
+
+from cudavision import functional
+from cudavision.card import Card, save_model
+from cudavision.errors import CudavisionError
+from cudavision.launch import in_english, path_property, run_pipeline
+
+LEAST_CUDA, LEAST_GENERATION, LEAST_GSTREAMER = 13000, (7, 5), (1, 24)
+# Attributes of a device, in cuda.h.
+GENERATION_ATTRIBUTES = (75, 76)
+BUILD_IT = "Start this with ./run, or source the build's `activate`."
+# A need, its elements, where they come from, and whether nothing works without them.
+NEEDS = [
+    ("The filters", "cudagaussian cudaurisrc cudareport", BUILD_IT, True),
+    ("The classifier", "cudaclassify", f"Build with PyTorch installed. {BUILD_IT}", False),
+    (
+        "cudaurisrc's parts",
+        "decodebin parsebin appsrc videoconvertscale",
+        "Install gst-plugins-base.",
+        True,
+    ),
+    (
+        "Files and photos",
+        "videoflip imagefreeze qtdemux matroskademux jpegdec pngdec",
+        "Install gst-plugins-good.",
+        True,
+    ),
+    ("Cameras", "rtspsrc rtph264depay rtpjpegdepay v4l2src", "Install gst-plugins-good.", False),
+    ("Parsers", "h264parse h265parse jpegparse", "Install gst-plugins-bad.", True),
+    ("Software decoders", "avdec_h264 avdec_h265 avdec_mjpeg", "Install gst-libav.", False),
+    ("Software encoder", "x264enc", "Install gst-plugins-ugly.", False),
+]
+RESCAN = "Then delete GStreamer's registry (~/.cache/gstreamer-1.0, or $GST_REGISTRY)."
+GPU_NEEDS = [
+    ("CUDA memory", "cudaupload", f"Install gst-plugins-bad with nvcodec. {RESCAN}", False),
+    ("CUDA conversion", "cudaconvertscale", f"Install NVRTC (libnvrtc). {RESCAN}", False),
+    (
+        "NVDEC",
+        "nvh264dec nvh265dec nvjpegdec",
+        "Install the driver's libnvcuvid; in a container, add `video` to "
+        f"NVIDIA_DRIVER_CAPABILITIES. {RESCAN}",
+        False,
+    ),
+    ("NVENC", "nvh264enc", "An A100 or H100 has none. Encode with x264enc or nvjpegenc.", False),
+]
+
+
+class Finding(NamedTuple):
+    state: Literal["ok", "lacks", "FAILS"]
+    topic: str
+    text: str
+
+
+def check_gpus() -> Iterator[Finding]:
+    upgrade = "Install NVIDIA driver 580 or newer. Until then, the CPU does the work."
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        yield Finding("lacks", "Driver", f"There is no NVIDIA driver. {upgrade}")
+        return
+    version, count = ctypes.c_int(), ctypes.c_int()
+    driver.cuDriverGetVersion(ctypes.byref(version))
+    text = f"It runs CUDA {version.value // 1000}.{version.value % 1000 // 10}."
+    if version.value < LEAST_CUDA:
+        yield Finding("lacks", "Driver", f"{text} {upgrade}")
+        return
+    yield Finding("ok", "Driver", text)
+    if driver.cuInit(0) != 0 or driver.cuDeviceGetCount(ctypes.byref(count)) != 0 or not count:
+        remedy = "Check nvidia-smi and CUDA_VISIBLE_DEVICES; give a container `--gpus all`."
+        yield Finding("lacks", "GPU", f"The driver finds none. {remedy}")
+    for device in range(count.value):
+        name, major, minor = ctypes.create_string_buffer(256), ctypes.c_int(), ctypes.c_int()
+        driver.cuDeviceGetName(name, len(name), device)
+        for value, attribute in zip((major, minor), GENERATION_ATTRIBUTES, strict=True):
+            driver.cuDeviceGetAttribute(ctypes.byref(value), attribute, device)
+        text = f"{name.value.decode()}, sm_{major.value}{minor.value}."
+        if (major.value, minor.value) >= LEAST_GENERATION:
+            yield Finding("ok", "GPU", text)
+        else:
+            yield Finding("lacks", "GPU", f"{text} It must be a T4 (sm_75) or newer.")
+
+
+def inspect(*arguments: str) -> str:
+    command = ["gst-inspect-1.0", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, env=in_english()).stdout
+
+
+def check_gstreamer(has_gpu: bool) -> Iterator[Finding]:
+    if not shutil.which("gst-inspect-1.0"):
+        yield Finding(
+            "FAILS", "GStreamer", "Its tools are not on the PATH. Install GStreamer 1.28."
+        )
+        return
+    version = re.findall(r"GStreamer ([\d.]+)", inspect("--version"))[0]
+    if tuple(map(int, version.split("."))) >= LEAST_GSTREAMER:
+        yield Finding("ok", "GStreamer", f"{version}.")
+    else:
+        yield Finding("FAILS", "GStreamer", f"{version} is too old. Install 1.24 or newer.")
+    installed = set(re.findall(r"^\S+: +([\w-]+):", inspect(), re.MULTILINE))
+    for topic, names, remedy, is_vital in NEEDS + GPU_NEEDS * has_gpu:
+        if missing := [name for name in names.split() if name not in installed]:
+            yield Finding(
+                "FAILS" if is_vital else "lacks", topic, f"No {', '.join(missing)}. {remedy}"
+            )
+        else:
+            yield Finding("ok", topic, f"{', '.join(names.split())}.")
+    if "cudaclassify" in installed:
+        yield check_libtorch(has_gpu)
+
+
+def check_libtorch(has_gpu: bool) -> Finding:
+    """By a real pipeline, as only that shows which libtorch the element gets."""
+    devices: list[str] = []
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        model = Path(folder, "model.pt")
+        save_model(torch.jit.script(torch.nn.Flatten()), Card(input_width=1, input_height=1), model)
+        classify = ["cudaclassify", path_property("model", model)]
+        try:
+            pipeline = [["videotestsrc", "num-buffers=1"], classify, ["fakesink"]]
+            run_pipeline(pipeline, lambda result: devices.append(result.device), lambda _: None)
+        except CudavisionError as error:
+            return Finding("FAILS", "libtorch", str(error))
+    if has_gpu and devices == ["cpu"]:
+        return Finding("lacks", "libtorch", "Models run on the CPU. Build with a CUDA PyTorch.")
+    return Finding("ok", "libtorch", f"A model ran on {devices[0]}.")
+
+
+def check_operations() -> Finding:
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        functional.gray(torch.zeros(3, 1, 1, device=device))
+    except (CudavisionError, RuntimeError) as error:
+        return Finding("FAILS", "PyTorch", str(error))
+    return Finding("ok", "PyTorch", f"{torch.__version__}. An operation ran on {device}.")
+
+
+def has_usable_gpu() -> bool:
+    return ("ok", "GPU") in [finding[:2] for finding in check_gpus()]
+
+
+def report_machine() -> None:
+    findings = [*check_gpus(), *check_gstreamer(has_usable_gpu()), check_operations()]
+    for state, topic, text in findings:
+        print(f"{state:6}{topic + ':':20}{text}")
+    if failed := [topic for state, topic, _ in findings if state == "FAILS"]:
+        raise CudavisionError(f"This must be mended: {', '.join(failed)}.")
