@@ -47,6 +47,7 @@ kernels_lib = shared_library(
   dependencies: [cudart_dep, dependency('threads')],
   link_language: 'cpp',
   install: true,
+  override_options: ['unity=off'],
 )
 
 kernels_dep = declare_dependency(

@@ -2,7 +2,6 @@
 #include <gst/app/app.h>
 #include <pthread.h>
 
-#include <condition_variable>
 #include <format>
 #include <thread>
 
@@ -10,11 +9,10 @@
 #include "source/connection.h"
 #include "source/finishing.h"
 #include "source/parts.h"
+#include "source/sleep.h"
 
 namespace cudavision {
 namespace {
-
-using Seconds = std::chrono::duration<double>;
 
 constexpr guint64 kMostWaitingFrames = 4;
 constexpr Seconds kFirstPause{0.25};
@@ -118,9 +116,7 @@ class Camera : public Input {
       // By chance, so that the cameras of one server do not all come at once.
       const Seconds wait = (loss.kind == Loss::Kind::kLogin ? kPauseAfterLogin : pause) *
                            g_random_double_range(0.7, 1);
-      std::mutex mutex;
-      std::unique_lock lock(mutex);
-      std::condition_variable_any().wait_for(lock, stop, wait, [] { return false; });
+      sleep_for(wait, stop);
     }
   }
 

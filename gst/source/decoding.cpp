@@ -1,6 +1,8 @@
 #include "source/decoding.h"
 
+#include <algorithm>
 #include <format>
+#include <span>
 
 #include "source/parts.h"
 
@@ -22,17 +24,50 @@ int number_in(const GstCaps* caps, const char* field, int otherwise) {
 }
 
 // nvjpegdec's caps take every JPEG, but it decodes only baseline YCbCr, and always into 4:2:0.
+// RTP carries no other kind, and does not say so.
 bool suits_hardware(const GstCaps* jpeg) {
   const std::string_view sampling = text_in(jpeg, "sampling");
+  const bool is_from_rtp = sampling.empty() && text_in(jpeg, "colorspace").empty();
   return number_in(jpeg, "sof-marker", 0) == 0 &&
-         (sampling == "YCbCr-4:2:0" || sampling == "YCbCr-4:2:2") &&
+         (is_from_rtp || sampling == "YCbCr-4:2:0" || sampling == "YCbCr-4:2:2") &&
          number_in(jpeg, "width", 1) % 2 == 0 && number_in(jpeg, "height", 1) % 2 == 0;
+}
+
+bool is_nvidias(GstElementFactory* factory) {
+  return g_strcmp0(gst_plugin_feature_get_plugin_name(GST_PLUGIN_FEATURE(factory)), "nvcodec") == 0;
+}
+
+// Parsers, then NVDEC, then the rest. By rank alone, jpegdec would come before nvjpegdec.
+GValueArray* with_nvidias_first(const GValueArray* factories) {
+  G_GNUC_BEGIN_IGNORE_DEPRECATIONS
+  GValueArray* sorted = g_value_array_copy(factories);
+  G_GNUC_END_IGNORE_DEPRECATIONS
+  std::ranges::stable_sort(
+      std::span(sorted->values, sorted->n_values), {}, [](const GValue& value) {
+        auto* factory = GST_ELEMENT_FACTORY_CAST(g_value_get_object(&value));
+        return !gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_DECODER) ? 0
+               : is_nvidias(factory)                                                        ? 1
+                                                                                            : 2;
+      });
+  return sorted;
+}
+
+// JPEG is full-range BT.601, but nvjpegdec says so only if it is told.
+GstPadProbeReturn add_jpeg_colorimetry(GstPadProbeInfo& info) {
+  if (GST_EVENT_TYPE(info.data) == GST_EVENT_CAPS) {
+    const MiniRef<GstEvent> event(GST_PAD_PROBE_INFO_EVENT(&info));
+    GstCaps* given = nullptr;
+    gst_event_parse_caps(event.get(), &given);
+    const MiniRef<GstCaps> caps(gst_caps_copy(given));
+    gst_caps_set_simple(caps.get(), "colorimetry", G_TYPE_STRING, "1:4:0:0", nullptr);
+    info.data = gst_event_new_caps(caps.get());
+  }
+  return GST_PAD_PROBE_OK;
 }
 
 bool is_wanted(const Decoding& decoding, const GstCaps* caps, GstElementFactory* factory) {
   const std::string_view name = GST_OBJECT_NAME(factory);
-  const char* plugin = gst_plugin_feature_get_plugin_name(GST_PLUGIN_FEATURE(factory));
-  if (g_strcmp0(plugin, "nvcodec") == 0) {
+  if (is_nvidias(factory)) {
     // Each GPU has its own elements, such as nvh264dec and nvh264device1dec.
     return decoding.cuda_device &&
            (*decoding.cuda_device == 0
@@ -59,6 +94,16 @@ void Decoding::steer(GstElement* decodebin) const {
       [decoding = *this](GstPad*, GstCaps* caps, GstElementFactory* factory) {
         return is_wanted(decoding, caps, factory) ? kTry : kSkip;
       });
+  on_signal<GstPad*, GstCaps*, GValueArray*>(
+      decodebin, "autoplug-sort",
+      [](GstPad*, GstCaps*, GValueArray* factories) { return with_nvidias_first(factories); });
+  on_signal<GstBin*, GstElement*>(decodebin, "deep-element-added", [](GstBin*, GstElement* part) {
+    if (is_decoder(part) &&
+        g_str_has_prefix(GST_OBJECT_NAME(gst_element_get_factory(part)), "nvjpeg")) {
+      add_probe(pad_of(part, "sink").get(), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
+                add_jpeg_colorimetry);
+    }
+  });
   // Sound comes out as it is, and is left unlinked.
   on_signal<GstPad*, GstCaps*>(
       decodebin, "autoplug-continue",

@@ -25,23 +25,47 @@ void put_on_white(GstVideoFrame& frame) {
   }
 }
 
+// CUDA memory has no grey formats. videoconvert would choose limited-range YUV for them, and not
+// convert the range.
+void send_gray_as_rgb(GstElement* converter, GstElement* filter, const std::string& usual_caps) {
+  add_probe(pad_of(converter, "sink").get(), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
+            [=, was_gray = false](GstPadProbeInfo& info) mutable {
+              if (GST_EVENT_TYPE(info.data) != GST_EVENT_CAPS) {
+                return GST_PAD_PROBE_OK;
+              }
+              GstCaps* caps = nullptr;
+              gst_event_parse_caps(GST_PAD_PROBE_INFO_EVENT(&info), &caps);
+              GstVideoInfo video;
+              const bool is_gray =
+                  gst_video_info_from_caps(&video, caps) && GST_VIDEO_INFO_IS_GRAY(&video);
+              if (is_gray != std::exchange(was_gray, is_gray)) {
+                gst_util_set_object_arg(G_OBJECT(filter), "caps",
+                                        is_gray ? "video/x-raw,format=RGBx" : usual_caps.c_str());
+              }
+              return GST_PAD_PROBE_OK;
+            });
+}
+
 }  // namespace
 
 void add_finishing(GstElement* bin, bool on_gpu, std::vector<GstElement*>& chain) {
   const auto add = [&](const char* factory, std::initializer_list<Setting> settings = {}) {
     chain.push_back(add_part(bin, factory, settings));
   };
-  const std::string our_formats = caps_text(supported_caps(false));
   // It is missing where NVRTC is.
   const bool turns_on_gpu = on_gpu && is_installed("cudaconvertscale");
+  const std::string formats =
+      (turns_on_gpu ? "video/x-raw(memory:CUDAMemory); " : "") + caps_text(supported_caps(false));
   add("videoconvert", {{"dither", "none"}});
+  add("capsfilter", {{"caps", formats}});
+  if (on_gpu) {
+    send_gray_as_rgb(chain.end()[-2], chain.back(), formats);
+  }
   if (turns_on_gpu) {
-    add("capsfilter", {{"caps", "video/x-raw(memory:CUDAMemory); " + our_formats}});
     add("cudaupload");
     add("cudaconvertscale", {{"video-direction", "auto"}});
     return;
   }
-  add("capsfilter", {{"caps", our_formats}});
   add("videoflip", {{"video-direction", "auto"}});
   add("videoconvertscale", {{"method", "bilinear2"}});
   if (on_gpu) {

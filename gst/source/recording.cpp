@@ -4,11 +4,13 @@
 #include <atomic>
 #include <cmath>
 #include <format>
+#include <optional>
 
 #include "common/files.h"
 #include "source/finishing.h"
 #include "source/input.h"
 #include "source/parts.h"
+#include "source/stall_watch.h"
 
 namespace cudavision {
 namespace {
@@ -33,6 +35,12 @@ class Recording : public Input {
       g_object_set(reader, "location", plan_.address.path.c_str(), nullptr);
       decoder = add_part(plan_.bin, "decodebin");
       link_in_order({reader, decoder});
+      // Longer than for a camera, as a decoder may be slow to start beside many others.
+      stall_watch_.emplace(
+          pad_of(reader, "src").get(), 4 * Seconds(plan_.settings.timeout), [this] {
+            is_ending_ ? static_cast<void>(gst_pad_push_event(plan_.output, gst_event_new_eos()))
+                       : fail("gives no further frame, and no end. It may be damaged.");
+          });
     } else {
       decoder = add_part(plan_.bin, "uridecodebin");
       g_object_set(decoder, "uri", plan_.address.uri.c_str(), nullptr);
@@ -55,6 +63,12 @@ class Recording : public Input {
 
   // A demuxer or imagefreeze would go on, whatever is sent to the source before it.
   void end() override { is_ending_ = true; }
+
+  void halt() override {
+    if (stall_watch_) {
+      stall_watch_->halt();
+    }
+  }
 
  private:
   void fail(const std::string& problem) const {
@@ -90,6 +104,9 @@ class Recording : public Input {
     }
     link_in_order(chain);
     const ObjectRef<GstPad> last = pad_of(chain.back(), "src");
+    if (stall_watch_) {
+      stall_watch_->watch_output(last.get());
+    }
     add_probe(last.get(), GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
               [this](GstPadProbeInfo& info) { return pass(info); });
     gst_ghost_pad_set_target(GST_GHOST_PAD(plan_.output), last.get());
@@ -123,6 +140,7 @@ class Recording : public Input {
   std::atomic<bool> has_type_ = false;
   std::atomic<bool> is_photo_ = false;
   std::atomic<bool> is_ending_ = false;
+  std::optional<StallWatch> stall_watch_;
 };
 
 }  // namespace

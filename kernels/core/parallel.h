@@ -13,8 +13,15 @@ void run_bands(int rows, int work_per_row, BandFunction function, const void* bo
 bool has_avx2();
 
 // `flatten` inlines the whole loop, so the compiler vectorises it once for each instruction set.
+// Nothing vectorises among a sanitizer's checks, and such a loop would take minutes to compile.
+#ifdef __SANITIZE_ADDRESS__
+#define CUDAVISION_FLATTEN
+#else
+#define CUDAVISION_FLATTEN [[gnu::flatten]]
+#endif
+
 template <class Body>
-[[gnu::flatten]] void baseline_band(const void* body, int begin, int end) {
+CUDAVISION_FLATTEN void baseline_band(const void* body, int begin, int end) {
   (*static_cast<const Body*>(body))(begin, end);
 }
 
@@ -27,7 +34,7 @@ template <class Body>
 
 template <class Body>
 BandFunction band_function() {
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__)
   if (has_avx2()) {
     return avx2_band<Body>;
   }

@@ -138,6 +138,26 @@ __device__ void gather_run(const Plane& in, const Plane& out, const Map& map,
   }
 }
 
+// For a block in which nothing moves: this thread's run of each pass, with all loads at once.
+template <class S>
+__device__ void copy_runs(const Plane& in, const Plane& out, int x, int y, int bottom) {
+#pragma unroll 1
+  for (int layer = 0; layer < S::kLayers; ++layer) {
+    typename S::Run runs[kMostGatherPasses];
+#pragma unroll
+    for (int pass = 0; pass < kMostGatherPasses; ++pass) {
+      const int row = min(y + pass * kGatherBlockHeight, bottom - 1);
+      runs[pass] = S::Run::load(S::layer(in, layer), x, row, Wide<true>{});
+    }
+#pragma unroll
+    for (int pass = 0; pass < kMostGatherPasses; ++pass) {
+      if (const int row = y + pass * kGatherBlockHeight; row < bottom) {
+        runs[pass].store(S::layer(out, layer), x, row, Wide<true>{});
+      }
+    }
+  }
+}
+
 // The block fits an arc to each of its rows, which are kCount pixels long.
 template <int kCount, class Map>
 __device__ const Arc* fit_arcs(const Plane& in, const Map& map, float tolerance, int top,
@@ -181,6 +201,13 @@ __global__ void __launch_bounds__(kGatherThreads, !kTakesArcs<Map> ? 0
   const bool is_wide =
       S::fits(in, x) && S::fits(out, x) && static_cast<unsigned>(in.pitch) <= kMostGatherPitch;
   if constexpr (kTakesArcs<Map>) {
+    const int thread = static_cast<int>(threadIdx.y * kGatherBlockWidth + threadIdx.x);
+    const int left = static_cast<int>(blockIdx.x) * S::kBlockPixels;
+    if (!__syncthreads_or(!is_wide ||
+                          (thread < rows && map.moves(left, S::kBlockPixels, top + thread)))) {
+      copy_runs<S>(in, out, x, y, min(top + rows, out.height));
+      return;
+    }
     const Arc* arcs = fit_arcs<S::kBlockPixels>(in, map, sampling.tolerance, top, rows);
 #pragma unroll 1
     for (; x < out.width && y < min(top + rows, out.height); y += kGatherBlockHeight) {

@@ -108,7 +108,7 @@ def add_train_options(train: argparse.ArgumentParser) -> None:
     )
     add_output_options(train)
     train.add_argument("--model", help="a timm model to fine-tune (default: a small new CNN)")
-    train.add_argument("--epochs", type=positive, default=60)
+    train.add_argument("--epochs", type=positive, help="default: 60, or 10 on the sample set")
     train.add_argument("--batch-size", type=positive, default=64)
     train.add_argument("--learning-rate", type=rate, help="default: 0.003, or 0.0005 with --model")
     train.add_argument("--augment", choices=["mirror", "turn", "shift", "none"], default="mirror")
@@ -120,6 +120,7 @@ def add_train_options(train: argparse.ArgumentParser) -> None:
 def run_train(arguments: argparse.Namespace) -> None:
     from cudavision.training import Options, train
 
+    arguments.epochs = arguments.epochs or (Options.epochs if arguments.data else 10)
     options = Options(**{field.name: getattr(arguments, field.name) for field in fields(Options)})
     try:
         outcome = train(

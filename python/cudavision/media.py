@@ -83,7 +83,7 @@ def is_visible(name: str) -> bool:
 
 
 def video_seconds(path: Path) -> float | None:
-    """None if the file does not tell its length."""
+    """None if the file does not tell its length, or not within ten seconds."""
     report = subprocess.run(
         ["gst-discoverer-1.0", path.absolute().as_uri()],
         capture_output=True,
@@ -92,11 +92,6 @@ def video_seconds(path: Path) -> float | None:
         env=in_english(),
         check=False,
     ).stdout
-    if not re.search(r"^\s*video( #\d+)?:", report, re.MULTILINE):
-        raise CudavisionError(
-            f"{path} is neither a photo nor a video that GStreamer can decode. It may be cut short "
-            "or have no video track; gst-discoverer-1.0 tells more."
-        )
     length = re.search(r"Duration: (\d+):(\d\d):([\d.]+)", report)
     if length is None or length[2] == "99":  # how GStreamer prints an unknown time
         return None

@@ -12,7 +12,7 @@ from PIL import Image
 from cudavision.classifier import Classifier, load_classifier
 from cudavision.errors import CudavisionError
 from cudavision.launch import Pipeline, Result, path_property, run_pipeline
-from cudavision.media import open_photo, pictures_in, read_picture, video_seconds
+from cudavision.media import open_photo, pictures_in, read_picture
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,15 +48,16 @@ def verify(model: Path, source: Path, options: Options) -> Comparison:
     if not source.exists():
         raise CudavisionError(f"There is no {source}. Give a video, a picture or a folder.")
     classifier = load_classifier(model, options.device)
+    backend = classifier.device.type
     with tempfile.TemporaryDirectory(prefix="cudavision-") as name:
         folder = Path(name)
-        frames = stage_frames(source, folder, options)
+        frames = stage_frames(source, folder, options, backend)
         dump = folder / "inputs.npy"
         classify = [
             "cudaclassify",
             path_property("model", model),
             path_property("dump-inputs", dump),
-            f"backend={classifier.device.type}",
+            f"backend={backend}",
             f"precision={'auto' if classifier.is_package else options.precision}",
         ]
         results: list[Result] = []
@@ -70,21 +71,24 @@ def warn(text: str) -> None:
     print(f"Warning: {text}", file=sys.stderr)
 
 
-def stage_frames(source: Path, folder: Path, options: Options) -> Pipeline:
+def stage_frames(source: Path, folder: Path, options: Options, backend: str) -> Pipeline:
     """Writes the frames in RGB for Python, and returns the elements that give them as video."""
     numbered = path_property("location", Path(str(folder).replace("%", "%%"), "%08d.png"))
     if source.is_dir() or open_photo(source):
         stage_pictures(pictures_in(source) if source.is_dir() else [source], folder, options.frames)
     else:
-        video_seconds(source)  # refuses what is no video
         decoded = [
-            ["filesrc", path_property("location", source)],
-            ["decodebin3"],
-            ["videoconvert"],
+            ["cudaurisrc", path_property("uri", source), f"backend={backend}"],
             ["identity", f"eos-after={options.frames + 1}"],
         ]
         encoder = ["pngenc", "compression-level=1"]
-        staging = [*decoded, ["video/x-raw,format=RGB"], encoder, ["multifilesink", numbered]]
+        staging = [
+            *decoded,
+            ["videoconvert"],
+            ["video/x-raw,format=RGB"],
+            encoder,
+            ["multifilesink", numbered],
+        ]
         run_pipeline(staging, lambda _: None, warn)
         if options.format is None:
             return decoded

@@ -84,6 +84,15 @@ def test_photos_as_editors_save_them(route, name, mode, size, options, tmp_path)
     assert_shows(frame, expected, route)
 
 
+@pytest.mark.real_gpu
+@pytest.mark.parametrize(("progressive", "decoder"), [(False, "nvjpegdec"), (True, "jpegdec")])
+def test_the_gpu_decodes_the_photos_that_it_can(progressive, decoder, tmp_path):
+    gradient((320, 240)).save(tmp_path / "a.jpg", progressive=progressive)
+    with Pipeline(f"{source(tmp_path / 'a.jpg', 'cuda')} ! {app_sink()}") as pipeline:
+        pipeline.pull()
+        assert any(name.startswith(decoder) for name in pipeline.raw.element_names())
+
+
 @cpu_and_gpu
 def test_a_png_of_16_bits_in_colour(route, tmp_path):
     import cv2
@@ -182,15 +191,27 @@ def test_a_damaged_file_ends_with_an_error_or_with_frames(route, name, tmp_path)
     damaged = [whole[:size] for size in [1, 20, 300, len(whole) // 3, len(whole) - 9]]
     for share in [0.001, 0.01, 0.1]:
         damaged.append(np.where(random.random(len(whole)) < share, whole[::-1], whole))
+    damaged.append(np.where(np.arange(len(whole)) == 8, 0x77, whole).astype(np.uint8))
     for content in damaged:
         path.write_bytes(content.tobytes())
-        with Pipeline(f"{source(path, route.backend)} ! fakesink") as pipeline:
+        with Pipeline(f"{source(path, route.backend, 'timeout=0.5')} ! fakesink") as pipeline:
             pipeline.wait()
             pipeline.raw.stop()
             errors = pipeline.take("error")
             assert (
                 str(path) in errors[0] if errors else pipeline.raw.get("source", "stats")["frames"]
             )
+
+
+def test_a_file_that_waits_for_downstream_has_not_stalled(tmp_path):
+    clip = make_clip(tmp_path / "a.mkv")
+    with Pipeline(
+        f"{source(clip, options='timeout=0.2')} ! {app_sink()} max-buffers=1"
+    ) as pipeline:
+        for count in [3, 37]:
+            assert all(pipeline.pull() for _ in range(count))
+            time.sleep(1.5)
+        pipeline.finish()
 
 
 def test_what_is_no_video_is_named(tmp_path):

@@ -72,6 +72,6 @@ if cpp.links('int main() {}', args: thread_sanitizer, name: 'ThreadSanitizer')
     cpp_args: thread_sanitizer,
     link_args: thread_sanitizer,
     dependencies: gst_dep.partial_dependency(compile_args: true, includes: true),
-    override_options: ['optimization=1'],
+    override_options: ['optimization=1', 'b_sanitize=none'],
   )
 endif

@@ -99,7 +99,7 @@ def test_a_video_that_is_stored_sideways(demo, tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(None, "There is no file"), (b"", "neither a photo nor a video"), (b"text" * 99, "neither")],
+    [(None, "There is no file"), (b"", "is empty"), (b"text" * 99, "as a photo or a video")],
 )
 def test_bad_input_leaves_the_old_output(demo, content, cause, tmp_path):
     if content is not None:

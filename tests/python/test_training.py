@@ -232,7 +232,7 @@ def test_bad_requests_are_refused_before_any_training(classes, model, tmp_path, 
         (["train", classes, "-o", tmp_path / "absent/model.pt"], "Cannot write"),
         (["predict", classes / "train/0.png", classes], "does not load as a model"),
         (["verify", model, tmp_path / "absent.mp4"], "There is no"),
-        (["verify", model, ROOT / "LICENSE"], "neither a photo nor a video"),
+        (["verify", model, ROOT / "LICENSE"], "cannot be read as a photo or a video"),
     ]:
         assert command(*words) == 1
         printed = capsys.readouterr()

@@ -25,7 +25,7 @@ from cudavision.training.pictures import Pictures, as_video, augmented, usual_si
 from cudavision.training.sample_set import sample_set
 
 WARM_UP_SHARE = 0.1
-AGREEMENT_WEIGHT = 2
+AGREEMENT_WEIGHT = 8
 
 
 @dataclass(frozen=True, kw_only=True)
