@@ -59,6 +59,14 @@ class Embed:
             assert not line.startswith("Error")
         return answer and line
 
+    def gpu_bytes(self):
+        query = ["--query-compute-apps=pid,used_memory", "--format=csv,noheader,nounits"]
+        own = re.search(
+            rf"^{self.process.pid}, (\d+)", run("nvidia-smi", *query).stdout, re.MULTILINE
+        )
+        # In a container, nvidia-smi may know no process by its number.
+        return int(own[1]) << 20 if own else -harness.free_gpu_bytes()
+
     def stats(self, name):
         line = self.ask(f"stats {name}", f"{name}: cudavision-stats")
         return {key: int(value) for key, value in re.findall(r"(\w+)=\(guint64\)(\d+)", line)}
@@ -94,7 +102,6 @@ def test_ten_pipelines_in_a_row_on_one_context(model, tmp_path):
 @needs_server
 @pytest.mark.real_gpu
 @pytest.mark.traces
-@pytest.mark.measures_memory
 def test_32_cameras_come_and_go_for_three_minutes(model, tmp_path):
     log = tmp_path / "trace.txt"
     tracer = str(BUILD / "tests/harness/cuda-trace.inject")
@@ -117,7 +124,7 @@ def test_32_cameras_come_and_go_for_three_minutes(model, tmp_path):
         while time.monotonic() - start < 180:
             before = frames()
             wait_until(lambda before=before: time.sleep(0.5) or (frames() > before + 45).all(), 60)
-            used.append(-harness.free_gpu_bytes())
+            used.append(application.gpu_bytes())
             servers[rounds % 2].kill()
             for index in range(rounds % 8, 32, 8):
                 application.ask(f"remove c{index}"), add(index)
@@ -129,10 +136,10 @@ def test_32_cameras_come_and_go_for_three_minutes(model, tmp_path):
     third = len(used) // 3
     growth = np.median(used[-third:]) - np.median(used[1 : third + 1])
     print(f"{rounds} rounds, largest copy {largest} B, growth {growth / 1e6:.0f} MB")
-    print("MB above the first round:", [round((each - used[0]) / 1e6) for each in used])
+    print("MB in each round:", [round(each / 1e6) for each in used])
     assert largest < 1280 * 720 // 2, "a plane crossed"
     assert rounds >= 12
-    # That is less than one frame for each reconnect between the two.
+    # About half a frame for each reconnect between the two.
     assert growth < 100e6
 
 
