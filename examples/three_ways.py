@@ -60,6 +60,8 @@ def torch_relit(curve: OnBatch, batch: Tensor) -> Tensor:
 
 def histograms(levels: Tensor) -> Tensor:
     """Of each row."""
+    if len(levels) == 1:  # then this is several times as fast
+        return torch.histc(levels, 256, 0, 256)[None]
     counts = levels.new_zeros(len(levels), 256)
     return counts.scatter_add_(1, levels.long(), levels.new_ones(1).expand_as(levels))
 

@@ -12,8 +12,9 @@ from support.commands import gst_launch, run
 from support.machine import BUILD, ROOT
 
 PAGES = ROOT / "docs" / "elements"
-# Those of GstObject and GstBaseTransform, and the two that docs/elements.md describes.
+# Those of GstObject, GstBin and GstBaseTransform, and the two that docs/elements.md describes.
 COMMON_PROPERTIES = {"name", "parent", "qos", "backend", "cuda-device-id"}
+COMMON_PROPERTIES |= {"async-handling", "message-forward"}
 
 
 def elements_of(plugin):
@@ -51,12 +52,12 @@ def test_the_page_has_every_property_and_a_picture(element):
     page = (PAGES / f"{element}.md").read_text()
     inspected = run("gst-inspect-1.0", element).stdout.split("Element Properties:")[1]
     properties = set(re.findall(r"^  ([a-z-]+) *:", inspected, re.MULTILINE))
-    assert "qos" in properties
+    assert "name" in properties
     first_cells = " ".join(re.findall(r"^\| (.*?) \|", page, re.MULTILINE))
     assert {
         name for name in properties - COMMON_PROPERTIES if f"`{name}`" not in first_cells
     } == set()
-    if element != "cudareport":  # which has nothing to show
+    if element not in ("cudareport", "cudaurisrc"):  # which have nothing to show
         assert (PAGES / re.search(r"!\[.*\]\((.*)\)", page)[1]).is_file()
 
 

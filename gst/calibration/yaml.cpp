@@ -17,9 +17,9 @@ namespace {
 using YAML::anchor_t;
 using YAML::Mark;
 
-class Builder : public YAML::EventHandler {
+class YamlBuilder : public YAML::EventHandler {
  public:
-  explicit Builder(Document& document) : document_(document) {}
+  explicit YamlBuilder(Document& document) : document_(document) {}
 
   void OnDocumentStart(const Mark& mark) override {
     // At a stray comma, yaml-cpp starts one empty document after another.
@@ -99,7 +99,7 @@ class Builder : public YAML::EventHandler {
 
 void parse_yaml(std::string_view text, Document& document) {
   std::istringstream stream{std::string(text)};
-  Builder builder(document);
+  YamlBuilder builder(document);
   try {
     for (YAML::Parser parser(stream); parser.HandleNextDocument(builder);) {
     }

@@ -14,7 +14,7 @@
 namespace cudavision {
 namespace {
 
-constexpr guint64 kMostWaitingFrames = 4;
+constexpr guint64 kMostDecodedFrames = 4;
 constexpr Seconds kFirstPause{0.25};
 constexpr Seconds kLongestPause{2};
 // Cameras lock an account after a few wrong passwords in a row.
@@ -52,7 +52,7 @@ class Camera : public Input {
                           {"format", "time"},
                           {"min-latency", std::to_string(40 * GST_MSECOND)},
                           {"max-bytes", "0"},
-                          {"max-buffers", std::to_string(kMostWaitingFrames)},
+                          {"max-buffers", std::to_string(kMostDecodedFrames)},
                           {"leaky-type", "downstream"}})) {
     const std::string& uri = plan_.address.uri;
     transport_ = uri.starts_with("rtspu:")   ? Transport::kUdp
@@ -162,7 +162,7 @@ class Camera : public Input {
     GST_BUFFER_PTS(frame.get()) = restamper_(now, age);
     GST_BUFFER_DTS(frame.get()) = GST_CLOCK_TIME_NONE;
     least_age_ = restamper_.least_age();
-    if (gst_app_src_get_current_level_buffers(GST_APP_SRC(outlet_)) >= kMostWaitingFrames) {
+    if (gst_app_src_get_current_level_buffers(GST_APP_SRC(outlet_)) >= kMostDecodedFrames) {
       plan_.stats->count_drop();  // of the oldest
     }
     gst_app_src_push_buffer(GST_APP_SRC(outlet_), frame.release());

@@ -11,7 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // Beyond these, the decoder is too slow.
-constexpr guint kMostWaitingFrames = 30;
+constexpr guint kMostEncodedFrames = 30;
 constexpr GstClockTime kLongestWait = GST_SECOND / 2;
 // A server may take a second or more over its handshake.
 constexpr double kLeastSecondsToConnect = 5;
@@ -118,7 +118,7 @@ GstPadProbeReturn Connection::admit(GstBuffer* encoded) {
   guint frames = 0;
   GstClockTime time = 0;
   g_object_get(queue_, "current-level-buffers", &frames, "current-level-time", &time, nullptr);
-  const bool is_full = frames >= kMostWaitingFrames || (frames > 2 && time > kLongestWait);
+  const bool is_full = frames >= kMostEncodedFrames || (frames > 2 && time > kLongestWait);
   needs_key_frame_ =
       is_full || (needs_key_frame_ && GST_BUFFER_FLAG_IS_SET(encoded, GST_BUFFER_FLAG_DELTA_UNIT));
   has_had_key_frame_ = has_had_key_frame_ || !needs_key_frame_;
