@@ -32,6 +32,9 @@ add_project_arguments(cuda_args, language: 'cuda')
 cudart_dep = dependency('cuda', version: '>= 12.1', static: true, include_type: 'system')
 cuda_headers_dep = cudart_dep.partial_dependency(compile_args: true, includes: true)
 
+# For bindings, which take long to optimise and gain little by it.
+light_optimization = get_option('optimization') == '0' ? [] : ['optimization=1']
+
 torch_dir = get_option('torch_dir')
 if torch_dir == '' and python.found()
   torch_dir = run_command(

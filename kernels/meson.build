@@ -47,7 +47,8 @@ kernels_lib = shared_library(
   dependencies: [cudart_dep, dependency('threads')],
   link_language: 'cpp',
   install: true,
-  override_options: ['unity=off'],
+  # Each .cu file has its own constants, and unoptimised loops would take minutes over a frame.
+  override_options: ['unity=off'] + (get_option('optimization') == '0' ? ['optimization=g'] : []),
 )
 
 kernels_dep = declare_dependency(

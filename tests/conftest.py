@@ -6,7 +6,7 @@ import pytest
 
 import harness
 from support.commands import cudavision
-from support.machine import BUILD, ON_STAND_IN
+from support.machine import BUILD, IS_SANITIZED, ON_STAND_IN
 
 outcomes = Counter()
 
@@ -15,6 +15,26 @@ def pytest_addoption(parser):
     parser.addoption(
         "--require-gpu", action="store_true", help="fail unless the GPU tests run on a real GPU"
     )
+
+
+@pytest.fixture(scope="session")
+def sanitizer_logs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sanitizer")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ["ASAN_OPTIONS", "UBSAN_OPTIONS"]:
+            patch.setenv(name, f"{os.environ.get(name, '')}:log_path={folder}/log")
+        yield folder
+
+
+@pytest.fixture(autouse=IS_SANITIZED)
+def no_child_has_a_sanitizer_report(sanitizer_logs):
+    """A child that a sanitizer ends could pass for one that was expected to fail."""
+    yield
+    reports = []
+    for log in sanitizer_logs.iterdir():
+        reports.append(log.read_text(errors="replace"))
+        log.unlink()
+    assert not [text for text in reports if "ERROR" in text or "runtime error" in text]
 
 
 def why_skipped(item):

@@ -47,6 +47,10 @@ Address::Address(const std::string& text) {
         "No uri is set. Give a camera's rtsp:// address, a webcam such as /dev/video0, or a file.");
   }
   if (!matches("^[A-Za-z][A-Za-z0-9+.-]*://", trimmed)) {
+    if (matches(":.*@", text) && !g_file_test(text.c_str(), G_FILE_TEST_EXISTS)) {
+      throw std::invalid_argument(
+          "The uri is no file, and seems to hold a password. Start a camera's with rtsp://.");
+    }
     path = shown = text;
     kind = matches("^/dev/(video|v4l/)", path) ? Kind::kWebcam : Kind::kFile;
     uri = kind == Kind::kWebcam ? "v4l2://" + path : "";

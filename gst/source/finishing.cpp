@@ -51,6 +51,8 @@ void send_gray_as_rgb(GstElement* converter, GstElement* filter, const std::stri
 void add_finishing(GstElement* bin, bool on_gpu, std::vector<GstElement*>& chain) {
   const auto add = [&](const char* factory, std::initializer_list<Setting> settings = {}) {
     chain.push_back(add_part(bin, factory, settings));
+    // What it dropped for being late would not be counted.
+    gst_util_set_object_arg(G_OBJECT(chain.back()), "qos", "false");
   };
   // It is missing where NVRTC is.
   const bool turns_on_gpu = on_gpu && is_installed("cudaconvertscale");

@@ -1,6 +1,9 @@
 #include "source/parts.h"
 
+#include <gst/base/gstbasesink.h>
+
 #include <format>
+#include <set>
 
 #include "common/errors.h"
 
@@ -35,6 +38,28 @@ void link_in_order(const std::vector<GstElement*>& parts) {
 
 ObjectRef<GstPad> pad_of(GstElement* element, const char* name) {
   return ObjectRef<GstPad>(gst_element_get_static_pad(element, name));
+}
+
+void keep_sinks_from_waiting(GstPad* source) {
+  std::vector<ObjectRef<GstPad>> to_visit;
+  to_visit.push_back(share_object(source));
+  for (std::set<GstPad*> visited; !to_visit.empty();) {
+    const ObjectRef<GstPad> peer(gst_pad_get_peer(to_visit.back().get()));
+    to_visit.pop_back();
+    if (!peer || !visited.insert(peer.get()).second) {
+      continue;
+    }
+    const ObjectRef<GstObject> owner(gst_pad_get_parent(peer.get()));
+    if (GST_IS_BASE_SINK(owner.get())) {
+      gst_base_sink_set_async_enabled(GST_BASE_SINK(owner.get()), FALSE);
+    } else if (const std::unique_ptr<GstIterator, Releaser<gst_iterator_free>> further{
+                   gst_pad_iterate_internal_links(peer.get())}) {
+      const auto add = [](const GValue* pad, gpointer list) {
+        static_cast<decltype(to_visit)*>(list)->emplace_back(GST_PAD(g_value_dup_object(pad)));
+      };
+      gst_iterator_foreach(further.get(), add, &to_visit);
+    }
+  }
 }
 
 std::string media_type(const GstCaps* caps) {

@@ -23,6 +23,9 @@ void link_in_order(const std::vector<GstElement*>& parts);
 
 ObjectRef<GstPad> pad_of(GstElement* element, const char* name);
 
+// Sets async=false on every sink that a source pad leads to.
+void keep_sinks_from_waiting(GstPad* source);
+
 // Such as "video/x-h264". Empty for empty or any caps.
 std::string media_type(const GstCaps* caps);
 

@@ -4,7 +4,6 @@
 #include <atomic>
 #include <cmath>
 #include <format>
-#include <optional>
 
 #include "common/files.h"
 #include "source/finishing.h"
@@ -25,7 +24,10 @@ bool has_alpha(GstCaps* caps) {
 
 class Recording : public Input {
  public:
-  explicit Recording(InputPlan plan) : plan_(std::move(plan)) {
+  // It waits longer than for a camera, as a decoder may be slow to start beside many others.
+  explicit Recording(InputPlan plan)
+      : plan_(std::move(plan)),
+        stall_watch_(4 * Seconds(plan_.settings.timeout), [this] { end_stall(); }) {
     GstElement* decoder = nullptr;
     if (plan_.address.kind == Address::Kind::kFile) {
       if (const UserFile file{"uri", plan_.address.path}; file.read_start(1).empty()) {
@@ -35,15 +37,12 @@ class Recording : public Input {
       g_object_set(reader, "location", plan_.address.path.c_str(), nullptr);
       decoder = add_part(plan_.bin, "decodebin");
       link_in_order({reader, decoder});
-      // Longer than for a camera, as a decoder may be slow to start beside many others.
-      stall_watch_.emplace(
-          pad_of(reader, "src").get(), 4 * Seconds(plan_.settings.timeout), [this] {
-            is_ending_ ? static_cast<void>(gst_pad_push_event(plan_.output, gst_event_new_eos()))
-                       : fail("gives no further frame, and no end. It may be damaged.");
-          });
+      stall_watch_.watch_reader(reader);
     } else {
       decoder = add_part(plan_.bin, "uridecodebin");
       g_object_set(decoder, "uri", plan_.address.uri.c_str(), nullptr);
+      on_signal<GstElement*>(decoder, "source-setup",
+                             [this](GstElement* reader) { stall_watch_.watch_reader(reader); });
     }
     on_signal<GstPad*, GstCaps*>(decoder, "autoplug-continue", [this](GstPad*, GstCaps* caps) {
       if (!has_type_.exchange(true)) {
@@ -64,13 +63,14 @@ class Recording : public Input {
   // A demuxer or imagefreeze would go on, whatever is sent to the source before it.
   void end() override { is_ending_ = true; }
 
-  void halt() override {
-    if (stall_watch_) {
-      stall_watch_->halt();
-    }
-  }
+  void halt() override { stall_watch_.halt(); }
 
  private:
+  void end_stall() const {
+    is_ending_ ? static_cast<void>(gst_pad_push_event(plan_.output, gst_event_new_eos()))
+               : fail("gives no further frame, and no end. It may be damaged or cut off.");
+  }
+
   void fail(const std::string& problem) const {
     reporting_errors(plan_.bin, [&] { throw UserFile{"uri", plan_.address.shown}.error(problem); });
   }
@@ -104,9 +104,7 @@ class Recording : public Input {
     }
     link_in_order(chain);
     const ObjectRef<GstPad> last = pad_of(chain.back(), "src");
-    if (stall_watch_) {
-      stall_watch_->watch_output(last.get());
-    }
+    stall_watch_.watch_output(last.get());
     add_probe(last.get(), GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
               [this](GstPadProbeInfo& info) { return pass(info); });
     gst_ghost_pad_set_target(GST_GHOST_PAD(plan_.output), last.get());
@@ -140,7 +138,7 @@ class Recording : public Input {
   std::atomic<bool> has_type_ = false;
   std::atomic<bool> is_photo_ = false;
   std::atomic<bool> is_ending_ = false;
-  std::optional<StallWatch> stall_watch_;
+  StallWatch stall_watch_;
 };
 
 }  // namespace

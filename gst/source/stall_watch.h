@@ -14,11 +14,7 @@ namespace cudavision {
 class StallWatch {
  public:
   // Calls on_stall() if for that long nothing is read or put out, although downstream waits.
-  StallWatch(GstPad* reading, Seconds patience, std::function<void()> on_stall) {
-    add_probe(reading, GST_PAD_PROBE_TYPE_BUFFER, [this](GstPadProbeInfo&) {
-      has_moved_ = true;
-      return GST_PAD_PROBE_OK;
-    });
+  StallWatch(Seconds patience, std::function<void()> on_stall) {
     thread_ = std::jthread([=, this, on_stall = std::move(on_stall)](const std::stop_token& stop) {
       // Twice in a row, as downstream may have let go only a moment ago.
       for (int strikes = 0; sleep_for(patience / 2, stop);) {
@@ -29,6 +25,15 @@ class StallWatch {
         }
       }
     });
+  }
+
+  void watch_reader(GstElement* reader) {
+    if (const ObjectRef<GstPad> pad = pad_of(reader, "src")) {
+      add_probe(pad.get(), GST_PAD_PROBE_TYPE_BUFFER, [this](GstPadProbeInfo&) {
+        has_moved_ = true;
+        return GST_PAD_PROBE_OK;
+      });
+    }
   }
 
   void watch_output(GstPad* output) {

@@ -56,6 +56,16 @@ bool downstream_takes_cuda(GstPad* output) {
   return !gst_caps_is_empty(MiniRef<GstCaps>(gst_pad_peer_query_caps(output, cuda.get())).get());
 }
 
+// A sink that waits for a first frame holds up all the others, and a camera may be down. At the
+// start it would be too late, as the sinks are then waiting already.
+void get_ready(GstElement* self) {
+  const Source& source = source_of(self);
+  const auto settings = std::static_pointer_cast<const SourceSettings>(source.settings.snapshot());
+  if (!settings->uri.empty() && Address(settings->uri).is_camera()) {
+    keep_sinks_from_waiting(source.output);
+  }
+}
+
 void start(GstElement* self) {
   Source& source = source_of(self);
   const auto settings = std::static_pointer_cast<const SourceSettings>(source.settings.snapshot());
@@ -72,6 +82,9 @@ void start(GstElement* self) {
 
 void stop(GstElement* self) {
   Source& source = source_of(self);
+  if (source.input) {
+    source.input->halt();
+  }
   gst_ghost_pad_set_target(GST_GHOST_PAD(source.output), nullptr);
   while (const GList* parts = GST_BIN_CHILDREN(self)) {
     auto* part = GST_ELEMENT(parts->data);
@@ -85,6 +98,10 @@ void stop(GstElement* self) {
 GstStateChangeReturn change_state(GstElement* self, GstStateChange change) {
   Source& source = source_of(self);
   const bool starts = change == GST_STATE_CHANGE_READY_TO_PAUSED;
+  if (change == GST_STATE_CHANGE_NULL_TO_READY &&
+      !reporting_errors(self, [&] { get_ready(self); })) {
+    return GST_STATE_CHANGE_FAILURE;
+  }
   if (change == GST_STATE_CHANGE_PAUSED_TO_READY && source.input) {
     source.input->halt();
   }
@@ -134,11 +151,12 @@ void handle_message(GstBin* self, GstMessage* message) {
   const bool is_downstream = cause.find("not-negotiated") != std::string::npos;
   const ResourceError error(
       GST_RESOURCE_ERROR_READ,
-      std::format("{} cannot be {} ({}).", address->shown,
+      std::format("{} cannot be {} ({}).{}", address->shown,
                   is_downstream          ? "given in a form that the next element takes"
                   : address->is_camera() ? "passed on"
                                          : "read as a photo or a video",
-                  cause));
+                  cause,
+                  is_downstream || address->is_camera() ? "" : " Photos must be JPEG or PNG."));
   post_error(GST_ELEMENT(self), error, std::source_location::current());
 }
 

@@ -4,6 +4,7 @@ from typing import Any, Protocol
 
 import torch
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack
 
 
 class DLPackArray(Protocol):
@@ -26,13 +27,13 @@ def as_tensor(array: Array) -> Tensor:
         return array
     interface = getattr(array, "__cuda_array_interface__", None) or {}
     # PyTorch would end the process.
-    if any(stride < 0 for stride in interface.get("strides") or getattr(array, "strides", ())):
+    if any(step < 0 for step in interface.get("strides") or getattr(array, "strides", None) or ()):
         raise ValueError(
             "Expected an array without negative strides, which a flip such as [::-1] gives. "
             "Pass array.copy()."
         )
     if hasattr(array, "__dlpack__"):
-        return torch.from_dlpack(array)
+        return from_dlpack(array)
     if not interface:
         raise TypeError(
             "Expected a tensor, or an array with __dlpack__ or __cuda_array_interface__, but got "

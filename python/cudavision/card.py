@@ -13,12 +13,14 @@ from cudavision.files import replacing
 CARD_FILE_NAME = "cudavision.json"
 NEWEST_VERSION = 2
 
+Resize = Literal["crop", "stretch", "letterbox"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Card:
     input_width: int = 224
     input_height: int = 224
-    resize: Literal["crop", "stretch", "letterbox"] = "crop"
+    resize: Resize = "crop"
     crop_fraction: float = 1.0
     interpolation: Literal["bilinear", "bicubic"] = "bilinear"
     filters: str = ""

@@ -22,37 +22,55 @@ GPU_WORKER = re.compile(
     r"^/\w+:[^/]+/(?:GstNv\w+Dec|nv\w+dec|GstCuda(?!Classify|Report|Upload|Download)\w+):([^/]+?)\.",
     re.MULTILINE,
 )
-WRITERS = r"\w*sink\w*|cudareport"
+ASSIGNMENT = re.compile(r"[\w:-]+=")
+HARMLESS_SINKS = re.compile(
+    r"(fake|app|autovideo|fakevideo|xv?image|glimage|wayland|kms|gtk\w*)sink"
+)
 
 Pad = tuple[str, str]
-
-
-def without_outputs(words: Sequence[str], folder: Path) -> list[str]:
-    """A trial must not replace the user's files, so its own go to `folder`."""
-    result, writes = [], False
-    for index, word in enumerate(words):
-        writes = word != "!" and (writes or re.fullmatch(WRITERS, word) is not None)
-        if writes and "=" not in word and re.fullmatch(r"\w+src\w*|\w+\.\w*", word):
-            writes = False  # a further chain begins
-        if (writes and re.fullmatch(r"\w*location=(?!\w+://).*", word)) or "dump-inputs=" in word:
-            word = f"{word.partition('=')[0]}={folder}/{index}"
-        result.append(word)
-    return result
 
 
 def words_of(line: Sequence[str]) -> list[str]:
     """It comes as one argument or as many, and may begin as a command does."""
     try:
-        text = line[0] if len(line) == 1 else shlex.join(line)
-        words = shlex.split(text.replace("\\\n", " "))
+        given = shlex.split(line[0].replace("\\\n", " ")) if len(line) == 1 else line
     except ValueError as error:
         raise CudavisionError(f"The launch line cannot be read: {error}.") from error
-    # Launch syntax needs no space around ! and allows it around =.
-    joined = re.sub(r"\0?=\0?", "=", "\0".join(words))
-    words = [word for word in re.split(r"\0|(?<!\\)(!)", joined) if word]
+    words = []
+    # Launch syntax allows space around =, and needs none around ! or a bracket outside a value.
+    for word in re.sub(r"\0?=\0?", "=", "\0".join(given)).split("\0"):
+        while not ASSIGNMENT.match(word) and (mark := re.search(r"!|^(\w+\.)?\(|(?<=\w)\)$", word)):
+            if mark[0] == ")" and "(" in word:  # as in video/x-raw(ANY)
+                break
+            words += [word[: mark.start()], mark[0]]
+            word = word[mark.end() :]
+        words.append(word)
+    words = list(filter(None, words))
     while words and re.fullmatch(r"\./run|(.*/)?gst-launch-1\.0|-.*", words[0]):
         del words[0]
     return words
+
+
+def without_outputs(words: Sequence[str]) -> list[str]:
+    """A trial must write and publish nothing, so only sinks that are known not to stay."""
+    result: list[str] = []
+    element = ""
+    for word in words:
+        if ASSIGNMENT.match(word):
+            name = word.partition("=")[0].replace("_", "-")
+            writes = name == "dump-inputs" or name.endswith("sink")
+            writes = writes or (element, name) == ("cudareport", "location")
+            if name == "name" or not (writes or element == "replaced"):
+                result.append(word)
+            continue
+        element = word
+        is_sink = re.fullmatch(r"[\w-]*sink[\w-]*", word) and not HARMLESS_SINKS.fullmatch(word)
+        if is_sink or (result[-1:] == ["!"] and re.match(r"\w+://|\.{0,2}/", word)):
+            element = "replaced"
+            result += ["filesink", "location=/dev/null"]
+        else:
+            result.append(word)
+    return result
 
 
 class Trial:
@@ -81,7 +99,7 @@ class Trial:
         for source, sink in self.links.items():
             is_raw = self.caps.get(source, "").startswith("video/x-raw") and sink in self.caps
             if (is_raw and not self.is_on_gpu(source) and source[0] in makers) or (
-                self.is_on_gpu(sink) and re.match(r"(multi)?filesink|fdsink", sink[0])
+                self.is_on_gpu(sink) and re.match("filesink", sink[0])
             ):
                 found.append(f"{source[0]} ! {sink[0]}")
         return found
@@ -90,7 +108,7 @@ class Trial:
 def try_line(line: Sequence[str]) -> Trial:
     with tempfile.TemporaryDirectory() as name:
         log = Path(name, "log")
-        words = without_outputs(words_of(line), Path(name))
+        words = without_outputs(words_of(line))
         env = in_english() | {"GST_DEBUG": "GST_PADS:4", "GST_DEBUG_NO_COLOR": "1"}
         env.pop("GST_DEBUG_FILE", None)
         with log.open("w") as file:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from importlib.resources import files
 from pathlib import Path
 
-from PIL import Image
+from PIL import ExifTags, Image
 
 from cudavision.errors import CudavisionError
 from cudavision.files import cache_folder, replacing
@@ -81,7 +81,7 @@ def decoding_of(source: Path) -> tuple[Pipeline, float | None]:
         caps = f"{memory},format=NV12,width=[2,16384,2],height=[2,16384,2]"
         return [["cudaurisrc", path_property("uri", source)], [caps]], video_seconds(source)
 
-    if not is_jpeg_or_png(source):
+    if not suits_the_source(source):
         # Kept, so that the printed launch line can be run again.
         source = cache_folder() / f"photo-{photo.width}-{zlib.crc32(photo.tobytes()):08x}.png"
         with replacing(source) as unfinished:
@@ -95,9 +95,10 @@ def decoding_of(source: Path) -> tuple[Pipeline, float | None]:
     ], PHOTO_SECONDS
 
 
-def is_jpeg_or_png(photo: Path) -> bool:
+def suits_the_source(photo: Path) -> bool:
     with Image.open(photo) as stored:
-        return stored.format in ("JPEG", "MPO", "PNG")
+        is_turned = stored.getexif().get(ExifTags.Base.Orientation, 1) != 1
+        return stored.format in ("JPEG", "MPO") or (stored.format == "PNG" and not is_turned)
 
 
 def encoder() -> list[str]:

@@ -5,7 +5,7 @@ shared_module(
   name_prefix: '',
   dependencies: [kernels_dep, torch_dep],
   gnu_symbol_visibility: 'inlineshidden',
-  override_options: ['optimization=1'],
+  override_options: light_optimization,
   install: true,
   install_dir: python.get_install_dir(pure: false) / 'cudavision',
   install_tag: 'python-runtime',

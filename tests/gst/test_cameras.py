@@ -1,6 +1,7 @@
 """cudaurisrc on a real RTSP server, and on a stand-in for a webcam."""
 
 import json
+import os
 import time
 from itertools import pairwise
 
@@ -135,6 +136,7 @@ def test_what_is_wrong_is_named(tmp_path):
             (server.uri, "transport=udp", "transport"),
             (f"rtsp://127.0.0.1:{free_port()}/cam", "", "cannot be reached"),
             ("rtsp://", "", "is no RTSP address"),
+            ("viewer:secret@127.0.0.1/cam", "", "seems to hold a password"),
             (" ", "", "No uri is set"),
         ]:
             assert cause in error_from(uri, options)
@@ -190,7 +192,10 @@ def test_200_reconnects_leave_memory_threads_and_descriptors_flat(tmp_path):
         server.send(64, 48, rate=15)
         branch = f"cudaurisrc backend=cpu latency=20 uri={server.uri} ! fakesink "
         # Freed memory would otherwise be set aside, or stay with the threads that had it.
-        env = {"MALLOC_ARENA_MAX": "1", "ASAN_OPTIONS": "quarantine_size_mb=0:detect_leaks=0"}
+        env = {
+            "MALLOC_ARENA_MAX": "1",
+            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0",
+        }
         with Launch("-m " + cameras * branch, tmp_path, env) as launch:
             usage = []
             for round in range(1, rounds + 1):
@@ -227,6 +232,16 @@ def test_ctrl_c_leaves_a_playable_file_and_whole_lines(is_down, model, tmp_path)
     lines = list(map(json.loads, report.read_text().splitlines()))
     video = cv2.VideoCapture(str(tmp_path / "out.mp4"))
     assert sum(1 for _ in iter(video.grab, False)) == len(lines)
+
+
+@needs_server
+@pytest.mark.parametrize("end", ["fakesink", "x264enc ! mp4mux ! queue ! filesink location=a.mp4"])
+def test_a_camera_that_never_came_holds_up_no_plain_sink(end, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with Server(tmp_path) as server:
+        down = f"cudaurisrc backend=cpu uri=rtsp://127.0.0.1:{free_port()}/a ! {end}"
+        with Pipeline(f"{camera(server.start().uri)} ! fakesink sync=true {down}") as pipeline:
+            wait_until(lambda: pipeline.raw.get("camera", "stats")["frames"] > 20)
 
 
 def test_an_end_of_stream_ends_a_camera_that_never_came():

@@ -6,7 +6,7 @@ from support import reference
 from support.cases import assert_filtered, assert_same_pixels
 from support.commands import gst_launch, run
 from support.frames import Frame
-from support.machine import BUILD, WITHOUT_GPU
+from support.machine import BUILD, SANITIZER, WITHOUT_GPU
 from support.pipelines import CUDA_CAPS, Pipeline, error_of, process
 
 SOURCE = Frame.noise("NV12", 67, 35, "aligned")
@@ -109,7 +109,7 @@ def test_the_cpu_back_end_does_not_warn():
 def test_a_registry_scan_loads_neither_libtorch_nor_the_driver(tmp_path):
     env = {
         "LD_DEBUG": "files",
-        "LD_PRELOAD": "",
+        "LD_PRELOAD": SANITIZER,
         "GST_REGISTRY": str(tmp_path / "registry"),
         "GST_PLUGIN_SYSTEM_PATH": "",
         "GST_PLUGIN_PATH": str(BUILD / "gst"),

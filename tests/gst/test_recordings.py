@@ -1,5 +1,6 @@
 """cudaurisrc on videos and photos."""
 
+import socket
 import time
 
 import numpy as np
@@ -212,6 +213,21 @@ def test_a_file_that_waits_for_downstream_has_not_stalled(tmp_path):
             assert all(pipeline.pull() for _ in range(count))
             time.sleep(1.5)
         pipeline.finish()
+
+
+def test_a_download_that_falls_silent_is_an_error(tmp_path):
+    if run("gst-inspect-1.0", "--exists", "souphttpsrc").returncode != 0:
+        pytest.skip("GStreamer has no HTTP source")
+    clip = make_clip(tmp_path / "a.ts").read_bytes()
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(60)
+        uri = f"http://127.0.0.1:{server.getsockname()[1]}/a.ts"
+        with (
+            Pipeline(f"{source(uri, options='timeout=0.5')} ! fakesink") as pipeline,
+            server.accept()[0] as client,
+        ):
+            client.sendall(b"HTTP/1.0 200 OK\r\n\r\n" + clip)
+            assert "gives no further frame" in pipeline.error()
 
 
 def test_what_is_no_video_is_named(tmp_path):

@@ -10,7 +10,7 @@ if tests_option.require(python.found(), error_message: 'The tests need python3.'
       harness_deps,
       python.dependency(include_type: 'system', required: tests_option, disabler: true),
     ],
-    override_options: ['optimization=1'],
+    override_options: light_optimization,
   )
 endif
 

@@ -152,9 +152,12 @@ def first_frame_of(photo):
         return replace(pipeline.pull(), limited=True, matrix="bt709")
 
 
-def test_a_phones_photo_is_turned_upright_and_fitted(tmp_path):
+@pytest.mark.parametrize("name", ["a.jpg", "a.png"])
+def test_a_phones_photo_is_turned_upright_and_fitted(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDAVISION_CACHE", str(tmp_path))
     exif = Image.Exif()
     exif[0x0112] = 6
-    Image.new("RGB", (4800, 600)).save(tmp_path / "a.jpg", exif=exif)
-    frame = first_frame_of(tmp_path / "a.jpg")
+    Image.new("RGB", (4800, 600), "white").save(tmp_path / name, exif=exif)
+    frame = first_frame_of(tmp_path / name)
+    assert frame.planes[0].min() > 200, "there are black bars"
     assert (frame.width, frame.height) == (480, 3840)

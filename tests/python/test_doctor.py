@@ -1,4 +1,5 @@
 import re
+import shlex
 
 import pytest
 
@@ -49,14 +50,26 @@ def test_it_names_each_link_where_frames_leave_the_gpu(line, links, monkeypatch,
     assert sorted(trial.crossings(has_gpu=True)) == links
 
 
-def test_a_trial_replaces_no_file(tmp_path, capsys):
-    kept = tmp_path / "my clip.mkv"
-    kept.write_text("old")
-    start = "videotestsrc num-buffers=3 ! jpegenc ! matroskamux"
-    assert main(["doctor", f'{start}!filesink location = "{kept}"']) == 0
-    assert main(["doctor", *start.split(), "!", "filesink", f"location={kept}"]) == 0
+@pytest.mark.parametrize(
+    "end",
+    [
+        '!filesink location = "{}/kept 0"',
+        "! multifilesink",
+        "! file://{}/00000000",
+        "! tee name=t t. ! (filesink location=00000000 )",
+        '! fpsdisplaysink video-sink="filesink location=00000000"',
+        "! hlssink2 playlist-location=00000000",
+    ],
+)
+def test_a_trial_replaces_no_file(end, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    kept = [tmp_path / name for name in ["00000000", "kept 0"]]
+    for path in kept:
+        path.write_text("old")
+    line = f"videotestsrc num-buffers=3 ! identity name=a!b {end.format(tmp_path)}"
+    assert main(["doctor", line]) == main(["doctor", *shlex.split(line)]) == 0
     assert capsys.readouterr().out == "No link carries CUDA memory.\n" * 2
-    assert kept.read_text() == "old"
+    assert {path: path.read_text() for path in tmp_path.iterdir()} == dict.fromkeys(kept, "old")
 
 
 def test_a_line_that_does_not_run(capsys):

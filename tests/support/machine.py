@@ -6,8 +6,10 @@ ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ["CUDAVISION_BUILD"])
 ON_STAND_IN = hasattr(ctypes.CDLL(None), "stand_in_fail")
 IS_SANITIZED = hasattr(ctypes.CDLL(None), "__asan_init")
-# The sanitizer's library must come before any other.
-SANITIZER = " ".join(name for name in os.environ.get("LD_PRELOAD", "").split() if "libasan" in name)
+# The sanitizer's libraries must come before any other.
+SANITIZER = " ".join(
+    name for name in os.environ.get("LD_PRELOAD", "").split() if "stand-in" not in name
+)
 # For a child process.
 WITHOUT_GPU = {"CUDA_VISIBLE_DEVICES": "", "LD_PRELOAD": SANITIZER}
 WITH_STAND_IN = {"LD_PRELOAD": f"{SANITIZER} {BUILD}/tests/harness/stand-in-driver.preload"}

@@ -13,7 +13,7 @@ from torch.nn import functional
 from tqdm import tqdm
 
 from cudavision import export
-from cudavision.card import Card
+from cudavision.card import Card, Resize
 from cudavision.classifier import choose_device
 from cudavision.errors import CudavisionError
 from cudavision.files import check_writable
@@ -33,7 +33,7 @@ class Options:
     filters: str = ""
     model: str | None = None  # of timm, to fine-tune
     input_size: tuple[int, int] | None = None
-    resize: str | None = None
+    resize: Resize | None = None
     epochs: int = 60
     batch_size: int = 64
     learning_rate: float | None = None
@@ -104,8 +104,10 @@ def network_and_card(examples: Examples, options: Options) -> tuple[torch.nn.Mod
     side = usual_side(examples.training)
     network, card = starting_network(options.model, len(examples.labels), side)
     width, height = options.input_size or (card.input_width, card.input_height)
-    given = {"input_width": width, "input_height": height, "resize": options.resize or card.resize}
-    card = Card(**asdict(replace(card, filters=options.filters, labels=examples.labels)) | given)
+    card = replace(
+        card, input_width=width, input_height=height, resize=options.resize or card.resize
+    )
+    card = replace(card, filters=options.filters, labels=examples.labels)
     export.check_card(card)
     with torch.no_grad():
         export.scores_of(network.eval(), torch.zeros(2, 3, height, width), card)
@@ -147,7 +149,7 @@ class Trainer:
         # Each picture also comes as video would bring it, and the two must get the same scores.
         scores = self.network(self.model_input.finish(torch.cat([resized, as_video(resized)])))
         plain, disturbed = scores.log_softmax(1).chunk(2)
-        divergence = ((plain.exp() - disturbed.exp()) * (plain - disturbed)).sum(1).mean()
+        divergence: Tensor = ((plain.exp() - disturbed.exp()) * (plain - disturbed)).sum(1).mean()
         return functional.cross_entropy(scores, class_ids.repeat(2)) + AGREEMENT_WEIGHT * divergence
 
     def learn(self, pictures: Pictures, epoch: int) -> float:
