@@ -42,6 +42,8 @@ def why_skipped(item):
         return "the stand-in driver is no real GPU"
     if is_gpu_test(item) and (reason := harness.why_no_gpu()):
         return f"no GPU: {reason}"
+    if item.get_closest_marker("measures_memory") and IS_SANITIZED:
+        return "AddressSanitizer's own memory grows"
     if item.get_closest_marker("torch") and not list(BUILD.glob("gst/classify/*.module")):
         return "built without libtorch"
     return None

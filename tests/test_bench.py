@@ -1,6 +1,7 @@
 """The benchmark still runs, and its peers compute what we do. Nothing here asserts a time."""
 
 import json
+import os
 import sys
 
 from support.commands import run
@@ -9,7 +10,16 @@ from support.machine import ROOT
 
 def test_a_short_run_writes_json_a_table_and_a_chart(tmp_path):
     options = ["--parts", "cpu", "opencv", "--only", "^(Sobel|Remap, lens)/NV12/1920x1080"]
-    ran = run(sys.executable, "-m", "bench", "--out", tmp_path, *options, cwd=ROOT / "tests")
+    ran = run(
+        sys.executable,
+        "-m",
+        "bench",
+        "--out",
+        tmp_path,
+        *options,
+        cwd=ROOT / "tests",
+        env={"PYTHONPATH": f"{ROOT}/examples:{os.environ['PYTHONPATH']}"},
+    )
     assert ran.returncode == 0, ran.stderr
     results = json.loads((tmp_path / "results.json").read_text())
     for part in ["cpu", "opencv"]:

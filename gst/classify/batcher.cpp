@@ -85,6 +85,8 @@ void Batcher::wait(Job& job) {
   job.ended.wait(lock, [&] { return job.is_over; });
 }
 
+void Batcher::wait_for_inputs(const Job& job) { job.request.wait_for_inputs(); }
+
 const Batcher::Outcome& Batcher::outcome_of(const Job& job) {
   if (job.error) {
     std::rethrow_exception(job.error);
@@ -110,7 +112,7 @@ void Batcher::serve(Model& model) {
     std::exception_ptr error;
     try {
       for (const Part& part : batch) {
-        part.job->request.wait_for_inputs();
+        wait_for_inputs(*part.job);
       }
       scores = model.run(inputs);
     } catch (const std::exception&) {

@@ -47,6 +47,7 @@ class Batcher {
   void cancel(Job& job);
   // Returns when the job is done or cancelled.
   void wait(Job& job);
+  static void wait_for_inputs(const Job& job);
 
   // These are for a job that is done.
   struct Outcome {

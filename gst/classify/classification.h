@@ -37,6 +37,11 @@ class Classification : public Finding {
   void hurry() override { tell_batcher(&Batcher::hurry); }
   void cancel() override { tell_batcher(&Batcher::cancel); }
   void annotate(GstBuffer* out) override;
+  void finish_reading() override {
+    if (parts_.job) {
+      Batcher::wait_for_inputs(*parts_.job);
+    }
+  }
 
  private:
   void tell_batcher(void (Batcher::*call)(Batcher::Job&)) const;

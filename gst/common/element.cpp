@@ -226,6 +226,21 @@ GstClockTime stream_time_of(GstBaseTransform* self, GstBuffer* buffer) {
              : GST_BUFFER_PTS(buffer);
 }
 
+// If it is never sent, its memory must still outlast the kernel that reads it.
+struct HeldFrame : Runner::Processed {
+  HeldFrame(GstBaseTransform* holder, Runner::Processed frame)
+      : Runner::Processed(std::move(frame)), element(holder) {}
+  ~HeldFrame() {
+    if (output) {
+      reporting_errors(element, [&] { finding->finish_reading(); });
+    }
+  }
+  HeldFrame(const HeldFrame&) = delete;
+  HeldFrame& operator=(const HeldFrame&) = delete;
+
+  GstBaseTransform* element;
+};
+
 GstFlowReturn hold(GstBaseTransform* self, Runner::Processed frame, GstClockTime arrival) {
   State& state = state_of(self);
   if (GST_BUFFER_PTS_IS_VALID(frame.output.get())) {
@@ -235,7 +250,7 @@ GstFlowReturn hold(GstBaseTransform* self, Runner::Processed frame, GstClockTime
       state.latency.exchange(latency) != latency) {
     gst_element_post_message(GST_ELEMENT(self), gst_message_new_latency(GST_OBJECT(self)));
   }
-  const auto held = std::make_shared<Runner::Processed>(std::move(frame));
+  const auto held = std::make_shared<HeldFrame>(self, std::move(frame));
   const auto send = [self, held, arrival] {
     state_of(self).stats.count_frame(gst_util_get_timestamp() - arrival);
     return reporting_errors(self, [&] { held->finding->annotate(held->output.get()); })

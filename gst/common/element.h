@@ -33,6 +33,8 @@ class Finding : public Awaited {
   // Gets the outgoing buffer, with writable metadata, after wait(). The frames come in order, on a
   // thread that is not the Processor's.
   virtual void annotate(GstBuffer* out) = 0;
+  // For a frame that is discarded instead: returns when no kernel reads it any more.
+  virtual void finish_reading() = 0;
 };
 
 // How many frames may wait for their Findings, and for about how long at most.

@@ -110,8 +110,10 @@ class Mask : public Filter<MaskSettings> {
       post_warning(element(), std::format("The location file \"{}\" {}. Paint the region white.",
                                           settings().location, problem));
     };
-    if (whole + partial == 0 && !values.empty()) {
-      warn("is blank");
+    if (whole + partial == 0) {
+      if (!values.empty()) {
+        warn("is blank");
+      }
     } else if (settings().cover == Cover::kInside && partial > whole / 2) {
       // Contrast can be stretched, so what is hidden in part is not hidden.
       warn(std::format("leaves {}% of its region showing in part",

@@ -31,7 +31,7 @@ class Restamper {
     const GstClockTimeDiff usual = std::min(least_age_.value_or(age) + kCreep, age);
     least_age_ = age - usual > kMostLag ? age : usual;
     const GstClockTimeDiff time = static_cast<GstClockTimeDiff>(now) - (age - *least_age_);
-    latest_ = std::max(time, latest_ + static_cast<GstClockTimeDiff>(GST_MSECOND));
+    latest_ = std::max(time, latest_ + GST_MSECOND);
     return latest_;
   }
 
@@ -40,7 +40,7 @@ class Restamper {
 
  private:
   std::optional<GstClockTimeDiff> least_age_;
-  GstClockTimeDiff latest_ = -static_cast<GstClockTimeDiff>(GST_MSECOND);
+  GstClockTimeDiff latest_ = -GST_MSECOND;
 };
 
 class Camera : public Input {
@@ -66,7 +66,7 @@ class Camera : public Input {
     const ObjectRef<GstPad> last = pad_of(chain.back(), "src");
     add_probe(last.get(), GST_PAD_PROBE_TYPE_BUFFER, [this](GstPadProbeInfo& info) {
       const GstClockTime now = gst_element_get_current_running_time(plan_.bin);
-      const GstClockTimeDiff wait = GST_CLOCK_DIFF(GST_BUFFER_PTS(info.data), now);
+      const auto wait = GST_CLOCK_DIFF(GST_BUFFER_PTS(info.data), now);
       plan_.stats->count_frame(std::max<GstClockTimeDiff>(wait + least_age_, 0));
       return GST_PAD_PROBE_OK;
     });

@@ -79,8 +79,8 @@ void add_finishing(GstElement* bin, bool on_gpu, std::vector<GstElement*>& chain
 void add_flattening(GstElement* bin, std::vector<GstElement*>& chain) {
   chain.push_back(add_part(bin, "videoconvert", {{"dither", "none"}}));
   chain.push_back(add_part(bin, "capsfilter", {{"caps", "video/x-raw,format=RGBA"}}));
-  GstPad* pad = pad_of(chain.back(), "src").get();  // which owns the probe
-  add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, [pad](GstPadProbeInfo& info) {
+  const ObjectRef<GstPad> output = pad_of(chain.back(), "src");
+  add_probe(output.get(), GST_PAD_PROBE_TYPE_BUFFER, [pad = output.get()](GstPadProbeInfo& info) {
     info.data = gst_buffer_make_writable(GST_PAD_PROBE_INFO_BUFFER(&info));
     GstVideoInfo video;
     GstVideoFrame frame;

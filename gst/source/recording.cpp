@@ -1,6 +1,7 @@
 // A video or a photo, which ends. Its parts are in the bin itself, so it seeks and prerolls.
 #include <gst/video/video.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cmath>
 #include <format>
@@ -108,9 +109,7 @@ class Recording : public Input {
     add_probe(last.get(), GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
               [this](GstPadProbeInfo& info) { return pass(info); });
     gst_ghost_pad_set_target(GST_GHOST_PAD(plan_.output), last.get());
-    for (auto part = chain.rbegin(); part != chain.rend(); ++part) {
-      gst_element_sync_state_with_parent(*part);
-    }
+    std::for_each(chain.rbegin(), chain.rend(), gst_element_sync_state_with_parent);
     head_ = chain.front();
   }
 

@@ -195,9 +195,11 @@ __global__ void __launch_bounds__(kGatherThreads, !kTakesArcs<Map> ? 0
     in.data += blockIdx.z * in.stack.frame_step;
     out.data += blockIdx.z * out.stack.frame_step;
   }
+  // NOLINTBEGIN(misc-const-correctness): the passes change them
   int x = static_cast<int>(blockIdx.x * kGatherBlockWidth + threadIdx.x) * S::Run::kPixels;
   const int top = static_cast<int>(blockIdx.y) * rows;
   int y = top + static_cast<int>(threadIdx.y);
+  // NOLINTEND(misc-const-correctness)
   const bool is_wide =
       S::fits(in, x) && S::fits(out, x) && static_cast<unsigned>(in.pitch) <= kMostGatherPitch;
   if constexpr (kTakesArcs<Map>) {

@@ -122,7 +122,7 @@ void gather_run(const Plane& in, const Plane& out, const Map& map, const Samplin
 template <class PlaneLayout, class Map>
 void gather_row(const Plane& in, const Plane& out, const Map& map, const Sampling& sampling,
                 int y) {
-  [[maybe_unused]] Arc arc{};
+  [[maybe_unused]] Arc arc{};  // NOLINT(misc-const-correctness): it is, for a map without arcs
   for (int x = 0; x < out.width; x += kGatherRun) {
     const int count = std::min(kGatherRun, out.width - x);
     if constexpr (kTakesArcs<Map>) {

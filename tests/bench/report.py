@@ -181,6 +181,7 @@ def draw_chart(results, path):
     if rows := list(gpu_rows(results, UHD)):
         title = f"A 4K frame on an {results['machine']['gpu']}"
         series = {"cudavision": 2, "NPP": 6, "PyTorch": 7, "OpenCV (CPU)": 8}
+        series = {name: at for name, at in series.items() if any(row[at] for row in rows)}
     else:
         rows, title = list(cpu_rows(results)), "A 1080p frame on the CPU"
         series = {"cudavision": 2, "OpenCV": 3}

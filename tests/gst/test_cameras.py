@@ -1,7 +1,6 @@
 """cudaurisrc on a real RTSP server, and on a stand-in for a webcam."""
 
 import json
-import os
 import time
 from itertools import pairwise
 
@@ -191,11 +190,7 @@ def test_200_reconnects_leave_memory_threads_and_descriptors_flat(tmp_path):
     with Server(tmp_path) as server:
         server.send(64, 48, rate=15)
         branch = f"cudaurisrc backend=cpu latency=20 uri={server.uri} ! fakesink "
-        # Freed memory would otherwise be set aside, or stay with the threads that had it.
-        env = {
-            "MALLOC_ARENA_MAX": "1",
-            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0",
-        }
+        env = {"MALLOC_ARENA_MAX": "1"}  # or freed memory would stay with the threads that had it
         with Launch("-m " + cameras * branch, tmp_path, env) as launch:
             usage = []
             for round in range(1, rounds + 1):
@@ -209,7 +204,9 @@ def test_200_reconnects_leave_memory_threads_and_descriptors_flat(tmp_path):
     growth = np.median(usage[-3:], axis=0) - np.median(usage[1:4], axis=0)
     print(f"growth {growth} from {usage[1]}")
     # A leak of one thread or descriptor a reconnect would give 150, and of 50 kB, 7.5 MB.
-    assert (growth < [7.5e6 * (4 if IS_SANITIZED else 1), 10, 10]).all()
+    assert max(growth[1:]) < 10
+    if not IS_SANITIZED:  # which keeps freed memory, and a record of every thread
+        assert growth[0] < 7.5e6
 
 
 @needs_server

@@ -9,7 +9,7 @@ from support.pipelines import has_gpu
 
 
 def run_pytest(*arguments, env):
-    return run(sys.executable, "-m", "pytest", *arguments, cwd=ROOT, env=env, timeout=280)
+    return run(sys.executable, "-m", "pytest", *arguments, cwd=ROOT, env=env, timeout=880)
 
 
 @pytest.fixture

@@ -145,7 +145,9 @@ DRIVER(cuMemGetInfo_v2, std::size_t* free, std::size_t* total) {
 }
 
 DRIVER(cuMemcpyAsync, void* to, const void* from, std::size_t bytes, CUstream stream) {
-  return enqueue("copy", stream, [=] { std::memcpy(to, from, bytes); });
+  return enqueue("copy", stream, [=] {
+    std::copy_n(static_cast<const char*>(from), bytes, static_cast<char*>(to));
+  });
 }
 DRIVER(cuMemcpy2DAsync_v2, const CUDA_MEMCPY2D* rows, CUstream stream) {
   return enqueue("copy", stream, [copy = *rows] {

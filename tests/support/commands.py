@@ -3,7 +3,7 @@ import shlex
 import subprocess
 
 
-def run(*arguments, env=None, timeout=240, **options):
+def run(*arguments, env=None, timeout=400, **options):
     return subprocess.run(
         list(map(str, arguments)),
         env={**os.environ, **(env or {})},

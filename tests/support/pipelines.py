@@ -8,9 +8,10 @@ import pytest
 
 import harness
 from support.frames import FORMATS, GRAY_FORMATS, POISON, Box, Frame
+from support.machine import IS_SANITIZED
 
 SECOND = 10**9
-PATIENCE = 60 * SECOND
+PATIENCE = (200 if IS_SANITIZED else 60) * SECOND
 CUDA_CAPS = "video/x-raw(memory:CUDAMemory)"
 APP_SOURCE = "appsrc name=in format=time"
 
