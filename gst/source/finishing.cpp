@@ -71,7 +71,7 @@ void add_finishing(GstElement* bin, bool on_gpu, std::vector<GstElement*>& chain
   add("videoflip", {{"video-direction", "auto"}});
   add("videoconvertscale", {{"method", "bilinear2"}});
   if (on_gpu) {
-    add("cudaupload");
+    add("cudagaussian", {{"sigma", "0"}});  // which only uploads, and needs no nvcodec
     add("capsfilter", {{"caps", "video/x-raw(memory:CUDAMemory)"}});
   }
 }

@@ -73,8 +73,7 @@ void start(GstElement* self) {
   source.stats.reset();
   InputPlan plan{self, source.output, &source.stats, *settings, *source.address};
   if (const std::unique_ptr<Gpu> gpu = source.gpu_choice.open(self)) {
-    plan.decoding = {driver::device_of(gpu->context()),
-                     is_installed("cudaupload") && downstream_takes_cuda(source.output)};
+    plan.decoding = {driver::device_of(gpu->context()), downstream_takes_cuda(source.output)};
     plan.cuda_context = MiniRef<GstContext>(gst_context_new_cuda_context(gpu->context()));
   }
   source.input = (source.address->is_camera() ? open_camera : open_recording)(std::move(plan));
