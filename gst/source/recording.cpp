@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cmath>
 #include <format>
+#include <ranges>
 
 #include "common/files.h"
 #include "source/finishing.h"
@@ -109,7 +110,7 @@ class Recording : public Input {
     add_probe(last.get(), GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
               [this](GstPadProbeInfo& info) { return pass(info); });
     gst_ghost_pad_set_target(GST_GHOST_PAD(plan_.output), last.get());
-    std::for_each(chain.rbegin(), chain.rend(), gst_element_sync_state_with_parent);
+    std::ranges::for_each(std::views::reverse(chain), gst_element_sync_state_with_parent);
     head_ = chain.front();
   }
 
