@@ -1,5 +1,5 @@
-# Everything that builds, runs, tests and lints cudavision, apart from PyTorch.
-# ./run adds that from torch-cpu.txt or torch-cuda.txt in tools/.
+# Everything that builds, runs, tests and lints cudavision, apart from PyTorch and Ray.
+# ./run adds those from the lists in tools/.
 name: cudavision
 channels:
   - conda-forge
@@ -40,6 +40,9 @@ dependencies:
   - pip
   - scikit-image=0.26
   - tqdm=4
+  # Its fleet, which also needs tools/ray.txt
+  - charset-normalizer=3
+  - pygobject=3
   # Its wheel
   - meson-python=0.20
   - patchelf=0.19
@@ -54,7 +57,6 @@ dependencies:
   - nbclient=0.11
   - ipykernel=7
   - mediamtx=1.17
-  - pygobject=3
   # Linters. clang-tidy needs the headers that come with clang.
   - clang-format=22.1
   - clang-tools=22.1

@@ -20,7 +20,10 @@ python = import('python').find_installation('python3', required: false)
 
 # Members that a designated initialiser leaves out are zero, as intended.
 add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
-cuda_args = ['--expt-relaxed-constexpr', '-lineinfo', '-Xcompiler=-Wno-missing-field-initializers']
+cuda_args = ['--expt-relaxed-constexpr', '-Xcompiler=-Wno-missing-field-initializers']
+if meson.get_compiler('cuda').version().version_compare('>= 12.8')
+  cuda_args += '--compress-mode=size'
+endif
 foreach arch : get_option('gpu_archs')
   cuda_args += f'-gencode=arch=compute_@arch@,code=sm_@arch@'
 endforeach
@@ -48,18 +51,33 @@ torch_option = get_option('torch').require(
   torch_dir != '',
   error_message: 'libtorch was not found. Install PyTorch, or set -Dtorch_dir or -Dtorch=disabled.',
 )
-torch_libs = []
-foreach library : ['torch', 'torch_cpu', 'c10']
-  torch_libs += cpp.find_library(library, dirs: '/' / torch_dir / 'lib', required: torch_option)
-endforeach
+torch_lib_dir = '/' / torch_dir / 'lib'
+torch_dep = cpp.find_library('torch', dirs: torch_lib_dir, required: torch_option)
 torch_args = ['-isystem', torch_dir / 'include']
-# Nothing names a symbol of libtorch.so, but it is what brings in the CUDA kernels.
-torch_dep = not torch_libs[0].found() ? torch_libs[0] : declare_dependency(
-  compile_args: torch_args,
-  link_args: '-Wl,--no-as-needed',
-  dependencies: torch_libs,
-)
+if torch_dep.found()
+  torch_version = []
+  foreach part : ['MAJOR', 'MINOR']
+    torch_version += cpp.get_define(
+      f'TORCH_VERSION_@part@',
+      prefix: '#include <torch/csrc/api/include/torch/version.h>',
+      args: torch_args,
+    )
+  endforeach
+  torch_version = '.'.join(torch_version)
+  # By path, so that Meson adds no search path: pip builds against a copy that it then deletes.
+  torch_dep = declare_dependency(
+    compile_args: torch_args,
+    link_args: [
+      # Nothing names a symbol of libtorch.so, but it is what brings in the CUDA kernels.
+      '-Wl,--no-as-needed',
+      torch_lib_dir / 'libtorch.so',
+      torch_lib_dir / 'libtorch_cpu.so',
+      torch_lib_dir / 'libc10.so',
+    ],
+  )
+endif
 
+subdir('packaging')
 subdir('kernels')
 subdir('python')
 if get_option('gstreamer')

@@ -47,6 +47,10 @@ kernels_lib = shared_library(
   dependencies: [cudart_dep, dependency('threads')],
   link_language: 'cpp',
   install: true,
+  install_dir: kernels_dir,
+  install_tag: 'runtime',
+  # A wheel cannot hold the links that come with a version.
+  kwargs: is_wheel ? {} : {'soversion': '0'},
   # Each .cu file has its own constants, and unoptimised loops would take minutes over a frame.
   override_options: ['unity=off'] + (get_option('optimization') == '0' ? ['optimization=g'] : []),
 )
@@ -55,3 +59,35 @@ kernels_dep = declare_dependency(
   link_with: kernels_lib,
   include_directories: include_directories('.'),
 )
+
+if not is_wheel
+  install_headers(
+    'core/border.h',
+    'core/color.h',
+    'core/executor.h',
+    'core/format.h',
+    'core/geometry.h',
+    'core/image.h',
+    'core/plane.h',
+    'core/portable.h',
+    'gather/gather.h',
+    'gaussian/gaussian.h',
+    'gray/gray.h',
+    'histeq/histeq.h',
+    'mask/mask.h',
+    'mask/stencil.h',
+    'preprocess/preprocess.h',
+    'remap/remap.h',
+    'sobel/sobel.h',
+    'zoomball/zoomball.h',
+    subdir: 'cudavision',
+    preserve_path: true,
+  )
+  # By name, or the file would require the CUDA runtime, which is inside the library.
+  import('pkgconfig').generate(
+    name: 'cudavision-kernels',
+    description: 'Image operations for the GPU and the CPU, in C++20',
+    libraries: ['-L${libdir}', '-lcudavision-kernels'],
+    subdirs: 'cudavision',
+  )
+endif

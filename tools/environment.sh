@@ -54,7 +54,7 @@ find_conda() {
 ensure_environment() {
   local root=$1 flavour=$2 prefix=$3 build=$4
   local torch=$root/tools/torch-$flavour.txt wanted conda packages
-  wanted=$({ echo "$prefix" && cat "$root/environment.yml" "$torch"; } | sha256sum)
+  wanted=$({ echo "$prefix" && cat "$root/environment.yml" "$torch" "$root/tools/ray.txt"; } | sha256sum)
   [[ -f $prefix/.complete && $(<"$prefix/.complete") == "$wanted" ]] && return
 
   [[ $(uname -sm) == "Linux x86_64" ]] || fail "The pinned environment is for x86-64 Linux."
@@ -70,11 +70,11 @@ ensure_environment() {
   rm -rf "$prefix" "$build"
   "$conda" create --yes --prefix "$prefix" --override-channels --channel conda-forge \
     "${packages[@]}" >&2 || fail "Could not make the environment."
-  if [[ $flavour == cuda ]]; then
-    say "Installing PyTorch with CUDA"
-    PYTHONNOUSERSITE=1 "$prefix/bin/python" -m pip install --requirement "$torch" >&2 ||
-      fail "Could not install PyTorch."
-  fi
+  packages=(--requirement "$root/tools/ray.txt")
+  [[ $flavour == cpu ]] || packages+=(--requirement "$torch")
+  say "Installing the packages from PyPI"
+  PYTHONNOUSERSITE=1 "$prefix/bin/python" -m pip install "${packages[@]}" >&2 ||
+    fail "Could not install the packages from PyPI."
   echo "$wanted" >"$prefix/.complete"
 }
 

@@ -64,7 +64,7 @@ void Classification::annotate(GstBuffer* out) {
 
 void Classification::post(const Result& result, GstClockTime pts) const {
   const Classifier& classifier = *parts_.classifier;
-  const OwnedString path(g_utf8_make_valid(classifier.path.c_str(), -1));
+  const OwnedString path = valid_utf8(classifier.path);
   OwnedStructure fields = describe(result, "cudaclassify");
   gst_structure_set(
       fields.get(), "stream-id", G_TYPE_STRING, parts_.stream_id.c_str(), "pts", G_TYPE_UINT64, pts,

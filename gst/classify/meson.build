@@ -17,15 +17,18 @@ shared_module(
     'scores.cpp',
     'settings.cpp',
   ),
+  cpp_args: f'-DBUILT_AGAINST_TORCH="@torch_version@"',
   dependencies: [common_dep, json_dep],
   gnu_symbol_visibility: 'hidden',
+  kwargs: installing['plugin'],
 )
 
-c10_cuda = cpp.find_library('c10_cuda', dirs: '/' / torch_dir / 'lib', required: false)
+c10_cuda = torch_lib_dir / 'libc10_cuda.so'
 cuda_libs = []
-if c10_cuda.found()
+if fs.exists(c10_cuda)
   # Its own runtime, whose last error is the one that libtorch sees.
-  cuda_libs += [c10_cuda, dependency('cuda', modules: ['cudart'], static: false, include_type: 'system')]
+  cuda_libs += dependency('cuda', modules: ['cudart'], static: false, include_type: 'system')
+  cuda_libs += declare_dependency(link_args: c10_cuda)
 else
   # Compiled all the same, so that a machine without CUDA checks it.
   static_library(
@@ -41,8 +44,9 @@ endif
 shared_module(
   'cudavision-torch',
   files('torch/network.cpp', 'torch/package.cpp', 'torch/torch_model.cpp', 'torch/torchscript.cpp'),
-  c10_cuda.found() ? 'torch/gpu_session.cpp' : 'torch/no_gpu_session.cpp',
+  fs.exists(c10_cuda) ? 'torch/gpu_session.cpp' : 'torch/no_gpu_session.cpp',
   name_prefix: '',
   name_suffix: 'module',
   dependencies: [common_dep, torch_dep, cuda_libs],
+  kwargs: installing['torch module'],
 )

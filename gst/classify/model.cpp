@@ -18,14 +18,33 @@ std::filesystem::path torch_module_path() {
   return std::filesystem::canonical(plugin.dli_fname).replace_filename("cudavision-torch.module");
 }
 
+// Such as "2.10". Releases that differ only in their third number fit together.
+std::string version_of_libtorch_in(void* module) {
+  const auto packed =
+      reinterpret_cast<std::uint64_t (*)()>(dlsym(module, "aoti_torch_abi_version"));
+  return packed != nullptr ? std::format("{}.{}", packed() >> 56, packed() >> 48 & 0xFF)
+                           : "of an unknown version";
+}
+
+[[noreturn]] void refuse_libtorch(const std::string& problem) {
+  throw std::runtime_error(std::format(
+      "cudavision was built against PyTorch {}, but {}. Install that release, with its lib folder "
+      "on LD_LIBRARY_PATH if it has moved, or build cudavision again against the one that you "
+      "have.",
+      BUILT_AGAINST_TORCH, problem));
+}
+
 auto open_torch_module() {
   // Never closed: libtorch's threads and caches outlive any one model.
   void* module = dlopen(torch_module_path().c_str(), RTLD_NOW);
   void* entry = module != nullptr ? dlsym(module, "cudavision_load_model") : nullptr;
   if (entry == nullptr) {
-    throw std::runtime_error(std::format(
-        "libtorch does not load: {}. Build cudavision again against the installed PyTorch.",
-        dlerror()));  // NOLINT(concurrency-mt-unsafe): glibc keeps one for each thread
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps one for each thread
+    refuse_libtorch(std::format("the libtorch here is missing or does not fit ({})", dlerror()));
+  }
+  // Another release can have all the symbols that we use, and other layouts behind them.
+  if (const std::string found = version_of_libtorch_in(module); found != BUILT_AGAINST_TORCH) {
+    refuse_libtorch("the libtorch here is " + found);
   }
   return reinterpret_cast<decltype(&cudavision_load_model)>(entry);
 }

@@ -4,6 +4,7 @@
 #include <gst/gst.h>
 
 #include <memory>
+#include <string>
 
 namespace cudavision {
 
@@ -26,6 +27,11 @@ template <class T>
 using ObjectRef = std::unique_ptr<T, Releaser<gst_object_unref>>;
 using OwnedStructure = std::unique_ptr<GstStructure, Releaser<gst_structure_free>>;
 using OwnedString = std::unique_ptr<gchar, Releaser<g_free>>;
+
+// File names and users' text need not be UTF-8, but GStreamer's and Pango's strings must be.
+inline OwnedString valid_utf8(const std::string& text) {
+  return OwnedString(g_utf8_make_valid(text.c_str(), -1));
+}
 
 // These add a reference, where the constructors take over the caller's.
 template <class T>

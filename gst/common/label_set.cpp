@@ -15,7 +15,7 @@ constexpr std::string_view kPadding = " \t[](){}\"'";
 
 // A box's label goes through this too, as it may list synonyms: "tabby, tabby cat".
 std::vector<std::string> names_in(std::string_view text) {
-  const OwnedString valid(g_utf8_make_valid(std::string(text).c_str(), -1));
+  const OwnedString valid = valid_utf8(std::string(text));
   const OwnedString folded(g_utf8_casefold(valid.get(), -1));
   const std::unique_ptr<gchar*, Releaser<g_strfreev>> parts(
       g_strsplit_set(folded.get(), ",;\r\n", -1));

@@ -22,6 +22,7 @@ common_lib = shared_library(
   ),
   dependencies: gst_dep,
   implicit_include_directories: false,
+  kwargs: installing['common'],
 )
 
 common_dep = declare_dependency(link_with: common_lib, dependencies: gst_dep)

@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,11 +29,17 @@ class Regex {
     return groups;
   }
 
-  // Text that exhausts the matcher comes back unchanged.
-  [[nodiscard]] std::string replace(std::string_view text, const char* replacement) const {
+  // Nothing, if the text exhausts the matcher.
+  [[nodiscard]] std::optional<std::string> try_replace(std::string_view text,
+                                                       const char* replacement) const {
     const OwnedString replaced(
         g_regex_replace(regex_.get(), text.begin(), std::ssize(text), 0, replacement, {}, nullptr));
-    return std::string(replaced ? replaced.get() : text);
+    return replaced ? std::optional<std::string>(replaced.get()) : std::nullopt;
+  }
+
+  // Such a text comes back unchanged.
+  [[nodiscard]] std::string replace(std::string_view text, const char* replacement) const {
+    return try_replace(text, replacement).value_or(std::string(text));
   }
 
  private:

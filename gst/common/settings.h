@@ -22,9 +22,10 @@ class SharedSettings {
  public:
   explicit SharedSettings(CopySettings copy) : copy_(copy), current_(copy(nullptr)) {}
 
-  [[nodiscard]] std::shared_ptr<const void> snapshot() const {
+  template <class Settings = void>
+  [[nodiscard]] std::shared_ptr<const Settings> snapshot() const {
     const std::scoped_lock lock(mutex_);
-    return current_;
+    return std::static_pointer_cast<const Settings>(current_);
   }
 
   void set(const Property& property, const GValue* value) {

@@ -16,4 +16,5 @@ shared_module(
   source_sources,
   dependencies: [common_dep, calibration_deps, io_deps, regions_deps, source_deps],
   gnu_symbol_visibility: 'hidden',
+  kwargs: installing['plugin'],
 )

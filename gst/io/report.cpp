@@ -153,9 +153,7 @@ struct State {
   SharedSettings settings{copy_settings<ReportSettings>};
   std::unique_ptr<Reporter> reporter;  // from start to stop
 
-  [[nodiscard]] auto snapshot() const {
-    return std::static_pointer_cast<const ReportSettings>(settings.snapshot());
-  }
+  [[nodiscard]] auto snapshot() const { return settings.snapshot<ReportSettings>(); }
 };
 
 using ReportInstance = Instance<GstBaseTransform, State>;

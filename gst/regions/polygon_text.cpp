@@ -119,7 +119,7 @@ class Parser {
     double value = 0;
     const auto [end, error] = std::from_chars(word.begin(), word.end(), value);
     if (error != std::errc{} || end != word.end() || !std::isfinite(value)) {
-      const OwnedString shown(g_utf8_make_valid(std::string(word, 0, kMaxShown).c_str(), -1));
+      const OwnedString shown = valid_utf8(std::string(word, 0, kMaxShown));
       fail(std::format("\"{}\" is not a number", shown.get()));
     }
     if (value < kLeast || value > kMost) {

@@ -2,21 +2,18 @@
 
 #include <stdexcept>
 
-#include "common/handles.h"
+#include "common/regex.h"
 
 namespace cudavision {
 namespace {
 
 bool matches(const char* pattern, const std::string& text) {
-  return g_regex_match_simple(pattern, text.c_str(), G_REGEX_RAW, G_REGEX_MATCH_DEFAULT);
+  return !Regex(pattern).find(text).empty();
 }
 
+// Rather nothing than a text that may still hold a password.
 std::string replaced(const char* pattern, const char* replacement, const std::string& text) {
-  const std::unique_ptr<GRegex, Releaser<g_regex_unref>> regex(
-      g_regex_new(pattern, G_REGEX_RAW, G_REGEX_MATCH_DEFAULT, nullptr));
-  return OwnedString(g_regex_replace(regex.get(), text.c_str(), -1, 0, replacement,
-                                     G_REGEX_MATCH_DEFAULT, nullptr))
-      .get();
+  return Regex(pattern).try_replace(text, replacement).value_or("");
 }
 
 // A % that starts no escape is meant as it is.

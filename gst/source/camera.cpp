@@ -169,13 +169,10 @@ class Camera : public Input {
   }
 
   void announce(const char* state, const std::string& reason) const {
-    const auto valid = [](const std::string& text) {
-      return OwnedString(g_utf8_make_valid(text.c_str(), -1));
-    };
-    GstStructure* fields =
-        gst_structure_new("cudaurisrc", "state", G_TYPE_STRING, state, "stream-id", G_TYPE_STRING,
-                          valid(plan_.address.shown).get(), "reason", G_TYPE_STRING,
-                          valid(reason).get(), "decoder", G_TYPE_STRING, decoder_.c_str(), nullptr);
+    GstStructure* fields = gst_structure_new(
+        "cudaurisrc", "state", G_TYPE_STRING, state, "stream-id", G_TYPE_STRING,
+        valid_utf8(plan_.address.shown).get(), "reason", G_TYPE_STRING, valid_utf8(reason).get(),
+        "decoder", G_TYPE_STRING, decoder_.c_str(), nullptr);
     gst_element_post_message(plan_.bin, gst_message_new_element(GST_OBJECT(plan_.bin), fields));
   }
 

@@ -130,9 +130,7 @@ GstPadProbeReturn Connection::admit(GstBuffer* encoded) {
 
 GstPadProbeReturn Connection::deliver(GstPadProbeInfo& info) {
   if ((info.type & GST_PAD_PROBE_TYPE_BUFFER) == 0) {
-    if (GST_EVENT_TYPE(info.data) == GST_EVENT_CAPS) {
-      GstCaps* caps = nullptr;
-      gst_event_parse_caps(GST_PAD_PROBE_INFO_EVENT(&info), &caps);
+    if (GstCaps* caps = new_caps_in(info)) {
       receiver_.caps(caps, decoder_name_);
     }
     return GST_PAD_PROBE_OK;

@@ -54,10 +54,8 @@ GValueArray* with_nvidias_first(const GValueArray* factories) {
 
 // JPEG is full-range BT.601, but nvjpegdec says so only if it is told.
 GstPadProbeReturn add_jpeg_colorimetry(GstPadProbeInfo& info) {
-  if (GST_EVENT_TYPE(info.data) == GST_EVENT_CAPS) {
-    const MiniRef<GstEvent> event(GST_PAD_PROBE_INFO_EVENT(&info));
-    GstCaps* given = nullptr;
-    gst_event_parse_caps(event.get(), &given);
+  if (const GstCaps* given = new_caps_in(info)) {
+    const MiniRef<GstEvent> replaced(GST_PAD_PROBE_INFO_EVENT(&info));
     const MiniRef<GstCaps> caps(gst_caps_copy(given));
     gst_caps_set_simple(caps.get(), "colorimetry", G_TYPE_STRING, "1:4:0:0", nullptr);
     info.data = gst_event_new_caps(caps.get());

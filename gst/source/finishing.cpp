@@ -30,11 +30,10 @@ void put_on_white(GstVideoFrame& frame) {
 void send_gray_as_rgb(GstElement* converter, GstElement* filter, const std::string& usual_caps) {
   add_probe(pad_of(converter, "sink").get(), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
             [=, was_gray = false](GstPadProbeInfo& info) mutable {
-              if (GST_EVENT_TYPE(info.data) != GST_EVENT_CAPS) {
+              const GstCaps* caps = new_caps_in(info);
+              if (caps == nullptr) {
                 return GST_PAD_PROBE_OK;
               }
-              GstCaps* caps = nullptr;
-              gst_event_parse_caps(GST_PAD_PROBE_INFO_EVENT(&info), &caps);
               GstVideoInfo video;
               const bool is_gray =
                   gst_video_info_from_caps(&video, caps) && GST_VIDEO_INFO_IS_GRAY(&video);

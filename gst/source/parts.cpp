@@ -88,6 +88,14 @@ std::string text_of(GstMessage* message) {
   return text;
 }
 
+GstCaps* new_caps_in(const GstPadProbeInfo& info) {
+  GstCaps* caps = nullptr;
+  if (GST_IS_EVENT(info.data) && GST_EVENT_TYPE(info.data) == GST_EVENT_CAPS) {
+    gst_event_parse_caps(GST_EVENT_CAST(info.data), &caps);
+  }
+  return caps;
+}
+
 void add_probe(GstPad* pad, int types, Probe probe) {
   gst_pad_add_probe(
       pad, static_cast<GstPadProbeType>(types),

@@ -32,6 +32,9 @@ std::string media_type(const GstCaps* caps);
 // The text of an error or a warning, with the part of its details that users can read.
 std::string text_of(GstMessage* message);
 
+// The caps of a probe's caps event, which owns them. Null for any other data.
+GstCaps* new_caps_in(const GstPadProbeInfo& info);
+
 using Probe = std::function<GstPadProbeReturn(GstPadProbeInfo& info)>;
 void add_probe(GstPad* pad, int types, Probe probe);
 

@@ -79,7 +79,9 @@ class Recording : public Input {
 
   void take(GstPad* pad) {
     MiniRef<GstCaps> caps(gst_pad_get_current_caps(pad));
-    caps.reset(caps ? caps.release() : gst_pad_query_caps(pad, nullptr));
+    if (!caps) {
+      caps.reset(gst_pad_query_caps(pad, nullptr));
+    }
     if (media_type(caps.get()) != "video/x-raw") {
       return;
     }

@@ -50,6 +50,19 @@ std::vector<Property> source_properties() {
   return table.all();
 }
 
+Property stream_id_property() {
+  return {g_param_spec_string("stream-id", "stream-id", "The uri without its secrets", nullptr,
+                              static_cast<GParamFlags>(G_PARAM_READABLE | G_PARAM_STATIC_STRINGS)),
+          nullptr, [](const void* self, GValue* value) {
+            try {
+              const Address address(source_of(self).settings.snapshot<SourceSettings>()->uri);
+              g_value_take_string(value, valid_utf8(address.shown).release());
+            } catch (const std::invalid_argument&) {
+              g_value_set_string(value, nullptr);  // the start will tell why
+            }
+          }};
+}
+
 // So does a pad that is not linked yet.
 bool downstream_takes_cuda(GstPad* output) {
   const MiniRef<GstCaps> cuda(gst_caps_from_string("video/x-raw(memory:CUDAMemory)"));
@@ -60,7 +73,7 @@ bool downstream_takes_cuda(GstPad* output) {
 // start it would be too late, as the sinks are then waiting already.
 void get_ready(GstElement* self) {
   const Source& source = source_of(self);
-  const auto settings = std::static_pointer_cast<const SourceSettings>(source.settings.snapshot());
+  const auto settings = source.settings.snapshot<SourceSettings>();
   if (!settings->uri.empty() && Address(settings->uri).is_camera()) {
     keep_sinks_from_waiting(source.output);
   }
@@ -68,7 +81,7 @@ void get_ready(GstElement* self) {
 
 void start(GstElement* self) {
   Source& source = source_of(self);
-  const auto settings = std::static_pointer_cast<const SourceSettings>(source.settings.snapshot());
+  const auto settings = source.settings.snapshot<SourceSettings>();
   source.address.emplace(settings->uri);
   source.stats.reset();
   InputPlan plan{self, source.output, &source.stats, *settings, *source.address};
@@ -163,8 +176,7 @@ void handle_message(GstBin* self, GstMessage* message) {
 GstEvent* as_sent_on(GstEvent* event, const Address& address) {
   MiniRef<GstEvent> owned(event);
   if (GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START) {
-    GstEvent* start =
-        gst_event_new_stream_start(OwnedString(g_utf8_make_valid(address.shown.c_str(), -1)).get());
+    GstEvent* start = gst_event_new_stream_start(valid_utf8(address.shown).get());
     gst_event_set_group_id(start, gst_util_group_id_next());
     return start;
   }
@@ -185,6 +197,7 @@ void init_class(gpointer type_class, gpointer /*data*/) {
           [](const void* self) -> auto& { return source_of(self).settings; });
   install(object_class, GpuChoice::properties(),
           [](const void* self) -> auto& { return source_of(self).gpu_choice; });
+  install(object_class, stream_id_property());
   install(object_class,
           stats_property([](GstElement* self) { return source_of(self).stats.read(); }));
 

@@ -20,10 +20,15 @@ struct Levels {
   bool operator==(const Levels&) const = default;
 };
 
+// The shares of R, G and B in the luma of RGB, which are BT.601's.
+inline constexpr double kLumaRed = 0.299;
+inline constexpr double kLumaGreen = 0.587;
+inline constexpr double kLumaBlue = 0.114;
+
 struct Colorimetry {
   bool is_limited_range = false;
-  double kr = 0.299;  // the YUV matrix, as the shares of red and blue in Y
-  double kb = 0.114;
+  double kr = kLumaRed;  // the YUV matrix, as the shares of red and blue in Y
+  double kb = kLumaBlue;
 
   bool operator==(const Colorimetry&) const = default;
 };

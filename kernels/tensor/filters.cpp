@@ -196,7 +196,8 @@ void mask(const View& in, const View& out, const MaskParams& params, const Regio
   const float per_unit = (1 - 2 * at_zero) / region.full;
   if (in.is_real()) {
     const auto [red, green, blue] = params.color;
-    const double first = in.channels == 1 ? 0.299 * red + 0.587 * green + 0.114 * blue : red;
+    const double first =
+        in.channels == 1 ? kLumaRed * red + kLumaGreen * green + kLumaBlue * blue : red;
     const std::array color{static_cast<float>(first), static_cast<float>(green),
                            static_cast<float>(blue)};
     per_pixel(in, out, executor, [&](int frame) {

@@ -52,7 +52,9 @@ struct Site {
     return read(in, clamped(column, 0, in.width - 1), clamped(row, 0, in.height - 1));
   }
   [[nodiscard]] CUDAVISION_PORTABLE float luma(const Pixel& pixel) const {
-    return in.channels == 1 ? pixel[0] : 0.299F * pixel[0] + 0.587F * pixel[1] + 0.114F * pixel[2];
+    return in.channels == 1 ? pixel[0]
+                            : float{kLumaRed} * pixel[0] + float{kLumaGreen} * pixel[1] +
+                                  float{kLumaBlue} * pixel[2];
   }
   CUDAVISION_PORTABLE void write(const View& out, const Pixel& pixel) const {
     for_each_sample(out, frame, x, y, [&](auto& sample, int channel) { sample = pixel[channel]; });

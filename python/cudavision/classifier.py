@@ -21,6 +21,10 @@ def choose_device(wanted: str | None) -> torch.device:
     return torch.device(wanted or ("cuda" if torch.cuda.is_available() else "cpu"))
 
 
+def first_output(result: Any) -> Any:
+    return result[0] if isinstance(result, tuple | list) else result
+
+
 @dataclass(frozen=True)
 class Classifier:
     network: Callable[[Tensor], Any]
@@ -41,7 +45,7 @@ class Classifier:
                 f"The model fails on an input of {list(inputs.shape)} "
                 f"({str(error).strip().splitlines()[-1]}). Check its card."
             ) from error
-        first = result[0] if isinstance(result, tuple | list) else result
+        first = first_output(result)
         if not isinstance(first, Tensor):
             raise CudavisionError("The model does not return one score a class, as a tensor.")
         scores = first.float().reshape(len(inputs), -1)

@@ -2,52 +2,37 @@
 
 import argparse
 import io
-import math
-import re
 import sys
 from dataclasses import fields
+from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cudavision.errors import CudavisionError
+from cudavision.option_types import (
+    format_name,
+    input_size,
+    positive,
+    rate,
+    seed,
+    three_numbers,
+    within,
+)
+from cudavision.plugins import plugin_path, use_own_plugins
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
 INTERRUPTED = 130
 
 
-def input_size(text: str) -> tuple[int, int]:
-    width, _, height = text.lower().partition("x")
-    return int(width), int(height or width)
+def filled[Options: DataclassInstance](
+    kind: type[Options], arguments: argparse.Namespace
+) -> Options:
+    return kind(**{field.name: getattr(arguments, field.name) for field in fields(kind)})
 
 
-def three_numbers(text: str) -> list[float]:
-    numbers = [float(part) for part in text.strip("[]()").split(",")]
-    if len(numbers) not in (1, 3):
-        raise ValueError(text)
-    return numbers * (3 // len(numbers))
-
-
-def positive(text: str) -> int:
-    if not 0 < int(text) < 2**31 - 1:
-        raise ValueError(text)
-    return int(text)
-
-
-def rate(text: str) -> float:
-    if not 0 < float(text) < math.inf:
-        raise ValueError(text)
-    return float(text)
-
-
-def seed(text: str) -> int:
-    return int(text) % 2**32
-
-
-def format_name(text: str) -> str:
-    if not re.fullmatch(r"\w+", text):
-        raise ValueError(text)
-    return text.upper().replace("X", "x")  # as in BGRx
-
-
-def add_device_option(command: argparse.ArgumentParser) -> None:
+def add_device_option(command: argparse._ActionsContainer) -> None:
     command.add_argument("--device", choices=["cuda", "cpu"], help="default: the GPU, if any")
 
 
@@ -121,7 +106,7 @@ def run_train(arguments: argparse.Namespace) -> None:
     from cudavision.training import Options, train
 
     arguments.epochs = arguments.epochs or (Options.epochs if arguments.data else 10)
-    options = Options(**{field.name: getattr(arguments, field.name) for field in fields(Options)})
+    options = filled(Options, arguments)
     try:
         outcome = train(
             arguments.data, arguments.output, options, arguments.device, arguments.restart
@@ -159,7 +144,7 @@ def add_verify_options(verify: argparse.ArgumentParser) -> None:
 def run_verify(arguments: argparse.Namespace) -> None:
     from cudavision.verify import Options, verify
 
-    options = Options(**{field.name: getattr(arguments, field.name) for field in fields(Options)})
+    options = filled(Options, arguments)
     print(verify(arguments.model, arguments.input, options))
 
 
@@ -191,6 +176,46 @@ def run_doctor(arguments: argparse.Namespace) -> None:
         report_machine()
 
 
+def add_fleet_options(fleet: argparse.ArgumentParser) -> None:
+    fleet.add_argument("sources", type=Path, help="cameras or videos, one a line or as CSV")
+    fleet.add_argument("--model", type=Path, required=True, help="sent to every worker")
+    fleet.add_argument("--out", type=Path, required=True, metavar="DIR", help="shared by all nodes")
+    where = fleet.add_argument_group("where it runs")
+    where.add_argument("--address", help="HOST:PORT of a Ray cluster, or auto (default: start one)")
+    add_device_option(where)
+    where.add_argument("--workers", type=within(1, 10_000), help="default: one for each GPU")
+    streams = within(1, 1000)
+    where.add_argument("--cameras-per-worker", type=streams, help="default: twice an even share")
+    where.add_argument("--files-per-worker", type=streams, help="default: 32, or on a CPU 4")
+    where.add_argument("--metrics-port", type=within(1, 65535), help="of a local Ray")
+    what = fleet.add_argument_group("as the properties of cudaclassify and cudareport")
+    what.add_argument(
+        "--filters", default="", help='before them, as in "cudagaussian ! cudahisteq"'
+    )
+    what.add_argument("--labels", type=Path)
+    what.add_argument("--top-k", type=within(1, 1000), default=1)
+    what.add_argument("--threshold", type=within(0.0, 1.0), default=0.0)
+    what.add_argument("--interval", type=within(1, 1_000_000), default=1)
+    what.add_argument("--precision", choices=["auto", "fp16", "fp32"], default="auto")
+    what.add_argument("--emit", choices=["all", "change"], default="all")
+    what.add_argument("--min-duration", type=within(0.0, 86400.0), default=0.0)
+
+
+def run_fleet(arguments: argparse.Namespace) -> None:
+    if not all(map(find_spec, ["ray", "gi", "charset_normalizer"])):
+        raise CudavisionError(
+            "fleet needs Ray and PyGObject: pip install 'ray[default]' PyGObject charset-normalizer"
+        )
+    from cudavision.fleet import command
+    from cudavision.fleet.streams import Recipe
+
+    command.run_fleet(filled(command.Options, arguments), filled(Recipe, arguments))
+
+
+def print_plugin_path(_: argparse.Namespace) -> None:
+    print(plugin_path())
+
+
 # Each imports what it needs when it runs, as some libraries take seconds to load.
 COMMANDS = {
     "demo": ("decode, zoom ball, classify and encode", add_demo_options, run_demo),
@@ -198,6 +223,12 @@ COMMANDS = {
     "train": ("train a model on a folder of pictures", add_train_options, run_train),
     "predict": ("print the class of each picture", add_predict_options, run_predict),
     "verify": ("compare cudaclassify with the Python path", add_verify_options, run_verify),
+    "fleet": ("classify many cameras or files on Ray", add_fleet_options, run_fleet),
+    "plugin-path": (
+        "print the plugins' folder, for GST_PLUGIN_PATH",
+        lambda _: None,
+        print_plugin_path,
+    ),
     "doctor": ("check this machine, or a launch line", add_doctor_options, run_doctor),
 }
 
@@ -212,6 +243,7 @@ def main(words: list[str] | None = None) -> int:
     arguments = parser.parse_args(words)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="surrogateescape")  # a file's name need not be UTF-8
+    use_own_plugins()
     try:
         arguments.run(arguments)
     except (CudavisionError, OSError) as error:

@@ -20,6 +20,7 @@ from cudavision.launch import (
     run_pipeline,
 )
 from cudavision.media import open_photo, video_seconds
+from cudavision.plugins import plugin_path
 
 DEFAULT_MODEL = "timm/resnet18.a1_in1k"
 PHOTO_SECONDS = 5
@@ -38,6 +39,7 @@ def run_demo(source: Path | None, output: Path, model: Path | None) -> None:
         if other and other.exists() and output.exists() and output.samefile(other):
             raise CudavisionError(f"The output would replace {other}. Give another name.")
 
+    plugin_path()  # if they are missing, this says so before the model is downloaded
     with replacing(output) as unfinished:
         decoding, seconds = decoding_of(source)
         pipeline = [

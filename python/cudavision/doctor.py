@@ -3,7 +3,6 @@
 import ctypes
 import re
 import shutil
-import subprocess
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -15,16 +14,16 @@ import torch
 from cudavision import functional
 from cudavision.card import Card, save_model
 from cudavision.errors import CudavisionError
-from cudavision.launch import in_english, path_property, run_pipeline
+from cudavision.launch import inspect, path_property, run_pipeline
+from cudavision.plugins import REMEDY
 
 LEAST_CUDA, LEAST_GENERATION, LEAST_GSTREAMER = 13000, (7, 5), (1, 24)
 # Attributes of a device, in cuda.h.
 GENERATION_ATTRIBUTES = (75, 76)
-BUILD_IT = "Start this with ./run, or source the build's `activate`."
 # A need, its elements, where they come from, and whether nothing works without them.
 NEEDS = [
-    ("The filters", "cudagaussian cudaurisrc cudareport", BUILD_IT, True),
-    ("The classifier", "cudaclassify", f"Build with PyTorch installed. {BUILD_IT}", False),
+    ("The filters", "cudagaussian cudaurisrc cudareport", REMEDY, True),
+    ("The classifier", "cudaclassify", f"Build with PyTorch installed. {REMEDY}", False),
     (
         "cudaurisrc's parts",
         "decodebin parsebin appsrc videoconvertscale",
@@ -90,11 +89,6 @@ def check_gpus() -> Iterator[Finding]:
             yield Finding("ok", "GPU", text)
         else:
             yield Finding("lacks", "GPU", f"{text} It must be a T4 (sm_75) or newer.")
-
-
-def inspect(*arguments: str) -> str:
-    command = ["gst-inspect-1.0", *arguments]
-    return subprocess.run(command, capture_output=True, text=True, env=in_english()).stdout
 
 
 def check_gstreamer(has_gpu: bool) -> Iterator[Finding]:

@@ -11,6 +11,7 @@ import torch
 from torch.jit._trace import TracerWarning
 
 from cudavision.card import CARD_FILE_NAME, Card, save_model
+from cudavision.classifier import first_output
 from cudavision.errors import CudavisionError, first_line
 from cudavision.files import check_writable, replacing
 from cudavision.model_input import ModelInput
@@ -89,10 +90,6 @@ def check_card(card: Card) -> None:
             ModelInput(card).finish(torch.zeros(0, 3, 1, 1))
         except ValueError as error:
             raise CudavisionError(str(error)) from error
-
-
-def first_output(result: Any) -> Any:
-    return result[0] if isinstance(result, tuple | list) else result
 
 
 def scores_of(model: torch.nn.Module, inputs: torch.Tensor, card: Card) -> torch.Tensor:

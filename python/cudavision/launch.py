@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -41,7 +42,23 @@ def launch_line(pipeline: Pipeline) -> str:
     return "gst-launch-1.0 " + " ! ".join(shlex.join(element) for element in pipeline)
 
 
+def require_tools() -> None:
+    if not shutil.which("gst-inspect-1.0"):
+        raise CudavisionError(
+            "GStreamer's tools are not on the PATH. Install them (gstreamer1.0-tools on Ubuntu)."
+        )
+
+
+def inspect(*arguments: str) -> str:
+    require_tools()
+    command = ["gst-inspect-1.0", *arguments]
+    return subprocess.run(
+        command, capture_output=True, text=True, errors="surrogateescape", env=in_english()
+    ).stdout
+
+
 def has_element(name: str) -> bool:
+    require_tools()
     return subprocess.run(["gst-inspect-1.0", "--exists", name], check=False).returncode == 0
 
 
@@ -75,6 +92,7 @@ def parse_result(line: str) -> Result:
 def run_pipeline(
     pipeline: Pipeline, on_result: Callable[[Result], None], on_warning: Callable[[str], None]
 ) -> None:
+    require_tools()
     errors = []
     with subprocess.Popen(
         ["gst-launch-1.0", "--messages", "--no-position", *arguments_of(pipeline)],

@@ -1,4 +1,4 @@
-# In a build folder, this lies where the package looks for it: see __init__.py.
+# In a build folder, these two lie where the package looks for them: see __init__.py.
 shared_module(
   'cudavision-ops',
   '../native/ops.cpp',
@@ -6,15 +6,26 @@ shared_module(
   dependencies: [kernels_dep, torch_dep],
   gnu_symbol_visibility: 'inlineshidden',
   override_options: light_optimization,
-  install: true,
-  install_dir: python.get_install_dir(pure: false) / 'cudavision',
+  kwargs: installing['operations'],
+)
+
+configure_file(
+  output: 'built-against.json',
+  output_format: 'json',
+  configuration: {'torch': torch_version},
+  install_dir: package_dir,
   install_tag: 'python-runtime',
 )
 
 install_subdir(
   '.',
-  install_dir: python.get_install_dir(pure: false) / 'cudavision',
-  exclude_directories: ['__pycache__', 'sources/__pycache__', 'training/__pycache__'],
+  install_dir: package_dir,
+  exclude_directories: [
+    '__pycache__',
+    'fleet/__pycache__',
+    'sources/__pycache__',
+    'training/__pycache__',
+  ],
   exclude_files: 'meson.build',
   install_tag: 'python-runtime',
 )

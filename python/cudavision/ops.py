@@ -1,5 +1,6 @@
 """Registers torch.ops.cudavision: the schemas, the compiled kernels, fake ones and gradients."""
 
+import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -12,6 +13,7 @@ from cudavision import gradients
 from cudavision.errors import CudavisionError
 
 KERNELS_FILE = "cudavision-ops.so"
+BUILD_FILE = "built-against.json"
 ARGUMENTS = {
     "gray": "Tensor image",
     "gaussian": "Tensor image, float sigma=2., int size=0, str border='replicate'",
@@ -53,6 +55,10 @@ def load_kernels() -> str | None:
     """Returns why they do not load, which matters only to a caller of an operation."""
     for folder in cudavision.__path__:
         if (path := Path(folder, KERNELS_FILE)).exists():
+            # With another release they could crash as they load, or load and be wrong.
+            release = json.loads(path.with_name(BUILD_FILE).read_text())["torch"]
+            if not torch.__version__.startswith(f"{release}."):
+                return f"cudavision was built against PyTorch {release}"
             try:
                 torch.ops.load_library(path)
             except OSError as error:
@@ -70,7 +76,8 @@ def register() -> None:
 
     def refuse(*_: object, **__: object) -> NoReturn:
         raise CudavisionError(
-            f"{problem}. Build cudavision against the installed PyTorch, {torch.__version__}."
+            f"{problem}. Build it against the installed PyTorch, {torch.__version__}: with pip, "
+            "add --no-build-isolation --no-cache-dir."
         )
 
     for name, arguments in ARGUMENTS.items():

@@ -1,0 +1,10 @@
+# The releases that the package is built against, as in environment.yml.
+c_stdlib: [sysroot]
+c_stdlib_version: ["2.28"]
+cxx_compiler: [gxx]
+cxx_compiler_version: ["13"]
+cuda_compiler: [cuda-nvcc]
+cuda_compiler_version: ["13.1"]
+gstreamer: ["1.28"]
+python: ["3.12"]
+pytorch: ["2.10"]

@@ -1,0 +1,1 @@
+"""`cudavision fleet`: many cameras and files on Ray, with one worker process for each GPU."""

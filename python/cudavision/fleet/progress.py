@@ -1,0 +1,83 @@
+"""How far a fleet has come, and what has gone wrong."""
+
+import sys
+import time
+from collections import deque
+from collections.abc import Sequence
+
+from cudavision.fleet.sources import Source
+from cudavision.fleet.streams import Activity
+
+# Over these, the speed is averaged, and a camera without a frame counts as silent.
+RECENT_SECONDS = 5
+
+
+class Progress:
+    def __init__(self, sources: Sequence[Source], skipped: int) -> None:
+        self.cameras = [source for source in sources if source.is_camera]
+        self.files = len(sources) - len(self.cameras)
+        self.skipped = skipped
+        self.finished = self.failed_files = 0
+        self.failures: dict[Source, str] = {}
+        self.last_seen: dict[Source, float] = {}
+        self.frames = 0
+        self.history = deque([(time.monotonic(), 0)], maxlen=RECENT_SECONDS + 1)
+        self.on_terminal = sys.stdout.isatty()
+        self.next_line = 0.0
+
+    @property
+    def files_left(self) -> int:
+        return self.files - self.finished - self.failed_files
+
+    def say(self, text: str) -> None:
+        if self.on_terminal:
+            print(end="\x1b[K", flush=True)
+        print(text, file=sys.stderr, flush=True)
+
+    def fail(self, source: Source, problem: str) -> None:
+        if self.failures.get(source) != problem:
+            self.say(f"Failed: {source.stream_id}: {problem}")
+        self.failures[source] = problem
+        self.failed_files += not source.is_camera
+
+    def add(self, activity: Activity) -> None:
+        for source, new, _ in activity.counts:
+            self.frames += new["frames"]
+            if new["frames"] and source.is_camera:
+                self.last_seen[source] = time.monotonic()
+        for warning in activity.warnings:
+            self.say(f"Warning: {warning}")
+
+    def show(self, workers_up: int, workers: int) -> None:
+        """To be called once a second."""
+        now = time.monotonic()
+        self.history.append((now, self.frames))
+        if not self.on_terminal and now < self.next_line:
+            return
+        self.next_line = now + RECENT_SECONDS
+        then, frames_then = self.history[0]
+        live = sum(now - seen < RECENT_SECONDS for seen in self.last_seen.values())
+        parts = [f"{self.finished}/{self.files} files"] * bool(self.files)
+        parts += [f"{len(self.failures)} failed"] * bool(self.failures)
+        parts += [f"{live}/{len(self.cameras)} cameras"] * bool(self.cameras)
+        parts += [f"{workers_up}/{workers} workers"]
+        parts += [f"{(self.frames - frames_then) / (now - then):,.0f} frames/s"]
+        print(", ".join(parts), end="\x1b[K\r" if self.on_terminal else "\n", flush=True)
+
+    def finish(self) -> int:
+        """Sums up, and returns how many sources have failed."""
+        for camera in self.cameras:
+            if camera not in self.last_seen and camera not in self.failures:
+                self.fail(camera, "It never gave a frame.")
+        if self.on_terminal:
+            print(end="\x1b[K")
+        if self.files or self.skipped:
+            left = f", {self.files_left} unfinished" * bool(self.files_left)
+            print(
+                f"Files: {self.finished} finished, {self.skipped} skipped as finished before, "
+                f"{self.failed_files} failed{left}"
+            )
+        if self.cameras:
+            failed = len(self.failures) - self.failed_files
+            print(f"Cameras: {len(self.cameras) - failed} gave results, {failed} failed")
+        return len(self.failures)

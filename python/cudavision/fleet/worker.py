@@ -1,0 +1,114 @@
+"""The Ray actor that runs one GPU's streams."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from cudavision.errors import CudavisionError
+from cudavision.fleet.results import Results
+from cudavision.fleet.sources import Source
+from cudavision.fleet.streams import COUNTERS, Activity, Recipe, Streams
+
+
+class ShippedFile(NamedTuple):
+    """A file of the driver's, which no other node need have."""
+
+    path: Path
+    content: bytes
+
+    def unpack(self) -> Path:
+        """Into memory, so that a worker that is killed leaves nothing behind."""
+        descriptor = os.memfd_create("cudavision")
+        path = Path(f"/proc/self/fd/{descriptor}")
+        path.write_bytes(self.content)
+        return path
+
+
+@dataclass(frozen=True)
+class Job:
+    recipe: Recipe
+    model: ShippedFile
+    labels: ShippedFile | None
+    backend: str
+    results: Results
+    working_folder: Path
+
+
+class Worker:
+    """Ray calls its methods in threads. They return what has gone wrong, as text, or None."""
+
+    def __init__(self) -> None:
+        from ray.util import metrics
+
+        self.streams: Streams | None = None
+        self.unpacked: dict[Path, Path] = {}
+        tags = ("stream",)
+        self.counters = {
+            name: metrics.Counter(f"cudavision_{name}", f"A stream's {name}", tags)
+            for name in COUNTERS
+        }
+        self.latency = metrics.Gauge(
+            "cudavision_latency_seconds", "From a frame's arrival to its result", tags
+        )
+
+    def exists(self) -> None:
+        """Ray holds this call back until the worker has been placed, or restarted."""
+
+    def start(self, job: Job) -> str | None:
+        """Called again if the driver lost touch, and so has given the sources to others."""
+        self.results = job.results
+        with suppress(OSError):  # only relative paths in --filters need it
+            os.chdir(job.working_folder)
+        for file in filter(None, [job.model, job.labels]):
+            if file.path not in self.unpacked:
+                self.unpacked[file.path] = file.unpack()
+        earlier = self.streams
+        try:
+            job.results.check_shared()
+            labels = job.labels and self.unpacked[job.labels.path]
+            self.streams = Streams(job.recipe, self.unpacked[job.model.path], labels, job.backend)
+        except CudavisionError as error:
+            return self.in_users_terms(str(error))
+        finally:
+            if earlier:
+                earlier.close()
+        return None
+
+    def run(self, source: Source) -> str | None:
+        streams = self.streams
+        assert streams
+        try:
+            if not self.results.is_finished(source):  # by a worker that was lost before it said so
+                with self.results.writing(source) as location:
+                    streams.run(source, location)
+        except (CudavisionError, OSError) as error:
+            if not streams.is_stopped and not streams.is_sound():
+                # It would fail every source that it is given. Ray starts a new process.
+                print(f"A worker ends, as its model no longer runs: {error}", flush=True)
+                os._exit(1)
+            return self.in_users_terms(str(error))
+        return None
+
+    def report(self) -> Activity:
+        assert self.streams
+        activity = self.streams.take_activity()
+        activity.warnings = [*map(self.in_users_terms, activity.warnings)]
+        for source, new, latency in activity.counts:
+            # An archive would make a time series of each file.
+            tags = {"stream": source.stream_id if source.is_camera else "files"}
+            for name, number in new.items():
+                self.counters[name].inc(number, tags)
+            if source.is_camera:
+                self.latency.set(latency, tags)
+        return activity
+
+    def stop(self) -> None:
+        if self.streams:
+            self.streams.stop()
+
+    def in_users_terms(self, text: str) -> str:
+        for original, copy in self.unpacked.items():
+            text = text.replace(f'"{copy}"', f'"{original}"')
+        return text
