@@ -25,12 +25,12 @@ SETTLING_SECONDS, SECONDS = 1.5, 3
 MEGABYTE = 10**6
 
 
-def encode_clip(path):
+def encode_clip(path, ending="! video/x-h264,stream-format=byte-stream"):
     """Two seconds of a photo that pans, at a camera's 4 Mbit/s."""
     planes = photo_frame("NV12", 1920, 1080).planes
     with Pipeline(
         "appsrc name=in format=time ! x264enc bitrate=4000 speed-preset=veryfast "
-        f"! video/x-h264,stream-format=byte-stream ! filesink location={path}"
+        f"{ending} ! filesink location={path}"
     ) as pipeline:
         for shift in range(60):
             pipeline.push(
@@ -42,7 +42,6 @@ def encode_clip(path):
             )
         pipeline.raw.end("in")
         pipeline.finish()
-    path.write_bytes(path.read_bytes() * 200)
 
 
 class Streams(Pipeline):
@@ -166,14 +165,18 @@ def rows_for(clip, model, network):
     )
 
 
-def measure():
+def save_resnet(path):
     """The weights are random, which takes the same time."""
+    network = timm.create_model("resnet50").eval()
+    save_model(torch.jit.script(network), Card(crop_fraction=0.95, interpolation="bicubic"), path)
+    return network
+
+
+def measure():
     with tempfile.TemporaryDirectory() as name:
         clip, model = Path(name, "clip.h264"), Path(name, "resnet50.pt")
         encode_clip(clip)
-        network = timm.create_model("resnet50").eval()
-        save_model(
-            torch.jit.script(network), Card(crop_fraction=0.95, interpolation="bicubic"), model
-        )
+        clip.write_bytes(clip.read_bytes() * 200)
+        network = save_resnet(model)
         for title, value, unit in rows_for(clip, model, network):
             yield {"name": title, "value": value, "unit": unit}

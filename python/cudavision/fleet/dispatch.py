@@ -109,7 +109,7 @@ class Dispatcher:
                 problem: str | None = await worker.start.remote(self.job)
             except self.ray.exceptions.RayError as error:
                 cause = str(error).strip().splitlines()[-1]
-                problem = f"Its process fails as it starts ({cause})"
+                problem = f"The worker's process fails as it starts ({cause})."
             else:
                 break
         return problem

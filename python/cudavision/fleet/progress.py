@@ -36,7 +36,12 @@ class Progress:
 
     def fail(self, source: Source, problem: str) -> None:
         if self.failures.get(source) != problem:
-            self.say(f"Failed: {source.stream_id}: {problem}")
+            name = (
+                ""
+                if "/" in source.stream_id and source.stream_id in problem
+                else f"{source.stream_id}: "
+            )
+            self.say(f"Failed: {name}{problem}")
         self.failures[source] = problem
         self.failed_files += not source.is_camera
 

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from cudavision.errors import CudavisionError
 from cudavision.fleet.gstreamer import load_gstreamer
@@ -22,6 +22,16 @@ class Source:
     stream_id: str
     file_name: str
     is_camera: bool
+
+    @property
+    def path(self) -> str | None:
+        """None for a camera or a download."""
+        is_local = self.uri.startswith("file:///")
+        return (
+            unquote(self.uri.removeprefix("file://"), errors="surrogateescape")
+            if is_local
+            else None
+        )
 
 
 def file_name_of(name: str) -> str:

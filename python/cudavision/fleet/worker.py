@@ -1,6 +1,8 @@
 """The Ray actor that runs one GPU's streams."""
 
 import os
+import socket
+import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,8 +21,9 @@ class ShippedFile(NamedTuple):
     content: bytes
 
     def unpack(self) -> Path:
-        """Into memory, so that a worker that is killed leaves nothing behind."""
-        descriptor = os.memfd_create("cudavision")
+        """Into a file without a name, so that a worker that is killed leaves nothing behind."""
+        with tempfile.TemporaryFile() as file:
+            descriptor = os.dup(file.fileno())  # for as long as the process lives
         path = Path(f"/proc/self/fd/{descriptor}")
         path.write_bytes(self.content)
         return path
@@ -79,6 +82,8 @@ class Worker:
     def run(self, source: Source) -> str | None:
         streams = self.streams
         assert streams
+        if source.path and not os.path.lexists(source.path):
+            return f"There is no file {source.path} on {socket.gethostname()}."
         try:
             if not self.results.is_finished(source):  # by a worker that was lost before it said so
                 with self.results.writing(source) as location:

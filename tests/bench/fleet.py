@@ -1,0 +1,149 @@
+"""A fleet worker beside gst-launch-1.0 on the same files, and how many cameras it keeps up with."""
+
+import json
+import shutil
+import statistics
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
+from datetime import datetime
+from importlib.util import find_spec
+from pathlib import Path
+
+import harness
+from bench.streams import FILTERS, MEGABYTE, STREAMS, encode_clip, save_resnet
+from cudavision.fleet.sources import Source
+from cudavision.fleet.streams import SINK, Recipe, Streams
+from support.commands import cudavision, gst_launch
+from support.pipelines import Pipeline
+from support.rtsp import Server
+
+RECIPE = Recipe(filters=FILTERS, precision="fp16")
+FRAME_RATE = 30
+CAMERAS = [32, 64, 96, 128, 144]
+SETTLING_SECONDS, SECONDS = 8, 8
+
+
+def repeat(clip, seconds):
+    """Of the clip's two seconds."""
+    path = clip.with_stem(f"{seconds}s")
+    parts = f"filesrc location={clip} ! qtdemux ! queue ! all. " * (seconds // 2)
+    made = gst_launch(f"concat name=all ! h264parse ! mp4mux ! filesink location={path} {parts}")
+    assert made.returncode == 0, made.stderr
+    return path
+
+
+def frames_a_second(folder, frames):
+    """From the first line to the last, by their own times. So loading the model does not count."""
+    lines = [line for file in folder.glob("*.jsonl") for line in file.read_text().splitlines()]
+    times = [datetime.fromisoformat(json.loads(line)["time"]) for line in lines]
+    shutil.rmtree(folder)
+    assert len(times) == frames
+    return frames / (max(times) - min(times)).total_seconds()
+
+
+def under_gst_launch(clip, count, model, out):
+    ran = gst_launch(
+        " ".join(
+            f"cudaurisrc uri={clip} ! {FILTERS} ! cudaclassify model={model} precision=fp16 "
+            f"! cudareport location={out}/{index}.jsonl ! {SINK}"
+            for index in range(count)
+        )
+    )
+    assert ran.returncode == 0, ran.stderr
+
+
+def in_a_worker(clip, count, model, out):
+    source = Source(clip.as_uri(), "clip", "", is_camera=False)
+    with (
+        closing(Streams(RECIPE, model, None, "cuda")) as streams,
+        ThreadPoolExecutor(STREAMS) as pool,
+    ):
+        runs = [pool.submit(streams.run, source, out / f"{index}.jsonl") for index in range(count)]
+        while wait(runs, timeout=1).not_done:
+            streams.take_activity()
+        for run in runs:
+            run.result()
+
+
+def on_ray(clip, count, model, out):
+    listing = "".join(f"clip{index},{clip}\n" for index in range(count))
+    options = ["--filters", FILTERS, "--precision", "fp16", "--workers", 1]
+    ran = cudavision("fleet", "-", "--model", model, "--out", out, *options, input=listing)
+    assert ran.returncode == 0, ran.stderr
+
+
+def file_rows(clip, model):
+    def speed(way, seconds, count):
+        out = clip.with_name("out")
+        out.mkdir()
+        way(repeat(clip, seconds), count, model, out)
+        return frames_a_second(out, count * seconds * FRAME_RATE)
+
+    launched = speed(under_gst_launch, 40, STREAMS)
+    yield f"{STREAMS} files of 40 s under gst-launch-1.0", launched, "frames/s"
+    ways = {"in a fleet worker's pipelines": in_a_worker}
+    ways |= {"under cudavision fleet": on_ray} if find_spec("ray") else {}
+    for title, way in ways.items():
+        own = speed(way, 40, STREAMS)
+        yield f"The same {title}", own, "frames/s"
+        yield f"Share of gst-launch-1.0's speed {title}", 100 * own / launched, "%"
+    yield "256 files of 4 s in a fleet worker's pipelines", speed(in_a_worker, 4, 256), "frames/s"
+
+
+def watch_cameras(streams, count, free_bytes):
+    time.sleep(SETTLING_SECONDS)
+    streams.take_activity()
+    start, cpu_start = time.monotonic(), time.process_time()
+    time.sleep(SECONDS)
+    counts = streams.take_activity().counts
+    seconds = time.monotonic() - start
+    total = sum((each.new for each in counts), Counter())
+    yield (
+        f"{count} cameras: frames classified",
+        100 * total["frames"] / (count * FRAME_RATE * seconds),
+        "%",
+    )
+    yield f"{count} cameras: frames dropped", total["drops"], "frames"
+    yield (
+        f"{count} cameras: median latency",
+        1000 * statistics.median(each.latency for each in counts),
+        "ms",
+    )
+    yield f"{count} cameras: CPU", (time.process_time() - cpu_start) / seconds, "cores"
+    yield f"{count} cameras: GPU memory", (free_bytes - harness.free_gpu_bytes()) / MEGABYTE, "MB"
+
+
+def camera_rows(clip, model):
+    long_clip = repeat(clip, 2 * len(CAMERAS) * (SETTLING_SECONDS + SECONDS))
+    free_bytes = harness.free_gpu_bytes()
+    with (
+        Server(clip.parent) as server,
+        ThreadPoolExecutor(max(CAMERAS)) as pool,
+        closing(Streams(RECIPE, model, None, "cuda")) as streams,
+    ):
+        # Paced, as a key frame would overflow the socket.
+        server.feed = Pipeline(
+            f"filesrc location={long_clip} ! qtdemux ! h264parse ! rtph264pay config-interval=-1 "
+            f"! udpsink host=127.0.0.1 port={server.feed_port} bind-address=127.0.0.1 "
+            "max-bitrate=100000000"
+        )
+        server.feed.raw.play()
+        server.start()
+        source = Source(server.uri, "camera", "", is_camera=True)
+        for before, count in zip([0, *CAMERAS], CAMERAS, strict=False):
+            for index in range(before, count):
+                pool.submit(streams.run, source, clip.with_name(f"camera{index}.jsonl"))
+            yield from watch_cameras(streams, count, free_bytes)
+
+
+def measure():
+    with tempfile.TemporaryDirectory() as name:
+        clip, model = Path(name, "clip.mp4"), Path(name, "resnet50.pt")
+        encode_clip(clip, "bframes=0 ! mp4mux")
+        save_resnet(model)
+        for rows in [file_rows, camera_rows]:
+            for title, value, unit in rows(clip, model):
+                yield {"name": title, "value": value, "unit": unit}

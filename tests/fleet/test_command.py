@@ -1,0 +1,190 @@
+"""`cudavision fleet` with a Ray of its own."""
+
+import json
+import os
+import re
+import shutil
+import signal
+from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
+
+import pytest
+
+from cudavision.cli import main
+from cudavision.fleet.results import open_results
+from support.fleets import Fleet, descendants, lines_in, needs_gi, needs_ray, workers_under
+from support.machine import ROOT
+from support.rtsp import Server, free_port, needs_server, wait_until
+
+pytestmark = [pytest.mark.torch, needs_gi, needs_ray]
+START_SECONDS = 300
+
+
+def outside_addresses_of(pids):
+    """Of their sockets, at either end, all but 127.0.0.1 and ::1."""
+    inodes = {
+        link.readlink().name
+        for pid in pids
+        for link in Path(f"/proc/{pid}/fd").glob("*")
+        if link.is_symlink()
+    }
+    found = set()
+    for table in ["tcp", "tcp6", "udp", "udp6"]:
+        for row in Path("/proc/net", table).read_text().splitlines()[1:]:
+            _, here, there, *_, inode = row.split()[:10]
+            if f"socket:[{inode}]" in inodes:
+                found |= {end for end in (here, there) if not end.endswith(":0000")}
+    assert found
+    return {end for end in found if not re.match("(0+FFFF0+)?0100007F:|0+01000000:", end)}
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.real_gpu)])
+def test_bad_files_stop_nothing_and_a_rerun_does_only_those(device, archive, model, tmp_path):
+    clips = list(archive)[:3]
+    (tmp_path / "junk.mp4").write_text("junk")
+    (tmp_path / "cut.mp4").write_bytes(clips[0].read_bytes()[:3000])
+    rows = [("junk", "junk.mp4"), ("cut", "cut.mp4"), ("missing", "missing.mp4")]
+    rows += [('"../say ""hi"" ! ü"', clips[0]), ("b", clips[1]), ("c", clips[2])]
+    text = "".join(f"{name};{path}\r\n" for name, path in [("Name", "File"), *rows])
+    (tmp_path / "list.csv").write_text(text, encoding="utf-16")
+    (tmp_path / "labels.txt").write_text("rot\ngrün\nblau\n")
+    arguments = ["list.csv", "--model", model, "--labels", "labels.txt", "--out", "out"]
+    arguments += ["--device", device, "--workers", 1]
+    with Fleet(tmp_path, *arguments) as fleet:
+        assert fleet.wait() == 1
+        assert re.search(r"Failed: junk: .*junk.mp4 cannot be read", fleet.printed)
+        assert re.search(r"Failed: cut: .*cut.mp4", fleet.printed)
+        assert re.search(r"Failed: missing: There is no file .*missing.mp4", fleet.printed)
+        assert "3 of 6 sources failed" in fleet.printed
+    results = {path: lines_in(path) for path in (tmp_path / "out").glob("*.jsonl")}
+    assert {lines[0]["stream-id"]: len(lines) for lines in results.values()} == {
+        '../say "hi" ! ü': 60,
+        "b": 61,
+        "c": 62,
+    }
+    assert {line["label"] for lines in results.values() for line in lines} <= {
+        "rot",
+        "grün",
+        "blau",
+    }
+
+    for name in ["junk", "cut", "missing"]:
+        shutil.copy(clips[0], tmp_path / f"{name}.mp4")
+    with Fleet(tmp_path, *arguments) as fleet:
+        assert fleet.wait() == 0
+        assert "Files: 3 finished, 3 skipped as finished before, 0 failed" in fleet.printed
+    assert all(lines_in(path) == lines for path, lines in results.items())
+    assert len(lines_in(tmp_path / "out/missing.jsonl")) == 60
+
+
+@needs_server
+def test_a_camera_has_metrics_and_outlasts_its_worker(model, tmp_path):
+    port, results = free_port(), tmp_path / "out/door.jsonl"
+    with Server(tmp_path).start() as server:
+        (tmp_path / "list").write_text(f"door,{server.uri}\ndown,{server.uri[:-3]}offline\n")
+        options = ["--model", model, "--out", "out", "--metrics-port", port, "--device", "cpu"]
+        with Fleet(tmp_path, "list", *options, "--workers", 1) as fleet:
+            wait_until(lambda: lines_in(results), START_SECONDS)
+            pids = [fleet.process.pid, *descendants(fleet.process.pid)]
+            assert not outside_addresses_of(pids)
+            # That one would ask cloud metadata addresses.
+            assert not [
+                pid for pid in pids if b"dashboard.py" in Path(f"/proc/{pid}/cmdline").read_bytes()
+            ]
+
+            def metrics():
+                with build_opener(ProxyHandler({})).open(
+                    f"http://127.0.0.1:{port}/metrics"
+                ) as page:
+                    found = re.findall(
+                        r'^ray_cudavision_(\w+){.*stream="door".*} (\S+)',
+                        page.read().decode(),
+                        re.M,
+                    )
+                return {name: float(value) for name, value in found}
+
+            wait_until(lambda: metrics().get("frames_total", 0) > 30, 120)
+            assert metrics()["frames_total"] <= len(lines_in(results)) + 4
+            assert 0 < metrics()["latency_seconds"] < 10
+
+            (worker,) = workers_under(fleet.process.pid)
+            os.kill(worker, signal.SIGKILL)
+            wait_until(lambda: "A worker was lost" in fleet.printed)
+            before = len(lines_in(results))
+            wait_until(lambda: len(lines_in(results)) > before, START_SECONDS)
+            assert fleet.interrupt() == 1
+            assert "Failed: down: It never gave a frame" in fleet.printed
+            assert "Cameras: 1 gave results, 1 failed" in fleet.printed
+
+
+def test_a_bad_model_is_named_as_the_user_gave_it(archive, tmp_path):
+    (tmp_path / "list").write_text(str(next(iter(archive))))
+    (tmp_path / "weights.pt").write_text("version https://git-lfs")
+    with Fleet(tmp_path, "list", "--model", "weights.pt", "--out", "out", "--workers", 1) as fleet:
+        assert fleet.wait() == 1
+        assert re.search(r'cudavision: .*"weights.pt" is a Git LFS pointer', fleet.printed)
+    assert not list(tmp_path.glob("out/*.jsonl"))
+
+
+class TestBeforeRayStarts:
+    @pytest.fixture
+    def fleet(self, tmp_path, monkeypatch, capsys):
+        """Of one file, which is finished already."""
+        monkeypatch.chdir(tmp_path)
+        Path("list").write_text("done,a.mp4")
+        Path("model.pt").write_text("model")
+        Path("out").mkdir()
+        Path("out/done.jsonl").touch()
+
+        def call(*options):
+            status = main(["fleet", "list", "--model", "model.pt", "--out", "out", *options])
+            return status, "".join(capsys.readouterr())
+
+        return call
+
+    def test_the_first_version_of_the_record_opens(self, fleet):
+        shutil.copy(ROOT / "tests/fixtures/fleet-v1.json", "out/.fleet.json")
+        assert "another --top-k" in fleet()[1]
+        assert fleet("--top-k", "3") == (
+            0,
+            "Files: 0 finished, 1 skipped as finished before, 0 failed\n",
+        )
+
+    def test_another_model_is_refused(self, fleet):
+        assert fleet()[0] == 0
+        Path("model.pt").write_text("newer")
+        status, printed = fleet()
+        assert status == 1
+        assert "were made with another --model" in printed
+        Path("out/.fleet.json").unlink()
+        assert fleet()[0] == 0
+
+    @pytest.mark.parametrize("record", ["", "[]", json.dumps({"version": 2, "recipe": {}})])
+    def test_an_unknown_record_is_kept(self, fleet, record):
+        Path("out/.fleet.json").write_text(record)
+        assert "damaged, or from a newer" in fleet()[1]
+        assert Path("out/.fleet.json").read_text() == record
+
+    def test_a_second_fleet_is_refused_and_touches_nothing(self, fleet):
+        with open_results(Path("out")) as results:
+            assert "Another fleet writes to" in fleet()[1]
+            assert results.scratch.is_dir()
+
+    def test_what_a_crash_left_is_removed(self, fleet):
+        Path("out/.unfinished-1").mkdir()
+        Path("out/.unfinished-1/a").touch()
+        assert fleet()[0] == 0
+        assert not list(Path("out").glob(".unfinished*"))
+
+    @pytest.mark.parametrize(
+        ("options", "cause"),
+        [
+            (["--model", "absent.pt"], "There is no file absent.pt"),
+            (["--out", "list"], "--out must be a folder"),
+            (["--address", "127.0.0.1:1", "--metrics-port", "9"], "is for a local Ray"),
+        ],
+    )
+    def test_bad_options(self, fleet, options, cause):
+        status, printed = fleet(*options)
+        assert status == 1
+        assert cause in printed
