@@ -28,7 +28,7 @@ requirements:
     - ${{ compiler("cxx") }}
     - ${{ compiler("cuda") }}
     - ${{ stdlib("c") }}
-    - meson
+    - meson <1.13 # see pyproject.toml
     - ninja
     - pkg-config
   host:

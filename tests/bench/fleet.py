@@ -142,7 +142,8 @@ def camera_rows(clip, model):
 def measure():
     with tempfile.TemporaryDirectory() as name:
         clip, model = Path(name, "clip.mp4"), Path(name, "resnet50.pt")
-        encode_clip(clip, "bframes=0 ! mp4mux")
+        # The parser gives the last frame its duration, without which an MP4 file cuts it off.
+        encode_clip(clip, "bframes=0 ! video/x-h264,stream-format=byte-stream ! h264parse ! mp4mux")
         save_resnet(model)
         for rows in [file_rows, camera_rows]:
             for title, value, unit in rows(clip, model):
