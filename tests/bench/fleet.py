@@ -126,9 +126,10 @@ def camera_rows(clip, model):
     ):
         # Paced, as a key frame would overflow the socket.
         server.feed = Pipeline(
-            f"filesrc location={long_clip} ! qtdemux ! h264parse ! rtph264pay config-interval=-1 "
+            f"filesrc location={long_clip} ! qtdemux ! h264parse ! clocksync "
+            "! rtph264pay config-interval=-1 ! identity sleep-time=200 "
             f"! udpsink host=127.0.0.1 port={server.feed_port} bind-address=127.0.0.1 "
-            "max-bitrate=100000000"
+            "sync=false async=false"
         )
         server.feed.raw.play()
         server.start()

@@ -14,7 +14,8 @@ from cudavision.fleet.gstreamer import load_gstreamer
 from cudavision.fleet.sources import Source
 
 COUNTERS = ("frames", "drops", "reconnects")
-SINK = "fakesink sync=false async=false enable-last-sample=false"
+# With async=false, a pipeline that has a decodebin sometimes never posts its end.
+SINK = "fakesink sync=false enable-last-sample=false"
 CHECK_SECONDS = 60
 
 
