@@ -1,4 +1,5 @@
 // The CPU and CUDA forms of torch.ops.cudavision. ops.py has their schemas.
+#include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/empty.h>
 #include <torch/library.h>

@@ -50,7 +50,7 @@ def table(title, header, rows):
                 if value < 1000
                 else f"{value:,.0f}"
             )
-        return str(value or "")
+        return "" if value is None else str(value)
 
     rows = list(rows)
     lines = [header, ["---"] * len(header), *(map(cell, row) for row in rows)]
