@@ -5,13 +5,13 @@ from support import models
 from support.commands import gst_launch
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def model(tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "colors.pt"
     return models.save(models.MeanColor(), path, Card(labels=models.COLORS, **models.SMALL_INPUT))
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def archive(tmp_path_factory):
     """40 clips, each with its own length and its own changing colours: path, and frames."""
     folder = tmp_path_factory.mktemp("archive")

@@ -224,6 +224,7 @@ class Listing:
             if "://" in source and not SCHEME.match(source):
                 continue
             return self.entry(line.number, source, "".join(cells))
-        if "://" in whole and not SCHEME.match(whole):
-            raise self.error(line.number, "Put a comma or a tab between the name and the URI.")
+        if "://" in whole and not re.fullmatch(rf"file://.*|{SCHEME.pattern}\S*", whole, re.I):
+            problem = "Put a comma between a name and its URI, and write a URI's spaces as %20."
+            raise self.error(line.number, problem)
         return self.entry(line.number, whole, "")

@@ -1,0 +1,79 @@
+"""A worker's pipelines, without Ray."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from cudavision.errors import CudavisionError
+from cudavision.fleet.sources import Source
+from cudavision.fleet.streams import Recipe, Streams
+from support.fleets import lines_in, needs_gi
+from support.rtsp import wait_until
+
+pytestmark = [pytest.mark.torch, needs_gi]
+BACKENDS = ["cpu", pytest.param("cuda", marks=pytest.mark.real_gpu)]
+
+
+def source_of(path):
+    return Source(path.as_uri(), path.name, "", is_camera=False)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_every_file_ends_and_every_frame_is_counted(backend, archive, model, tmp_path):
+    recipe = Recipe(filters="cudagray ! cudahisteq", interval=2)
+    with closing(Streams(recipe, model, None, backend)) as streams, ThreadPoolExecutor(8) as pool:
+        list(
+            pool.map(
+                lambda path: streams.run(source_of(path), tmp_path / path.name),
+                archive,
+                timeout=300,
+            )
+        )
+        activity = streams.take_activity()
+        assert streams.is_sound()
+    assert not activity.warnings
+    assert {each.source.stream_id: each.new["frames"] for each in activity.counts} == {
+        path.name: frames for path, frames in archive.items()
+    }
+    for path, frames in archive.items():
+        lines = lines_in(tmp_path / path.name)
+        assert [line["carried"] for line in lines] == [index % 2 == 1 for index in range(frames)]
+        assert all(line["confidence"] == pytest.approx(1 / 3, abs=0.01) for line in lines)  # grey
+
+
+@pytest.mark.real_gpu
+def test_all_pipelines_have_one_cuda_context(model):
+    with closing(Streams(Recipe(), model, None, "cuda")) as streams:
+        pipeline = streams.build("videotestsrc num-buffers=1", "cudagray")
+        assert streams.play(pipeline, "")
+        contexts = [
+            each.get_context("gst.cuda.context").get_structure().get_value("gst.cuda.context")
+            for each in (pipeline, streams.keeper)
+        ]
+        pipeline.set_state(streams.gst.State.NULL)
+    assert contexts[0] is not None
+    assert contexts[0] == contexts[1]
+
+
+def test_a_file_that_is_stopped_is_not_finished(archive, model, tmp_path):
+    recipe = Recipe(filters="identity sleep-time=500000")
+    with closing(Streams(recipe, model, None, "cpu")) as streams, ThreadPoolExecutor() as pool:
+        running = pool.submit(streams.run, source_of(next(iter(archive))), tmp_path / "out")
+        wait_until(lambda: lines_in(tmp_path / "out"))
+        streams.stop()
+        with pytest.raises(CudavisionError, match="stopped"):
+            running.result(60)
+
+
+@pytest.mark.parametrize(
+    ("filters", "cause"),
+    [
+        ("cudablur", 'no element "cudablur"'),
+        ("cudagaussian radius=3", 'no property "radius"'),
+        ("cudaremap calibration=absent.yaml", "absent.yaml"),
+    ],
+)
+def test_bad_filters_are_found_before_any_source_runs(model, filters, cause):
+    with pytest.raises(CudavisionError, match=cause):
+        Streams(Recipe(filters=filters), model, None, "cpu")

@@ -1,0 +1,47 @@
+"""Builds the wheel, installs it in a virtual environment, and does the main job there."""
+
+import sys
+from importlib.util import find_spec
+
+import cv2
+import pytest
+
+from support.installed import Elsewhere, libraries_of
+from support.machine import ROOT
+
+# The oldest GPU, which no other build under test has. Unoptimised, it takes a third of the time.
+QUICKLY = ["-Dgpu_archs=75", "-Doptimization=0", "-Dunity=on", "-Dunity_size=40"]
+
+
+@pytest.mark.torch
+@pytest.mark.skipif(not find_spec("mesonpy"), reason="meson-python is not installed")
+def test_the_main_job_runs_from_the_wheel(resnet, tmp_path):
+    elsewhere = Elsewhere(tmp_path, LD_PRELOAD="")
+    pip = ["-m", "pip", "--disable-pip-version-check"]
+    options = ["--no-deps", "--no-index", "--no-build-isolation", "--wheel-dir", tmp_path]
+    elsewhere(
+        sys.executable, *pip, "wheel", *options, *(f"-Csetup-args={each}" for each in QUICKLY), ROOT
+    )
+    (wheel,) = tmp_path.glob("*.whl")
+    venv = tmp_path / "venv"
+    elsewhere(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", venv)
+    elsewhere(venv / "bin/python", *pip, "install", "--no-deps", "--no-index", wheel)
+    cudavision = venv / "bin/cudavision"
+
+    assert elsewhere.attempt("gst-inspect-1.0", "cudagaussian").returncode != 0
+    classes = elsewhere(cudavision, "demo", "--model", resnet).partition("Classes in 150 frames:")[
+        2
+    ]
+    assert "cat" in classes.splitlines()[1]
+    assert cv2.VideoCapture(str(elsewhere.folder / "demo.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 150
+
+    plugins = elsewhere(cudavision, "plugin-path").strip()
+    assert plugins.startswith(str(venv))
+    assert libraries_of(f"{plugins}/libgstcudavision.so")
+    line = "videotestsrc num-buffers=3 ! cudasobel ! fakesink"
+    assert "Got EOS" in elsewhere("gst-launch-1.0", *line.split(), GST_PLUGIN_PATH=plugins)
+    script = "import torch, cudavision; red = torch.eye(3)[:, :1, None]\n"
+    script += "print(cudavision.__file__, cudavision.gray(red)[0].item())"
+    file, luma = elsewhere(venv / "bin/python", "-c", script).split()
+    assert file.startswith(str(venv))
+    assert float(luma) == pytest.approx(0.299)
