@@ -62,11 +62,8 @@ def test_bad_files_stop_nothing_and_a_rerun_does_only_those(device, archive, mod
         "b": 61,
         "c": 62,
     }
-    assert {line["label"] for lines in results.values() for line in lines} <= {
-        "rot",
-        "grün",
-        "blau",
-    }
+    labels = {(line["class-id"], line["label"]) for lines in results.values() for line in lines}
+    assert labels <= {(0, "rot"), (1, "grün"), (2, "blau")}
 
     for name in ["junk", "cut", "missing"]:
         shutil.copy(clips[0], tmp_path / f"{name}.mp4")
@@ -117,6 +114,17 @@ def test_a_camera_has_metrics_and_outlasts_its_worker(model, tmp_path):
             assert "Cameras: 1 gave results, 1 failed" in fleet.printed
 
 
+def test_sigterm_leaves_no_part_of_a_file(archive, model, tmp_path):
+    (tmp_path / "list").write_text(str(next(iter(archive))))
+    options = ["--filters", "identity sleep-time=1000000", "--workers", 1]
+    with Fleet(tmp_path, "list", "--model", model, "--out", "out", *options) as fleet:
+        wait_until(lambda: any(map(lines_in, tmp_path.glob("out/.unfinished*/*"))), START_SECONDS)
+        fleet.process.terminate()
+        assert fleet.wait() == 130
+        assert "1 unfinished" in fleet.printed
+    assert {path.name for path in tmp_path.glob("out/*")} == {".fleet.json", ".fleet.lock"}
+
+
 def test_a_bad_model_is_named_as_the_user_gave_it(archive, tmp_path):
     (tmp_path / "list").write_text(str(next(iter(archive))))
     (tmp_path / "weights.pt").write_text("version https://git-lfs")
@@ -145,10 +153,19 @@ class TestBeforeRayStarts:
     def test_the_first_version_of_the_record_opens(self, fleet):
         shutil.copy(ROOT / "tests/fixtures/fleet-v1.json", "out/.fleet.json")
         assert "another --top-k" in fleet()[1]
+        assert "results of /archive/a.mp4, but" in fleet("--top-k", "3")[1]
+        Path("list").write_text("done,/archive/a.mp4")
         assert fleet("--top-k", "3") == (
             0,
             "Files: 0 finished, 1 skipped as finished before, 0 failed\n",
         )
+
+    def test_a_name_that_now_stands_for_another_file_is_refused(self, fleet):
+        assert fleet()[0] == 0
+        Path("list").write_text("done,b.mp4")
+        status, printed = fleet()
+        assert status == 1
+        assert re.search(r"results of .*a.mp4, but that name now stands for .*b.mp4", printed)
 
     def test_another_model_is_refused(self, fleet):
         assert fleet()[0] == 0

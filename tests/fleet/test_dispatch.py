@@ -20,8 +20,7 @@ class LostError(Exception):
 
 RAY = SimpleNamespace(
     exceptions=SimpleNamespace(RayError=LostError),
-    kill=lambda *_, **__: None,
-    wait=lambda *_, **__: None,
+    kill=lambda actor, **_: setattr(actor, "kills", actor.kills + 1),
 )
 
 
@@ -32,10 +31,11 @@ def remote(function):
 
 
 class Actor:
-    """The file `poison` kills it, and with it all that it runs."""
+    """The file `poison` loses it. The camera `flaky` fails once."""
 
     def __init__(self, problem=None, starts_after=0):
         self.running, self.finished, self.most, self.lives = set(), [], 0, 0
+        self.kills = 0
 
         async def start(_):
             await asyncio.sleep(starts_after)
@@ -46,9 +46,12 @@ class Actor:
 
         self.exists = remote(lambda: asyncio.sleep(0))
         self.report = remote(lambda: asyncio.sleep(0, Activity()))
-        self.start, self.run, self.stop = remote(start), remote(self.play), remote(lambda: None)
+        self.start, self.run, self.stop = remote(start), remote(self.play), self.report
 
     async def play(self, source):
+        if source.stream_id == "flaky" and "flaky" not in self.finished:
+            self.finished.append("flaky")
+            return "The disk is full."
         self.running.add(source.stream_id)
         self.most = max(self.most, len(self.running))
         try:
@@ -59,6 +62,7 @@ class Actor:
         finally:
             self.running.remove(source.stream_id)
         self.finished.append(source.stream_id)
+        return None
 
 
 def sources(names, is_camera=False):
@@ -103,6 +107,23 @@ def test_cameras_are_spread_evenly_though_a_worker_is_late():
 
     dispatch(actors, sources(range(30), True), Limits(cameras=20, files=1), all_run)
     assert [actor.most for actor in actors] == [10, 10, 10]
+
+
+def test_a_silent_worker_is_killed_and_cameras_without_room_have_failed(monkeypatch):
+    monkeypatch.setattr("cudavision.fleet.dispatch.HUNG_SECONDS", 0.3)
+    silent, sound = Actor(), Actor()
+    silent.report = remote(lambda: asyncio.sleep(100))
+    cameras, limits = sources(range(4), True), Limits(cameras=3, files=1)
+    progress = dispatch([silent, sound], cameras, limits, lambda: len(sound.running) == 3)
+    assert silent.kills == 1
+    assert [*progress.failures.values()] == ["It was waiting for a worker with room."]
+
+
+def test_a_camera_that_fails_is_reported_and_tried_again(monkeypatch):
+    monkeypatch.setattr("cudavision.fleet.dispatch.CAMERA_RETRY_SECONDS", 0)
+    actor, limits = Actor(), Limits(cameras=1, files=1)
+    progress = dispatch([actor], sources(["flaky"], True), limits, lambda: actor.running)
+    assert [*progress.failures.values()] == ["The disk is full."]
 
 
 def test_the_others_go_on_if_one_worker_cannot_start(capsys):

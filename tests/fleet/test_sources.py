@@ -49,6 +49,9 @@ NAMED = [
     f"Site 7,,\nFrom cameras.xlsx,,\n,,\nid,name,source\n1,Tür,{DOOR}\n2,yard,{CLIP}\n",
     f"Bezeichnung;Quelle\nTür;{DOOR}\nyard;{CLIP}\n",
     f'# comment\nname,notes,uri\nTür,"two, or\nthree lines",{DOOR}\nname,notes,uri\nyard,,{CLIP}\n',
+    f"#,Site name,Camera,User Name,web page,stream\n1,a,Tür,admin,http://10.0.0.1/,{DOOR}\n"
+    f"2,a,yard,admin,http://10.0.0.2/,{CLIP}",
+    f"Cameras, building A\nname,uri\nTür,{DOOR}\n#old,{DOOR}2\nyard,{CLIP}\n",
     f",cameraName,streamUrl\n0,Tür,{DOOR}\n1,yard,{CLIP}\n",
     f"name|uri\nTür|{DOOR}\nyard|{CLIP.replace('/', chr(92))}\nTür|{DOOR}\n",
 ]
@@ -69,6 +72,9 @@ def test_tables(read, encoding):
         f"uri\n{DOOR}\n{CLIP}\n",
         f"uri,,\n{DOOR},,\n{CLIP},,\n",
         f"name,uri\n,{DOOR}\n,{CLIP}\n",
+        f",path\n0,{DOOR}\n1,{CLIP}\n",
+        f"url,seconds\n{DOOR},60\n{CLIP},7.5\n",
+        f"url,password\n{DOOR},Secret\n{CLIP},Other\n",
         f"uri,floor,owner\n{DOOR},1,a\n{CLIP},2,b\n",
     ],
 )
@@ -82,6 +88,7 @@ def test_lists_without_names(read, text):
         "a,b;c.mp4",
         "plain",
         "absent",
+        "archive/video_one",
         "rtsp://user:pa,ss;55@host/main",
         "rtsp://host/main;stream=1",
         "rtsp://host/play?a=1,2&b=3",
@@ -89,6 +96,22 @@ def test_lists_without_names(read, text):
 )
 def test_a_line_that_is_one_source(read, line):
     assert [address for _, address in read(f"{line}\n{CLIP}")] == [line, CLIP]
+
+
+@pytest.mark.parametrize("name", ["#1 Gate", "Вход", "→_→1", "R&D", "a;b", "Camera B"])
+@pytest.mark.parametrize("form", ["name,uri\n{0},{1}", "{1},{0}", "{1}\t{0}"])
+def test_names(read, name, form):
+    assert read(form.format(name, CLIP if ";" in name else DOOR))[0][0] == name
+
+
+@pytest.mark.parametrize(
+    "above",
+    ["gate,10.0.0.11/stream1", "gate,rtsp:/host/a", "name,uri\ngate,n/a\nCamera B,offline"],
+)
+def test_a_mistyped_first_source_is_not_taken_for_headings(read, above):
+    assert len(read(f"{above}\nyard,{DOOR}")) == 1 + len(
+        above.removeprefix("name,uri\n").split("\n")
+    )
 
 
 def test_a_path_may_start_from_the_working_folder_or_home(read, tmp_path, monkeypatch):
@@ -122,6 +145,11 @@ def test_the_standard_input(monkeypatch):
         (f"door {DOOR}", "line 1: Put a comma"),
         (f"left,right\n{DOOR},{DOOR}2", "line 1: It is unclear which column"),
         (DOOR.removeprefix("rtsp://"), "line 1: It is no file, and seems to hold a password"),
+        (f'name,uri,notes\na,{DOOR},"pole\nb,{DOOR}2,6" pole', "line 2: A quotation mark"),
+        ("uri,name\nrtsp://admin:pa,pa55@host/s", "line 2: Quote its URI"),
+        (f"name,uri\na,{DOOR};{DOOR}2", "line 2: Put a comma"),
+        ("a,cam/user=admin&password=pa55", "line 1: It is no file, and seems to hold a password"),
+        ("srt://host:9000", "line 1: It is a live stream"),
         (f"{'n' * 300},{DOOR}", "line 1: Its name is"),
         ("x" * 20000, "line 1: It is over 16384"),
     ],

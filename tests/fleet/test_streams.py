@@ -1,5 +1,6 @@
 """A worker's pipelines, without Ray."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -8,6 +9,7 @@ import pytest
 from cudavision.errors import CudavisionError
 from cudavision.fleet.sources import Source
 from cudavision.fleet.streams import Recipe, Streams
+from support.commands import gst_launch
 from support.fleets import lines_in, needs_gi
 from support.rtsp import wait_until
 
@@ -54,6 +56,21 @@ def test_all_pipelines_have_one_cuda_context(model):
         pipeline.set_state(streams.gst.State.NULL)
     assert contexts[0] is not None
     assert contexts[0] == contexts[1]
+
+
+@pytest.mark.parametrize("share", [1, 0.5])
+def test_a_file_that_is_cut_off_gets_a_warning(share, model, tmp_path):
+    path = tmp_path / "clip.mkv"
+    video = "videotestsrc num-buffers=300 ! video/x-raw,format=I420,width=64,height=64 ! jpegenc"
+    assert gst_launch(f"{video} ! matroskamux ! filesink location={path}").returncode == 0
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with closing(Streams(Recipe(), model, None, "cpu")) as streams:
+        streams.run(source_of(path), tmp_path / "out")
+        warnings = "".join(streams.take_activity().warnings)
+    assert bool(re.search(r"clip.mkv: Its video ends after [45].\d of 10.0 s", warnings)) == (
+        share < 1
+    )
+    assert share < 1 or not warnings
 
 
 def test_a_file_that_is_stopped_is_not_finished(archive, model, tmp_path):

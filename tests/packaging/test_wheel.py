@@ -1,5 +1,6 @@
 """Builds the wheel, installs it in a virtual environment, and does the main job there."""
 
+import site
 import sys
 from importlib.util import find_spec
 
@@ -24,7 +25,10 @@ def test_the_main_job_runs_from_the_wheel(resnet, tmp_path):
     )
     (wheel,) = tmp_path.glob("*.whl")
     venv = tmp_path / "venv"
-    elsewhere(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", venv)
+    elsewhere(sys.executable, "-m", "venv", "--without-pip", venv)
+    # It borrows the dependencies, so torch is not beside the package.
+    (packages,) = venv.glob("lib/*/site-packages")
+    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
     elsewhere(venv / "bin/python", *pip, "install", "--no-deps", "--no-index", wheel)
     cudavision = venv / "bin/cudavision"
 

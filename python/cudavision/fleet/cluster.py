@@ -54,6 +54,8 @@ def connected(address: str | None, metrics_port: int | None, shipped_bytes: int)
                     _metrics_export_port=metrics_port,
                     logging_level=logging.ERROR,
                 )
+    except SystemExit as error:  # how Ray takes SIGTERM
+        raise KeyboardInterrupt from error
     except (ConnectionError, ValueError, RuntimeError) as error:
         action = f"No Ray cluster can be joined at {address}" if address else "Ray does not start"
         raise CudavisionError(f"{action} ({first_line(error)}).") from error

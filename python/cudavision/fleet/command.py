@@ -77,13 +77,13 @@ def run_fleet(options: Options, recipe: Recipe) -> None:
     labels = ship(options.labels) if options.labels else None
     with open_results(options.out) as results:
         # A camera's results go on through changes of model, and each line has its time.
-        if not all(source.is_camera for source in sources):
+        if files := [source for source in sources if not source.is_camera]:
             digests = {
                 name: file and hashlib.sha256(file.content).hexdigest()
                 for name, file in {"model": model, "labels": labels}.items()
             }
             settings = {name.replace("_", "-"): value for name, value in asdict(recipe).items()}
-            results.record_recipe(digests | settings)
+            results.record(digests | settings, files)
         waiting = [source for source in sources if not results.is_finished(source)]
         progress = Progress(waiting, skipped=len(sources) - len(waiting))
         if waiting:

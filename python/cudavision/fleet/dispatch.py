@@ -5,8 +5,10 @@ Where workers run, and when they start again, is up to Ray.
 
 import asyncio
 import signal
+import time
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +22,8 @@ CAMERA_RETRY_SECONDS = 5
 # How long the first worker waits for the others, so that it does not take all the cameras.
 GATHERING_SECONDS = 30
 HUNG_SECONDS = 60
+STARTING_SECONDS = 600
+RESTART_PAUSE_SECONDS = 30
 STOPPING_SECONDS = 5
 
 
@@ -29,6 +33,13 @@ class Limits:
 
     cameras: int
     files: int
+
+
+def cause_of(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    # Ray's texts end with the cause.
+    return str(error).strip().rpartition("\n")[2][:300].rstrip(".") or "It does not answer"
 
 
 class Dispatcher:
@@ -55,23 +66,31 @@ class Dispatcher:
             await self.is_over.wait()
             for task in tasks:
                 task.cancel()
-        stopping = [worker.stop.remote() for worker in self.up]
-        self.ray.wait(stopping, num_returns=len(stopping), timeout=STOPPING_SECONDS)
         if len(self.why_given_up) == len(self.workers):
             raise CudavisionError(self.why_given_up[-1])
+        await asyncio.gather(*map(self.stop, self.up))
+        while not self.cameras.empty():
+            camera = self.cameras.get_nowait()
+            self.progress.fail(camera, "It was waiting for a worker with room.")
+
+    async def stop(self, worker: Any) -> None:
+        with suppress(TimeoutError, self.ray.exceptions.RayError):
+            self.progress.add(await asyncio.wait_for(worker.stop.remote(), STOPPING_SECONDS))
 
     async def show_progress(self) -> None:
         while True:
             await asyncio.sleep(1)
-            self.progress.show(len(self.up), len(self.workers))
+            self.progress.show(len(self.up), len(self.workers), self.cameras.qsize())
 
     async def hand_out(self, sources: Sequence[Source]) -> None:
-        pause, waited = 0.1, 0.0
+        while not self.up:
+            await asyncio.sleep(0.1)
+        deadline = time.monotonic() + GATHERING_SECONDS
         while (
-            len(self.up) + len(self.why_given_up) < len(self.workers) and waited < GATHERING_SECONDS
+            len(self.up) + len(self.why_given_up) < len(self.workers)
+            and time.monotonic() < deadline
         ):
-            await asyncio.sleep(pause)
-            waited += pause * bool(self.up)
+            await asyncio.sleep(0.1)
         for source in sources:
             self.queue_of(source).put_nowait(source)
 
@@ -79,7 +98,8 @@ class Dispatcher:
         return self.cameras if source.is_camera else self.files
 
     async def employ(self, worker: Any) -> None:
-        while not (problem := await self.start(worker)):
+        problem = await self.start(worker)
+        while not problem:
             held: set[Source] = set()
             self.up.append(worker)
             try:
@@ -87,14 +107,23 @@ class Dispatcher:
                     group.create_task(self.listen(worker))
                     group.create_task(self.feed(worker, self.cameras, self.limits.cameras, held))
                     group.create_task(self.feed(worker, self.files, self.limits.files, held))
-            except* self.ray.exceptions.RayError:
-                self.progress.say(f"A worker was lost. Others take over its {len(held)} sources.")
+            except* (self.ray.exceptions.RayError, TimeoutError) as errors:
+                self.progress.say(
+                    f"A worker was lost, with {len(held)} sources ({cause_of(errors)})."
+                )
+            # It may live on, and its cameras must not run twice.
+            self.ray.kill(worker, no_restart=False)
             self.up.remove(worker)
             for source in held:
                 if self.attempts[source] < MOST_ATTEMPTS:
                     self.queue_of(source).put_nowait(source)
                 else:
                     self.settle(source, f"Its worker was lost {MOST_ATTEMPTS} times.")
+            # It has started before, so what stops it now may pass.
+            for attempt in range(MOST_ATTEMPTS):
+                await asyncio.sleep(1 + attempt * RESTART_PAUSE_SECONDS)
+                if not (problem := await self.start(worker)):
+                    break
         self.ray.kill(worker)
         if problem not in self.why_given_up and len(self.why_given_up) + 1 < len(self.workers):
             self.progress.say(f"A worker cannot start: {problem}")
@@ -106,20 +135,18 @@ class Dispatcher:
         for _ in range(MOST_ATTEMPTS):
             try:
                 await worker.exists.options(max_task_retries=-1).remote()
-                problem: str | None = await worker.start.remote(self.job)
-            except self.ray.exceptions.RayError as error:
-                cause = str(error).strip().splitlines()[-1]
-                problem = f"The worker's process fails as it starts ({cause})."
+                starting = worker.start.remote(self.job)
+                problem: str | None = await asyncio.wait_for(starting, STARTING_SECONDS)
+            except (self.ray.exceptions.RayError, TimeoutError) as error:
+                problem = f"The worker's process fails as it starts ({cause_of(error)})."
+                self.ray.kill(worker, no_restart=False)
             else:
                 break
         return problem
 
     async def listen(self, worker: Any) -> None:
         while True:
-            try:
-                self.progress.add(await asyncio.wait_for(worker.report.remote(), HUNG_SECONDS))
-            except TimeoutError:
-                self.ray.kill(worker, no_restart=False)
+            self.progress.add(await asyncio.wait_for(worker.report.remote(), HUNG_SECONDS))
             await asyncio.sleep(1)
 
     async def feed(

@@ -4,6 +4,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 
 from cudavision.fleet.sources import Source
 from cudavision.fleet.streams import Activity
@@ -30,9 +31,11 @@ class Progress:
         return self.files - self.finished - self.failed_files
 
     def say(self, text: str) -> None:
-        if self.on_terminal:
-            print(end="\x1b[K", flush=True)
-        print(text, file=sys.stderr, flush=True)
+        # The cameras go on even if the log's disk is full, or its reader has gone.
+        with suppress(OSError):
+            print(end="\x1b[K" if self.on_terminal else "", flush=True)
+        with suppress(OSError):
+            print(text, file=sys.stderr, flush=True)
 
     def fail(self, source: Source, problem: str) -> None:
         if self.failures.get(source) != problem:
@@ -53,7 +56,7 @@ class Progress:
         for warning in activity.warnings:
             self.say(f"Warning: {warning}")
 
-    def show(self, workers_up: int, workers: int) -> None:
+    def show(self, workers_up: int, workers: int, cameras_waiting: int) -> None:
         """To be called once a second."""
         now = time.monotonic()
         self.history.append((now, self.frames))
@@ -65,9 +68,11 @@ class Progress:
         parts = [f"{self.finished}/{self.files} files"] * bool(self.files)
         parts += [f"{len(self.failures)} failed"] * bool(self.failures)
         parts += [f"{live}/{len(self.cameras)} cameras"] * bool(self.cameras)
+        parts += [f"{cameras_waiting} waiting for a worker"] * bool(cameras_waiting)
         parts += [f"{workers_up}/{workers} workers"]
         parts += [f"{(self.frames - frames_then) / (now - then):,.0f} frames/s"]
-        print(", ".join(parts), end="\x1b[K\r" if self.on_terminal else "\n", flush=True)
+        with suppress(OSError):
+            print(", ".join(parts), end="\x1b[K\r" if self.on_terminal else "\n", flush=True)
 
     def finish(self) -> int:
         """Sums up, and returns how many sources have failed."""

@@ -5,8 +5,8 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,27 +54,34 @@ class Results:
         finally:
             unfinished.unlink(missing_ok=True)
 
-    def record_recipe(self, recipe: Mapping[str, object]) -> None:
-        """Refuses to add to results that another model or other options gave."""
+    def record(self, recipe: Mapping[str, object], files: Sequence[Source]) -> None:
+        """Refuses to take results of another model, other options or another file for these."""
         path = self.folder / RECORD_NAME
-        if path.exists() and any(self.folder.glob("*.jsonl")):
-            earlier = read_recipe(path)
-            if changed := [name for name, value in earlier.items() if recipe.get(name) != value]:
+        is_in_use = path.exists() and any(self.folder.glob("*.jsonl"))
+        earlier, named = read_record(path) if is_in_use else ({}, {})
+        remedy = f"Give another --out, or delete {path} to keep what is there and go on."
+        if changed := [name for name, value in earlier.items() if recipe.get(name) != value]:
+            raise CudavisionError(
+                f"The results in {self.folder} were made with another --{changed[0]}. {remedy}"
+            )
+        for file in files:
+            if named.get(file.file_name, file.address) != file.address and self.is_finished(file):
                 raise CudavisionError(
-                    f"The results in {self.folder} were made with another --{changed[0]}. Give "
-                    f"another --out, or delete {path} to keep them and go on."
+                    f"{self.path_of(file)} has the results of {named[file.file_name]}, but that "
+                    f"name now stands for {file.address}. {remedy}"
                 )
+            if file.stream_id != file.address:
+                named[file.file_name] = file.address
         with replacing(path) as unfinished:
-            unfinished.write_text(json.dumps({"version": RECORD_VERSION, "recipe": recipe}) + "\n")
+            record = {"version": RECORD_VERSION, "recipe": recipe, "named-files": named}
+            unfinished.write_text(json.dumps(record) + "\n")
 
 
-def read_recipe(path: Path) -> dict[str, object]:
-    try:
+def read_record(path: Path) -> tuple[dict[str, object], dict[str, str]]:
+    with suppress(ValueError, KeyError, TypeError):
         record = json.loads(path.read_bytes())
         if record["version"] == RECORD_VERSION:
-            return dict(record["recipe"])
-    except (ValueError, KeyError, TypeError):
-        pass
+            return dict(record["recipe"]), dict(record["named-files"])
     raise CudavisionError(f"{path} is damaged, or from a newer cudavision. Delete it to go on.")
 
 

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import quote, unquote
@@ -13,6 +14,9 @@ from cudavision.fleet.gstreamer import load_gstreamer
 from cudavision.fleet.listing import SCHEME, Entry, Listing
 
 CAMERA = re.compile(r"rtsp\w*://|v4l2://|/dev/(video|v4l/)", re.IGNORECASE)
+# cudaurisrc does not reconnect these, and as files they would never be finished.
+LIVE = re.compile(r"(rtmp\w*|srt|rist|rtp|udp)://", re.IGNORECASE)
+LOGIN = re.compile(r":.*@|(pass\w*|pwd|psw|token|secret)=", re.IGNORECASE)
 MOST_NAME_BYTES = 200
 
 
@@ -22,6 +26,7 @@ class Source:
     stream_id: str
     file_name: str
     is_camera: bool
+    address: str = ""  # the URI without its secrets
 
     @property
     def path(self) -> str | None:
@@ -34,36 +39,40 @@ class Source:
         )
 
 
+real_folder = lru_cache(1024)(os.path.realpath)
+
+
 def file_name_of(name: str) -> str:
     """No two names give the same, and none leaves the folder or is hidden in it."""
     return re.sub(r'^\.|[\x00-\x1f%/\\:*?"<>|]', lambda c: f"%{ord(c[0]):02X}", name) + ".jsonl"
 
 
-def own_name(stream_id: str, is_camera: bool) -> str:
+def own_name(address: str, is_camera: bool) -> str:
     """It depends on no other source, so a rerun with a longer list finds the same results."""
-    address = SCHEME.sub("", stream_id).partition("?")[0]
-    start = re.sub(r"[^\w.]+", "-", address if is_camera else PurePath(address).stem).strip("-.")
-    return f"{start[:40] or 'source'}-{hashlib.sha256(stream_id.encode()).hexdigest()[:12]}"
+    bare = SCHEME.sub("", address).partition("?")[0]
+    start = re.sub(r"[^\w.]+", "-", bare if is_camera else PurePath(bare).stem).strip("-.")
+    return f"{start[:40] or 'source'}-{hashlib.sha256(address.encode()).hexdigest()[:12]}"
 
 
 def source_of(entry: Entry, listing: Listing, element: Any) -> Source:
     is_camera = bool(CAMERA.match(entry.address))
     uri = entry.address
+    if LIVE.match(uri):
+        raise listing.error(entry.line, "It is a live stream, but not RTSP. Restream it as that.")
     if not SCHEME.match(uri) and not is_camera:
-        if re.search(":.*@", uri) and not os.path.exists(uri):  # noqa: PTH110, which never raises
+        if LOGIN.search(uri) and not os.path.exists(uri):  # noqa: PTH110, which never raises
             problem = "It is no file, and seems to hold a password. Start a camera's with rtsp://."
             raise listing.error(entry.line, problem)
         # abspath would be wrong after a link to a folder.
         folder, name = os.path.split(uri)
-        uri = "file://" + quote(os.fsencode(f"{os.path.realpath(folder).rstrip('/')}/{name}"))
+        uri = "file://" + quote(os.fsencode(f"{real_folder(folder).rstrip('/')}/{name}"))
     # Only the element knows all the places where a URI keeps its secrets.
     element.props.uri = uri
-    stream_id = entry.name or element.props.stream_id
+    address = element.props.stream_id
     if len(file_name_of(entry.name).encode()) > MOST_NAME_BYTES or "://" in entry.name:
         raise listing.error(entry.line, f"Its name is a URI, or over {MOST_NAME_BYTES} bytes long.")
-    return Source(
-        uri, stream_id, file_name_of(entry.name or own_name(stream_id, is_camera)), is_camera
-    )
+    file_name = file_name_of(entry.name or own_name(address, is_camera))
+    return Source(uri, entry.name or address, file_name, is_camera, address)
 
 
 def read_sources(path: Path) -> list[Source]:

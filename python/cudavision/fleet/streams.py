@@ -16,7 +16,7 @@ from cudavision.fleet.sources import Source
 COUNTERS = ("frames", "drops", "reconnects")
 # With async=false, a pipeline that has a decodebin sometimes never posts its end.
 SINK = "fakesink sync=false enable-last-sample=false"
-CHECK_SECONDS = 60
+CHECK_SECONDS = 45
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,11 +134,23 @@ class Streams:
         try:
             if self.is_stopped or not self.play(pipeline, source.stream_id):
                 raise CudavisionError("It was stopped.")
+            self.warn_if_cut_short(pipeline, source)
         finally:
             with self.lock:
                 self.count(pipeline)
                 del self.running[pipeline]
             pipeline.set_state(self.gst.State.NULL)
+
+    def warn_if_cut_short(self, pipeline: Any, source: Source) -> None:
+        """It is no failure, as the length that a file states may be that of its sound."""
+        in_time = self.gst.Format.TIME
+        has_length, length = pipeline.query_duration(in_time)
+        has_end, end = pipeline.query_position(in_time)
+        if has_length and has_end and end < 0.9 * length - self.gst.SECOND:
+            problem = f"Its video ends after {end / 1e9:.1f} of {length / 1e9:.1f} s."
+            remedy = f"If it is cut off, mend it and delete {source.file_name}."
+            with self.lock:
+                self.activity.warnings.append(f"{source.stream_id}: {problem} {remedy}")
 
     def is_sound(self) -> bool:
         """After some CUDA errors, nothing works again in that process."""

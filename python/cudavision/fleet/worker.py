@@ -1,8 +1,10 @@
 """The Ray actor that runs one GPU's streams."""
 
 import os
+import resource
 import socket
 import tempfile
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +14,8 @@ from cudavision.errors import CudavisionError
 from cudavision.fleet.results import Results
 from cudavision.fleet.sources import Source
 from cudavision.fleet.streams import COUNTERS, Activity, Recipe, Streams
+
+QUIET_SECONDS = 60
 
 
 class ShippedFile(NamedTuple):
@@ -39,13 +43,24 @@ class Job:
     working_folder: Path
 
 
+def end_if_unsound(streams: Streams) -> None:
+    """It would fail every source that it is given. Ray starts a new process."""
+    if not streams.is_stopped and not streams.is_sound():
+        print("A worker ends, as its model no longer runs.", flush=True)
+        os._exit(1)
+
+
 class Worker:
     """Ray calls its methods in threads. They return what has gone wrong, as text, or None."""
 
     def __init__(self) -> None:
         from ray.util import metrics
 
+        # A camera takes about 7 descriptors, and the usual soft limit is 1024.
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         self.streams: Streams | None = None
+        self.last_sign_of_life = time.monotonic()
         self.unpacked: dict[Path, Path] = {}
         tags = ("stream",)
         self.counters = {
@@ -60,23 +75,20 @@ class Worker:
         """Ray holds this call back until the worker has been placed, or restarted."""
 
     def start(self, job: Job) -> str | None:
-        """Called again if the driver lost touch, and so has given the sources to others."""
+        if self.streams:  # the driver lost touch, and has given its sources to others
+            self.streams.close()
         self.results = job.results
         with suppress(OSError):  # only relative paths in --filters need it
             os.chdir(job.working_folder)
         for file in filter(None, [job.model, job.labels]):
             if file.path not in self.unpacked:
                 self.unpacked[file.path] = file.unpack()
-        earlier = self.streams
         try:
             job.results.check_shared()
             labels = job.labels and self.unpacked[job.labels.path]
             self.streams = Streams(job.recipe, self.unpacked[job.model.path], labels, job.backend)
         except CudavisionError as error:
             return self.in_users_terms(str(error))
-        finally:
-            if earlier:
-                earlier.close()
         return None
 
     def run(self, source: Source) -> str | None:
@@ -89,16 +101,18 @@ class Worker:
                 with self.results.writing(source) as location:
                     streams.run(source, location)
         except (CudavisionError, OSError) as error:
-            if not streams.is_stopped and not streams.is_sound():
-                # It would fail every source that it is given. Ray starts a new process.
-                print(f"A worker ends, as its model no longer runs: {error}", flush=True)
-                os._exit(1)
+            end_if_unsound(streams)
             return self.in_users_terms(str(error))
         return None
 
     def report(self) -> Activity:
         assert self.streams
         activity = self.streams.take_activity()
+        if not activity.counts or any(count.new["frames"] for count in activity.counts):
+            self.last_sign_of_life = time.monotonic()
+        elif time.monotonic() - self.last_sign_of_life > QUIET_SECONDS:
+            end_if_unsound(self.streams)  # all its cameras may be down, or its GPU stuck
+            self.last_sign_of_life = time.monotonic()
         activity.warnings = [*map(self.in_users_terms, activity.warnings)]
         for source, new, latency in activity.counts:
             # An archive would make a time series of each file.
@@ -109,9 +123,10 @@ class Worker:
                 self.latency.set(latency, tags)
         return activity
 
-    def stop(self) -> None:
-        if self.streams:
-            self.streams.stop()
+    def stop(self) -> Activity:
+        assert self.streams
+        self.streams.stop()
+        return self.report()
 
     def in_users_terms(self, text: str) -> str:
         for original, copy in self.unpacked.items():
