@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
+import yaml
 
 from cudavision.cli import main
 from cudavision.fleet.results import open_results
@@ -205,3 +206,9 @@ class TestBeforeRayStarts:
         status, printed = fleet(*options)
         assert status == 1
         assert cause in printed
+
+
+def test_the_manifest_has_a_command_that_parses(capsys):
+    manifest = yaml.safe_load((ROOT / "examples/kuberay.yaml").read_text())
+    assert main(manifest["spec"]["entrypoint"].split()[1:]) == 1
+    assert "/cameras/cameras.csv" in capsys.readouterr().err
