@@ -15,6 +15,7 @@ project(
   ],
 )
 
+fs = import('fs')
 cpp = meson.get_compiler('cpp')
 python = import('python').find_installation('python3', required: false)
 
@@ -33,12 +34,21 @@ add_project_arguments(cuda_args, language: 'cuda')
 
 # The static runtime opens the driver on first use, so everything loads on a machine without one.
 cudart_dep = dependency('cuda', version: '>= 12.1', static: true, include_type: 'system')
+if meson.version().version_compare('< 1.4.1')
+  # Such as Ubuntu 24.04's, which leaves finding it to nvcc although g++ does the linking.
+  nvcc = find_program(meson.get_compiler('cuda').cmd_array()[-1]).full_path()
+  add_project_link_arguments('-L' + fs.parent(fs.parent(nvcc)) / 'lib64', language: 'cpp')
+endif
 cuda_headers_dep = cudart_dep.partial_dependency(compile_args: true, includes: true)
 
 # For bindings, which take long to optimise and gain little by it.
 light_optimization = get_option('optimization') == '0' ? [] : ['optimization=1']
 
 torch_dir = get_option('torch_dir')
+assert(
+  torch_dir == '' or (fs.is_absolute(torch_dir) and fs.exists(torch_dir / 'lib/libtorch.so')),
+  '-Dtorch_dir must be the absolute path of a folder with lib/libtorch.so.',
+)
 if torch_dir == '' and python.found()
   torch_dir = run_command(
     python,

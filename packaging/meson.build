@@ -1,6 +1,5 @@
 # Where each part is installed, and how it finds the others from there. They do so by relative
 # paths, so an installation can be moved as a whole.
-fs = import('fs')
 is_wheel = get_option('wheel')
 prefix = get_option('prefix')
 package_dir = python.found() ? python.get_install_dir(pure: false) / 'cudavision' : prefix
@@ -65,7 +64,10 @@ if torch_dep.found() and python.found() and not is_wheel
   configure_file(
     input: 'cudavision.in',
     output: 'cudavision',
-    configuration: {'PYTHON': python.full_path()},
+    configuration: {
+      'PYTHON': python.full_path(),
+      'PACKAGES': fs.relative_to(fs.parent(package_dir), prefix / get_option('bindir')),
+    },
     install_dir: get_option('bindir'),
     install_mode: 'rwxr-xr-x',
     install_tag: 'python-runtime',

@@ -42,9 +42,13 @@ NEEDS = [
     ("Software encoder", "x264enc", "Install gst-plugins-ugly.", False),
 ]
 RESCAN = "Then delete GStreamer's registry (~/.cache/gstreamer-1.0, or $GST_REGISTRY)."
+NVRTC = (
+    "Without it, cudaurisrc takes each frame through the host. Install NVRTC (libnvrtc.so); before "
+    "GStreamer 1.26.7, that of CUDA 12, with GST_CUDA_NVRTC_LIBNAME set to its libnvrtc.so.12."
+)
 GPU_NEEDS = [
     ("CUDA memory", "cudaupload", f"Install gst-plugins-bad with nvcodec. {RESCAN}", False),
-    ("CUDA conversion", "cudaconvertscale", f"Install NVRTC (libnvrtc). {RESCAN}", False),
+    ("CUDA conversion", "cudaconvertscale", f"{NVRTC} {RESCAN}", False),
     (
         "NVDEC",
         "nvh264dec nvh265dec nvjpegdec",

@@ -74,8 +74,7 @@ def test_a_program_builds_with_the_pkg_config_file(tree, tmp_path):
 @pytest.mark.torch
 def test_the_command_and_the_classifier_run(tree, tmp_path):
     plugins = only(tree, "libgstcudaclassify.so").parent
-    package = only(tree, "built-against.json").parent
-    elsewhere = Elsewhere(tmp_path, GST_PLUGIN_PATH=plugins, PYTHONPATH=package.parent)
+    elsewhere = Elsewhere(tmp_path, GST_PLUGIN_PATH=plugins)
     printed = elsewhere(only(tree, "bin/cudavision"), "doctor")
     assert "A model ran" in printed
     assert "An operation ran" in printed

@@ -42,6 +42,9 @@ def test_the_main_job_runs_from_the_wheel(resnet, tmp_path):
     plugins = elsewhere(cudavision, "plugin-path").strip()
     assert plugins.startswith(str(venv))
     assert libraries_of(f"{plugins}/libgstcudavision.so")
+    # In a conda environment, the compiler's own search path would hide that this one is missing.
+    search = elsewhere("patchelf", "--print-rpath", f"{plugins}/cudavision-torch.module")
+    assert "$ORIGIN/../../torch/lib" in search.strip().split(":")
     line = "videotestsrc num-buffers=3 ! cudasobel ! fakesink"
     assert "Got EOS" in elsewhere("gst-launch-1.0", *line.split(), GST_PLUGIN_PATH=plugins)
     script = "import torch, cudavision; red = torch.eye(3)[:, :1, None]\n"

@@ -114,6 +114,8 @@ class Dispatcher:
             # It may live on, and its cameras must not run twice.
             self.ray.kill(worker, no_restart=False)
             self.up.remove(worker)
+            if self.is_over.is_set():
+                return  # a task group that fails as it is cancelled drops the cancellation
             for source in held:
                 if self.attempts[source] < MOST_ATTEMPTS:
                     self.queue_of(source).put_nowait(source)

@@ -254,9 +254,8 @@ class Listing:
         ]
         best = [column for column, score in enumerate(scores) if score == max(scores)]
         if len(best) > 1 and max(scores)[1] < Likeness.CERTAIN:
-            best = [column for column in columns_headed(headings, SOURCE_WORDS) if column in best][
-                :1
-            ]
+            headed = [column for column in columns_headed(headings, SOURCE_WORDS) if column in best]
+            best = headed[:1]
         if len(best) != 1:
             raise self.error(line, 'It is unclear which column has the sources. Head it "uri".')
         return best[0]
