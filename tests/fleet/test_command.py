@@ -106,6 +106,7 @@ def test_a_camera_has_metrics_and_outlasts_its_worker(model, tmp_path):
             assert 0 < metrics()["latency_seconds"] < 10
 
             (worker,) = workers_under(fleet.process.pid)
+            assert os.getpriority(os.PRIO_PROCESS, worker) == os.getpriority(os.PRIO_PROCESS, 0)
             os.kill(worker, signal.SIGKILL)
             wait_until(lambda: "A worker was lost" in fleet.printed)
             before = len(lines_in(results))

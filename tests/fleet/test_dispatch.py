@@ -19,15 +19,13 @@ class LostError(Exception):
 
 
 RAY = SimpleNamespace(
-    exceptions=SimpleNamespace(RayError=LostError),
+    exceptions=SimpleNamespace(RayError=LostError, ActorUnavailableError=LostError),
     kill=lambda actor, **_: setattr(actor, "kills", actor.kills + 1),
 )
 
 
 def remote(function):
-    call = SimpleNamespace(remote=function)
-    call.options = lambda **_: call
-    return call
+    return SimpleNamespace(remote=function)
 
 
 class Actor:

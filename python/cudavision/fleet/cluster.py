@@ -25,6 +25,8 @@ def import_ray(on_loopback: bool) -> Any:
     if on_loopback:
         # On Linux too, without this Ray swaps 127.0.0.1 for the machine's outside address.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+        # Or any other work on the machine would come before the cameras.
+        os.environ.setdefault("RAY_worker_niceness", "0")
     import ray
 
     return ray

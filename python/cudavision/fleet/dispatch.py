@@ -136,7 +136,7 @@ class Dispatcher:
     async def start(self, worker: Any) -> str | None:
         for _ in range(MOST_ATTEMPTS):
             try:
-                await worker.exists.options(max_task_retries=-1).remote()
+                await self.wait_for_process(worker)
                 starting = worker.start.remote(self.job)
                 problem: str | None = await asyncio.wait_for(starting, STARTING_SECONDS)
             except (self.ray.exceptions.RayError, TimeoutError) as error:
@@ -145,6 +145,14 @@ class Dispatcher:
             else:
                 break
         return problem
+
+    async def wait_for_process(self, worker: Any) -> None:
+        """Ray can retry a call by itself, but would print a line each time."""
+        while True:
+            with suppress(self.ray.exceptions.ActorUnavailableError):
+                await worker.exists.remote()
+                return
+            await asyncio.sleep(1)
 
     async def listen(self, worker: Any) -> None:
         while True:

@@ -72,7 +72,7 @@ class Worker:
         )
 
     def exists(self) -> None:
-        """Ray holds this call back until the worker has been placed, or restarted."""
+        """It returns once Ray has placed or restarted the worker."""
 
     def start(self, job: Job) -> str | None:
         if self.streams:  # the driver lost touch, and has given its sources to others
