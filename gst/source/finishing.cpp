@@ -3,6 +3,7 @@
 #include <gst/video/video.h>
 
 #include "common/caps.h"
+#include "common/errors.h"
 #include "source/parts.h"
 
 namespace cudavision {
@@ -45,34 +46,68 @@ void send_gray_as_rgb(GstElement* converter, GstElement* filter, const std::stri
             });
 }
 
+// What a part dropped for being late would not be counted.
+GstElement* add_patient_part(GstElement* bin, const char* factory,
+                             std::initializer_list<Setting> settings) {
+  GstElement* part = add_part(bin, factory, settings);
+  gst_util_set_object_arg(G_OBJECT(part), "qos", "false");
+  return part;
+}
+
+bool asks_for_turning(GstEvent* event) {
+  GstTagList* tags = nullptr;
+  if (GST_EVENT_TYPE(event) == GST_EVENT_TAG) {
+    gst_event_parse_tag(event, &tags);
+  }
+  GstVideoOrientationMethod turn = GST_VIDEO_ORIENTATION_IDENTITY;
+  return tags != nullptr && gst_video_orientation_from_tag(tags, &turn) &&
+         turn != GST_VIDEO_ORIENTATION_IDENTITY;
+}
+
+// videoflip takes no CUDA memory even if it has nothing to do, so it comes in only with a tag.
+void insert_flip_on_demand(GstElement* bin, GstElement* before, GstElement* after) {
+  add_probe(pad_of(before, "sink").get(), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
+            [=](GstPadProbeInfo& info) {
+              if (!asks_for_turning(GST_PAD_PROBE_INFO_EVENT(&info))) {
+                return GST_PAD_PROBE_OK;
+              }
+              reporting_errors(bin, [&] {
+                GstElement* flip =
+                    add_patient_part(bin, "videoflip", {{"video-direction", "auto"}});
+                gst_element_unlink(before, after);
+                link_in_order({before, flip, after});
+                gst_element_sync_state_with_parent(flip);
+              });
+              return GST_PAD_PROBE_REMOVE;
+            });
+}
+
 }  // namespace
 
 void add_finishing(GstElement* bin, bool on_gpu, std::vector<GstElement*>& chain) {
   const auto add = [&](const char* factory, std::initializer_list<Setting> settings = {}) {
-    chain.push_back(add_part(bin, factory, settings));
-    // What it dropped for being late would not be counted.
-    gst_util_set_object_arg(G_OBJECT(chain.back()), "qos", "false");
+    return chain.emplace_back(add_patient_part(bin, factory, settings));
   };
-  // It is missing where NVRTC is.
-  const bool turns_on_gpu = on_gpu && is_installed("cudaconvertscale");
   const std::string formats =
-      (turns_on_gpu ? "video/x-raw(memory:CUDAMemory); " : "") + caps_text(supported_caps(false));
-  add("videoconvert", {{"dither", "none"}});
-  add("capsfilter", {{"caps", formats}});
-  if (on_gpu) {
-    send_gray_as_rgb(chain.end()[-2], chain.back(), formats);
+      (on_gpu ? "video/x-raw(memory:CUDAMemory); " : "") + caps_text(supported_caps(false));
+  GstElement* converter = add("videoconvert", {{"dither", "none"}});
+  GstElement* filter = add("capsfilter", {{"caps", formats}});
+  if (!on_gpu) {
+    add("videoflip", {{"video-direction", "auto"}});
+    add("videoconvertscale", {{"method", "bilinear2"}});
+    return;
   }
-  if (turns_on_gpu) {
+  send_gray_as_rgb(converter, filter, formats);
+  if (is_installed("cudaconvertscale")) {
     add("cudaupload");
     add("cudaconvertscale", {{"video-direction", "auto"}});
     return;
   }
-  add("videoflip", {{"video-direction", "auto"}});
-  add("videoconvertscale", {{"method", "bilinear2"}});
-  if (on_gpu) {
-    add("cudagaussian", {{"sigma", "0"}});  // which only uploads, and needs no nvcodec
-    add("capsfilter", {{"caps", "video/x-raw(memory:CUDAMemory)"}});
-  }
+  // That is missing where NVRTC is. Frames that need any work then go through the host.
+  GstElement* before = is_installed("cudadownload") ? add("cudadownload") : filter;
+  insert_flip_on_demand(bin, before, add("videoconvertscale", {{"method", "bilinear2"}}));
+  add("cudagaussian", {{"sigma", "0"}});  // which only uploads, and needs no nvcodec
+  add("capsfilter", {{"caps", "video/x-raw(memory:CUDAMemory)"}});
 }
 
 void add_flattening(GstElement* bin, std::vector<GstElement*>& chain) {

@@ -77,7 +77,7 @@ def default_model() -> Path:
 
 def decoding_of(source: Path) -> tuple[Pipeline, float | None]:
     """The elements up to upright NV12 frames, and the seconds that they will give."""
-    memory = "video/x-raw(memory:CUDAMemory)" if has_element("cudaconvertscale") else "video/x-raw"
+    memory = "video/x-raw(memory:CUDAMemory)" if has_element("cudaupload") else "video/x-raw"
     photo = open_photo(source)
     if photo is None:
         caps = f"{memory},format=NV12,width=[2,16384,2],height=[2,16384,2]"

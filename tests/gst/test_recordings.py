@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 from support import reference
 from support.commands import gst_launch, run
 from support.machine import ON_STAND_IN
-from support.pipelines import SECOND, Pipeline, app_sink, cpu_and_gpu
+from support.pipelines import CUDA_CAPS, SECOND, Pipeline, app_sink, cpu_and_gpu
 
 ENCODINGS = {
     "mp4": "x264enc key-int-max=10 ! mp4mux faststart=true",
@@ -145,6 +145,13 @@ def test_downstream_chooses_the_memory_the_format_and_the_size(route, tmp_path):
     wanted = "video/x-raw,format=BGRx,width=100,height=60"
     frame = all_frames(f"{source(make_clip(tmp_path / 'a.mkv'), route.backend)} ! {wanted}")[0]
     assert (frame.memory, frame.format, frame.width) == ("system", "BGRx", 100)
+
+
+@pytest.mark.gpu
+def test_downstream_chooses_the_format_and_the_size_in_cuda_memory(tmp_path):
+    wanted = f"{CUDA_CAPS},format=RGBA,width=100,height=60"
+    frame = all_frames(f"{source(make_clip(tmp_path / 'a.mkv'), 'cuda')} ! {wanted}")[0]
+    assert (frame.memory, frame.format, frame.width) == ("cuda", "RGBA", 100)
 
 
 @cpu_and_gpu

@@ -1,15 +1,8 @@
-import re
-import sys
-
 import pytest
 
-from support.commands import run
-from support.machine import ROOT, WITH_STAND_IN, WITHOUT_GPU
+from support.commands import count_passes, run_pytest
+from support.machine import WITH_STAND_IN, WITHOUT_GPU
 from support.pipelines import has_gpu
-
-
-def run_pytest(*arguments, env):
-    return run(sys.executable, "-m", "pytest", *arguments, cwd=ROOT, env=env, timeout=880)
 
 
 @pytest.fixture
@@ -22,9 +15,7 @@ def test_the_elements_gpu_paths_on_the_stand_in_driver(stand_in):
     where = "tests/gst/test_errors.py" if has_gpu() else "tests/gst"
     # The CPU's kernels have been through every case already, so three formats will do.
     cases = "not (definition and not NV12 and not YUY2 and not GRAY16) and not timm and not package"
-    tested = run_pytest(where, "-m", "gpu", "-k", cases, env=stand_in)
-    assert tested.returncode == 0, tested.stdout + tested.stderr
-    assert int(re.findall(r"(\d+) passed", tested.stdout)[-1]) >= (20 if has_gpu() else 300)
+    assert count_passes(where, "-m", "gpu", "-k", cases, env=stand_in) >= (20 if has_gpu() else 300)
 
 
 def test_require_gpu_fails_without_a_real_one(stand_in):

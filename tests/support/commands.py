@@ -1,6 +1,10 @@
 import os
+import re
 import shlex
 import subprocess
+import sys
+
+from support.machine import ROOT
 
 
 def run(*arguments, env=None, timeout=400, **options):
@@ -22,3 +26,14 @@ def cudavision(*arguments, **options):
 
 def gst_launch(line, **options):
     return run("gst-launch-1.0", *shlex.split(line), **options)
+
+
+def run_pytest(*arguments, env=None):
+    return run(sys.executable, "-m", "pytest", *arguments, cwd=ROOT, env=env, timeout=880)
+
+
+def count_passes(*arguments, env=None):
+    """Runs tests in a process of their own. None may fail."""
+    tested = run_pytest(*arguments, env=env)
+    assert tested.returncode == 0, tested.stdout + tested.stderr
+    return int(re.findall(r"(\d+) passed", tested.stdout)[-1])
