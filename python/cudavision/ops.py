@@ -14,6 +14,10 @@ from cudavision.errors import CudavisionError
 
 KERNELS_FILE = "cudavision-ops.so"
 BUILD_FILE = "built-against.json"
+OLD_CPP_LIBRARY = (
+    "PyTorch has loaded a C++ library that is older than the compiler's. Put the compiler's in "
+    "LD_PRELOAD; with conda, that is $CONDA_PREFIX/lib/libstdc++.so.6."
+)
 ARGUMENTS = {
     "gray": "Tensor image",
     "gaussian": "Tensor image, float sigma=2., int size=0, str border='replicate'",
@@ -52,19 +56,25 @@ def fake_normalized(image: Tensor, *_: object) -> Tensor:
 
 
 def load_kernels() -> str | None:
-    """Returns why they do not load, which matters only to a caller of an operation."""
+    """Returns why they do not load and what helps, which matters only to a caller of one."""
+    rebuild = (
+        f"Build it against the installed PyTorch, {torch.__version__}: with pip, "
+        "add --no-build-isolation --no-cache-dir."
+    )
     for folder in cudavision.__path__:
         if (path := Path(folder, KERNELS_FILE)).exists():
             # With another release they could crash as they load, or load and be wrong.
             release = json.loads(path.with_name(BUILD_FILE).read_text())["torch"]
             if not torch.__version__.startswith(f"{release}."):
-                return f"cudavision was built against PyTorch {release}"
+                return f"cudavision was built against PyTorch {release}. {rebuild}"
             try:
                 torch.ops.load_library(path)
             except OSError as error:
-                return f"{path} does not load ({error.__cause__ or error})"
+                cause = str(error.__cause__ or error)
+                remedy = OLD_CPP_LIBRARY if "libstdc++" in cause else rebuild
+                return f"{path} does not load ({cause}). {remedy}"
             return None
-    return f"{KERNELS_FILE} was not built"
+    return f"{KERNELS_FILE} was not built. {rebuild}"
 
 
 def register() -> None:
@@ -75,10 +85,7 @@ def register() -> None:
     problem = load_kernels()
 
     def refuse(*_: object, **__: object) -> NoReturn:
-        raise CudavisionError(
-            f"{problem}. Build it against the installed PyTorch, {torch.__version__}: with pip, "
-            "add --no-build-isolation --no-cache-dir."
-        )
+        raise CudavisionError(problem)
 
     for name, arguments in ARGUMENTS.items():
         library.define(f"{name}({arguments}) -> Tensor", tags=[torch.Tag.pt2_compliant_tag])

@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 from support import reference
 from support.commands import gst_launch, run
 from support.machine import ON_STAND_IN
+from support.mp4 import mark_as_sideways
 from support.pipelines import CUDA_CAPS, SECOND, Pipeline, app_sink, cpu_and_gpu
 
 ENCODINGS = {
@@ -29,10 +30,10 @@ def all_frames(elements):
         return [pipeline.pull() for _ in range(pipeline.raw.get("source", "stats")["frames"])]
 
 
-def make_clip(path, between="identity", frames=40):
+def make_clip(path, frames=40):
     with Pipeline(
         f"videotestsrc num-buffers={frames} horizontal-speed=3 "
-        f"! video/x-raw,format=I420,width=320,height=192 ! {between} "
+        f"! video/x-raw,format=I420,width=320,height=192 "
         f"! {ENCODINGS[path.suffix[1:]]} ! filesink location={path}"
     ) as pipeline:
         pipeline.finish()
@@ -124,7 +125,7 @@ def test_a_photo_lasts_for_its_duration(route, tmp_path):
 
 @cpu_and_gpu
 def test_a_video_comes_upright_and_ends(route, tmp_path):
-    clip = make_clip(tmp_path / "a.mp4", "taginject tags=image-orientation=rotate-90")
+    clip = mark_as_sideways(make_clip(tmp_path / "a.mp4"))
     with Pipeline(
         f"{source(clip, route.backend)} ! identity name=after ! {app_sink()}"
     ) as pipeline:

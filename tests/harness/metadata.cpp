@@ -61,7 +61,7 @@ void read_metadata(GstBuffer* buffer, py::dict& fields) {
   std::vector<BoxFields> boxes;
   std::vector<GstAnalyticsMtd> classifications =
       entries_of(buffer, gst_analytics_cls_mtd_get_mtd_type());
-  for (const GstAnalyticsODMtd box : entries_of(buffer, gst_analytics_od_mtd_get_mtd_type())) {
+  for (GstAnalyticsODMtd box : entries_of(buffer, gst_analytics_od_mtd_get_mtd_type())) {
     auto& [x, y, width, height, label, related] = boxes.emplace_back();
     gst_analytics_od_mtd_get_location(&box, &x, &y, &width, &height, nullptr);
     label = g_quark_to_string(gst_analytics_od_mtd_get_obj_type(&box));
@@ -77,7 +77,7 @@ void read_metadata(GstBuffer* buffer, py::dict& fields) {
   fields["boxes"] = boxes;
 
   py::list classes;
-  for (const GstAnalyticsClsMtd entry : classifications) {
+  for (GstAnalyticsClsMtd entry : classifications) {
     for (gsize rank = 0; rank < gst_analytics_cls_mtd_get_length(&entry); ++rank) {
       classes.append(
           py::make_tuple(label_of(entry, rank), gst_analytics_cls_mtd_get_level(&entry, rank)));

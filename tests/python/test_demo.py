@@ -13,6 +13,7 @@ from cudavision.demo import decoding_of
 from cudavision.launch import has_element
 from support import models, reference
 from support.commands import cudavision, gst_launch
+from support.mp4 import mark_as_sideways
 from support.pipelines import Pipeline, app_sink, has_gpu
 
 pytestmark = pytest.mark.torch
@@ -89,10 +90,11 @@ def test_real_clips(demo, data, clip, frames, height, tmp_path):
 def test_a_video_that_is_stored_sideways(demo, tmp_path):
     made = gst_launch(
         "videotestsrc num-buffers=5 ! video/x-raw,format=NV12,width=320,height=192 ! x264enc "
-        "! taginject tags=image-orientation=rotate-90 ! mp4mux ! filesink location=in.mp4",
+        "! mp4mux ! filesink location=in.mp4",
         cwd=tmp_path,
     )
     assert made.returncode == 0
+    mark_as_sideways(tmp_path / "in.mp4")
     assert demo("in.mp4", "out.mp4").returncode == 0
     assert read_video(tmp_path / "out.mp4")[0][0].shape == (320, 192, 3)
 

@@ -9,7 +9,7 @@ from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 import cudavision
-from cudavision import transforms
+from cudavision import ops, transforms
 from cudavision.arrays import as_tensor
 from cudavision.card import Card
 from support.tensors import (
@@ -194,3 +194,18 @@ def test_cupy_and_the_cuda_array_interface_need_no_copy():
     assert cupy.from_dlpack(result).data.ptr == result.data_ptr()
     with pytest.raises(ValueError, match="negative strides"):
         cudavision.sobel(array[:, ::-1])
+
+
+@pytest.mark.parametrize(
+    ("cause", "remedy"),
+    [
+        ("/lib/libstdc++.so.6: version `GLIBCXX_3.4.31' not found", "LD_PRELOAD"),
+        ("undefined symbol: _ZN3c105ErrorC2Ev", "--no-build-isolation"),
+    ],
+)
+def test_kernels_that_do_not_load_get_the_remedy_for_the_cause(cause, remedy, monkeypatch):
+    def fail(_):
+        raise OSError("Could not load this library") from OSError(cause)
+
+    monkeypatch.setattr(torch.ops, "load_library", fail)
+    assert remedy in ops.load_kernels().split(cause)[1]
