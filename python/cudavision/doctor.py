@@ -43,8 +43,9 @@ NEEDS = [
 ]
 RESCAN = "Then delete GStreamer's registry (~/.cache/gstreamer-1.0, or $GST_REGISTRY)."
 NVRTC = (
-    "Without it, cudaurisrc takes each frame through the host. Install NVRTC (libnvrtc.so); before "
-    "GStreamer 1.26.7, that of CUDA 12, with GST_CUDA_NVRTC_LIBNAME set to its libnvrtc.so.12."
+    "Without it, cudaurisrc turns, scales and converts frames on the host. Install NVRTC "
+    "(libnvrtc.so); before GStreamer 1.26.7, that of CUDA 12, with GST_CUDA_NVRTC_LIBNAME set to "
+    "its libnvrtc.so.12."
 )
 GPU_NEEDS = [
     ("CUDA memory", "cudaupload", f"Install gst-plugins-bad with nvcodec. {RESCAN}", False),
