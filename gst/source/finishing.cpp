@@ -72,11 +72,14 @@ void insert_flip_on_demand(GstElement* bin, GstElement* before, GstElement* afte
                 return GST_PAD_PROBE_OK;
               }
               reporting_errors(bin, [&] {
+                // It also lacks some of the decoders' formats, such as P010.
+                GstElement* convert = add_patient_part(bin, "videoconvert", {{"dither", "none"}});
                 GstElement* flip =
                     add_patient_part(bin, "videoflip", {{"video-direction", "auto"}});
                 gst_element_unlink(before, after);
-                link_in_order({before, flip, after});
+                link_in_order({before, convert, flip, after});
                 gst_element_sync_state_with_parent(flip);
+                gst_element_sync_state_with_parent(convert);
               });
               return GST_PAD_PROBE_REMOVE;
             });
