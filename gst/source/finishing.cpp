@@ -72,14 +72,16 @@ void insert_flip_on_demand(GstElement* bin, GstElement* before, GstElement* afte
                 return GST_PAD_PROBE_OK;
               }
               reporting_errors(bin, [&] {
-                // It also lacks some of the decoders' formats, such as P010.
-                GstElement* convert = add_patient_part(bin, "videoconvert", {{"dither", "none"}});
-                GstElement* flip =
-                    add_patient_part(bin, "videoflip", {{"video-direction", "auto"}});
+                // It lacks P010 too. videoconvert's own choice for that would end as 8 bits.
+                const std::vector parts{
+                    add_patient_part(bin, "videoconvert", {{"dither", "none"}}),
+                    add_part(bin, "capsfilter", {{"caps", caps_text(supported_caps(false))}}),
+                    add_patient_part(bin, "videoflip", {{"video-direction", "auto"}})};
                 gst_element_unlink(before, after);
-                link_in_order({before, convert, flip, after});
-                gst_element_sync_state_with_parent(flip);
-                gst_element_sync_state_with_parent(convert);
+                link_in_order({before, parts[0], parts[1], parts[2], after});
+                for (GstElement* part : parts) {
+                  gst_element_sync_state_with_parent(part);
+                }
               });
               return GST_PAD_PROBE_REMOVE;
             });

@@ -176,6 +176,7 @@ def test_a_video_seeks(route, tmp_path):
 def test_real_clips(route, clip, count, data):
     frames = all_frames(source(data / "clips" / clip, route.backend))
     assert (len(frames), frames[0].memory) == (count, route.memory)
+    assert frames[0].format.endswith("10LE") == ("10bit" in clip)
     assert reference.to_rgb(frames[0]).std() > 0.05
 
 
