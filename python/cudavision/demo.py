@@ -9,6 +9,7 @@ from pathlib import Path
 
 from PIL import ExifTags, Image
 
+from cudavision.doctor import has_usable_gpu
 from cudavision.errors import CudavisionError
 from cudavision.files import cache_folder, replacing
 from cudavision.launch import (
@@ -77,7 +78,7 @@ def default_model() -> Path:
 
 def decoding_of(source: Path) -> tuple[Pipeline, float | None]:
     """The elements up to upright NV12 frames, and the seconds that they will give."""
-    memory = "video/x-raw(memory:CUDAMemory)" if has_element("cudaupload") else "video/x-raw"
+    memory = "video/x-raw(memory:CUDAMemory)" if has_usable_gpu() else "video/x-raw"
     photo = open_photo(source)
     if photo is None:
         caps = f"{memory},format=NV12,width=[2,16384,2],height=[2,16384,2]"
@@ -107,7 +108,7 @@ def encoder() -> list[str]:
     if has_element("nvh264enc"):
         print("Encoder: NVENC")
         return ["nvh264enc"]
-    if has_element("cudaupload"):
+    if has_usable_gpu():
         print("Encoder: x264. This GPU has no NVENC, so each frame is downloaded for it.")
     else:
         print("Encoder: x264, as there is no NVENC")

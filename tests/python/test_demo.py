@@ -154,6 +154,12 @@ def first_frame_of(photo):
         return replace(pipeline.pull(), limited=True, matrix="bt709")
 
 
+def test_nvcodec_on_a_gpu_that_is_too_old_does_not_make_it_ask_for_cuda(tmp_path, monkeypatch):
+    monkeypatch.setattr("cudavision.demo.has_element", lambda _: True)
+    Image.new("RGB", (8, 6)).save(tmp_path / "a.png")
+    assert (first_frame_of(tmp_path / "a.png").memory == "cuda") == has_gpu()
+
+
 @pytest.mark.parametrize("name", ["a.jpg", "a.png"])
 def test_a_phones_photo_is_turned_upright_and_fitted(name, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDAVISION_CACHE", str(tmp_path))
