@@ -16,6 +16,9 @@ PATIENCE = 30  # seconds
 LINK = re.compile(r"linked (\S+?):(\S+) and (\S+?):(\S+), successful")
 # The elements of the line itself have one step in their path, and the parts of a bin have more.
 CAPS = re.compile(r"^/\w+:[^/]+/\w+:([^/]+)\.\w+:([^/:.]+): caps = (.*)", re.MULTILINE)
+INNER_CAPS = re.compile(
+    r"^/\w+:[^/]+/\w+:([^/]+)/(\S+)\.GstPad:(sink|src): caps = (.*)", re.MULTILINE
+)
 INNER_DECODER = re.compile(r"^/\w+:[^/]+/\w+:([^/]+)/.*:nv\w+dec\d+\.", re.MULTILINE)
 # These work on the GPU whatever memory they get.
 GPU_WORKER = re.compile(
@@ -76,6 +79,7 @@ def without_outputs(words: Sequence[str]) -> list[str]:
 class Trial:
     def __init__(self, log: str) -> None:
         self.caps = {(element, pad): caps for element, pad, caps in CAPS.findall(log)}
+        self.inner_caps = {(a, b, pad): caps for a, b, pad, caps in INNER_CAPS.findall(log)}
         self.decoders = set(INNER_DECODER.findall(log))
         self.gpu_workers = set(GPU_WORKER.findall(log))
         self.links: dict[Pad, Pad] = {(a, b): (c, d) for a, b, c, d in LINK.findall(log)}
@@ -102,7 +106,18 @@ class Trial:
                 self.is_on_gpu(sink) and re.match("filesink", sink[0])
             ):
                 found.append(f"{source[0]} ! {sink[0]}")
-        return found
+        named = {link.partition(" ")[0] for link in found}
+        return found + [f"inside {name}" for name in sorted(self.bins_that_download() - named)]
+
+    def bins_that_download(self) -> set[str]:
+        """Such as a cudaurisrc that turns its frames on the host, and uploads them again."""
+        return {
+            name
+            for (name, part, pad), caps in self.inner_caps.items()
+            if pad == "src"
+            and caps.startswith("video/x-raw,")
+            and "memory:CUDAMemory" in self.inner_caps.get((name, part, "sink"), "")
+        }
 
 
 def try_line(line: Sequence[str]) -> Trial:

@@ -7,7 +7,7 @@ from cudavision.cli import main
 from cudavision.crossings import try_line
 from support.commands import cudavision
 from support.machine import WITH_STAND_IN, WITHOUT_GPU
-from support.pipelines import has_gpu
+from support.pipelines import CUDA_CAPS, has_gpu
 
 SOURCE = "videotestsrc is-live=true ! video/x-raw,format=NV12"
 
@@ -38,6 +38,11 @@ def test_missing_plugins_get_their_remedy(tmp_path):
             "cudagaussian name=a ! video/x-raw ! videoflip ! cudasobel ! cudagray name=b "
             "! tee name=t ! queue ! x264enc tune=zerolatency ! fakesink t. ! queue ! fakesink",
             ["a ! capsfilter1", "b ! t"],
+        ),
+        (
+            "cudagray ! ( name=box cudasobel ! video/x-raw ! videoflip ! cudagray ) "
+            f"! {CUDA_CAPS} ! fakesink",
+            ["inside box"],
         ),
     ],
 )
