@@ -61,6 +61,7 @@ void read_metadata(GstBuffer* buffer, py::dict& fields) {
   std::vector<BoxFields> boxes;
   std::vector<GstAnalyticsMtd> classifications =
       entries_of(buffer, gst_analytics_cls_mtd_get_mtd_type());
+  // NOLINTNEXTLINE(misc-const-correctness): GStreamer 1.24's getters take no const
   for (GstAnalyticsODMtd box : entries_of(buffer, gst_analytics_od_mtd_get_mtd_type())) {
     auto& [x, y, width, height, label, related] = boxes.emplace_back();
     gst_analytics_od_mtd_get_location(&box, &x, &y, &width, &height, nullptr);
@@ -77,6 +78,7 @@ void read_metadata(GstBuffer* buffer, py::dict& fields) {
   fields["boxes"] = boxes;
 
   py::list classes;
+  // NOLINTNEXTLINE(misc-const-correctness): GStreamer 1.24's getters take no const
   for (GstAnalyticsClsMtd entry : classifications) {
     for (gsize rank = 0; rank < gst_analytics_cls_mtd_get_length(&entry); ++rank) {
       classes.append(
