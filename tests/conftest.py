@@ -34,7 +34,9 @@ def no_child_has_a_sanitizer_report(sanitizer_logs):
     for log in sanitizer_logs.iterdir():
         reports.append(log.read_text(errors="replace"))
         log.unlink()
-    assert not [text for text in reports if "ERROR" in text or "runtime error" in text]
+    errors = [text for text in reports if "ERROR" in text or "runtime error" in text]
+    if errors:
+        pytest.fail("\n".join(errors), pytrace=False)  # an assertion would cut the text short
 
 
 def why_skipped(item):
