@@ -41,7 +41,7 @@ def on_gpu(width, height, frames):
 
 def gpu_bytes_a_pixel(width, height):
     before = harness.free_gpu_bytes()
-    with Pipeline(f"{on_gpu(width, height, 12)} ! {app_sink()} max-buffers=1") as pipeline:
+    with Pipeline(f"{on_gpu(width, height, 12)} ! {app_sink(holds=1)}") as pipeline:
         for _ in range(6):
             pipeline.pull()
         return (before - harness.free_gpu_bytes()) / (width * height)

@@ -95,7 +95,7 @@ def through_python(clip, network):
     mean, std = (torch.tensor(values, device="cuda")[:, None, None] for values in (MEAN, STD))
     is_done = threading.Event()
     after = f"{FILTERS} ! {CUDA_CAPS} ! cudaconvert ! {CUDA_CAPS},format=RGB ! cudadownload"
-    after += f" ! video/x-raw ! {app_sink('end{}')} max-buffers=2"
+    after += f" ! video/x-raw ! {app_sink('end{}', holds=2)}"
 
     def fetch(name):
         fields = pipeline.raw.pull(name, 60 * SECOND, None)

@@ -219,7 +219,7 @@ def test_the_timeout_ends_the_wait_for_a_dead_stream(route, numbers):
 def test_a_stream_whose_sink_is_stuck_holds_up_no_other(route, numbers):
     element = route.element("classify", model=numbers)
     with (
-        Pipeline(f"videotestsrc ! {element} ! {app_sink()} max-buffers=1"),
+        Pipeline(f"videotestsrc ! {element} ! {app_sink(holds=1)}"),
         classifying(route, numbers) as live,
     ):
         assert [number_of(live.process(numbered(number))) for number in range(30)] == list(
@@ -291,7 +291,7 @@ def test_queries_tell_the_latency_and_the_held_frames(route, numbers):
 @pytest.mark.measures_memory
 def test_a_late_backlog_allocates_nothing(numbers):
     elements = f"cudagaussian ! cudaclassify name=c model={numbers} ! cudasobel ! video/x-raw"
-    with Pipeline(f"{APP_SOURCE} ! {elements} ! {app_sink()} max-buffers=1") as pipeline:
+    with Pipeline(f"{APP_SOURCE} ! {elements} ! {app_sink(holds=1)}") as pipeline:
         pipeline.raw.watch("c", "sink")
         pipeline.process(numbered(0, (1280, 720)))
         free = harness.free_gpu_bytes()

@@ -52,7 +52,7 @@ def every_filter(width, height, folder):
 
 
 def first_frames(source, elements, count):
-    with Pipeline(f"{source} ! {elements} ! {app_sink()} max-buffers=1") as pipeline:
+    with Pipeline(f"{source} ! {elements} ! {app_sink(holds=1)}") as pipeline:
         return [pipeline.pull() for _ in range(count)]
 
 

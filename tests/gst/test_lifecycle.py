@@ -55,12 +55,10 @@ def test_memory_changes_in_mid_stream():
 @each_route
 def test_flushing_seeks(route, model):
     still = "videotestsrc pattern=checkers-8 ! video/x-raw,format=NV12,width=160,height=90"
-    with Pipeline(f"{still} ! {app_sink()} max-buffers=1") as pipeline:
+    with Pipeline(f"{still} ! {app_sink(holds=1)}") as pipeline:
         source = pipeline.pull()
     elements = f"{route.element('zoomball', sweep=5)} ! {route.element('classify', model=model)}"
-    with Pipeline(
-        f"{still} ! {route.upload} ! {elements} ! {app_sink()} max-buffers=1"
-    ) as pipeline:
+    with Pipeline(f"{still} ! {route.upload} ! {elements} ! {app_sink(holds=1)}") as pipeline:
         pipeline.pull()
         for index in [90, 30, 60]:
             assert pipeline.raw.seek(index * SECOND // 30)

@@ -83,7 +83,7 @@ def test_decoded_frames_are_filtered_rightly_across_seeks(clip, surfaces):
 
     def frames_after_seeks(elements):
         frames = []
-        with Pipeline(f"{decoding} ! {elements} ! {app_sink()} max-buffers=1") as pipeline:
+        with Pipeline(f"{decoding} ! {elements} ! {app_sink(holds=1)}") as pipeline:
             pipeline.pull()
             for seconds in [20, 3]:
                 assert pipeline.raw.seek(seconds * SECOND)

@@ -158,7 +158,7 @@ def test_downstream_chooses_the_format_and_the_size_in_cuda_memory(tmp_path):
 @cpu_and_gpu
 def test_a_video_seeks(route, tmp_path):
     clip = make_clip(tmp_path / "a.mkv")
-    with Pipeline(f"{source(clip, route.backend)} ! {app_sink()} max-buffers=1") as pipeline:
+    with Pipeline(f"{source(clip, route.backend)} ! {app_sink(holds=1)}") as pipeline:
         first = pipeline.pull().pts
         assert pipeline.raw.seek(first + SECOND)
         assert pipeline.pull().pts == pytest.approx(first + SECOND, abs=SECOND / 30)
@@ -215,9 +215,7 @@ def test_a_damaged_file_ends_with_an_error_or_with_frames(route, name, tmp_path)
 
 def test_a_file_that_waits_for_downstream_has_not_stalled(tmp_path):
     clip = make_clip(tmp_path / "a.mkv")
-    with Pipeline(
-        f"{source(clip, options='timeout=0.2')} ! {app_sink()} max-buffers=1"
-    ) as pipeline:
+    with Pipeline(f"{source(clip, options='timeout=0.2')} ! {app_sink(holds=1)}") as pipeline:
         for count in [3, 37]:
             assert all(pipeline.pull() for _ in range(count))
             time.sleep(1.5)

@@ -150,7 +150,7 @@ def test_photos_as_editors_save_them(photo, name, color, tmp_path, monkeypatch):
 
 def first_frame_of(photo):
     line = " ! ".join(map(" ".join, decoding_of(photo)[0]))
-    with Pipeline(f"{line} ! {app_sink()} max-buffers=1") as pipeline:
+    with Pipeline(f"{line} ! {app_sink(holds=1)}") as pipeline:
         return replace(pipeline.pull(), limited=True, matrix="bt709")
 
 

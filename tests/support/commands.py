@@ -29,7 +29,9 @@ def gst_launch(line, **options):
 
 
 def run_pytest(*arguments, env=None):
-    return run(sys.executable, "-m", "pytest", *arguments, cwd=ROOT, env=env, timeout=880)
+    # A test that hangs names itself, before the limit here ends them all.
+    pytest = [sys.executable, "-m", "pytest", "-o", "faulthandler_timeout=450"]
+    return run(*pytest, *arguments, cwd=ROOT, env=env, timeout=880)
 
 
 def count_passes(*arguments, env=None):

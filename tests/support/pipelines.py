@@ -16,8 +16,10 @@ CUDA_CAPS = "video/x-raw(memory:CUDAMemory)"
 APP_SOURCE = "appsrc name=in format=time"
 
 
-def app_sink(name="out"):
-    return f"appsink name={name} sync=false async=false enable-last-sample=false"
+def app_sink(name="out", holds=0):
+    """With async=false, one that fills up as it starts to play would block that change for ever."""
+    option = f"max-buffers={holds}" if holds else "async=false"
+    return f"appsink name={name} sync=false enable-last-sample=false {option}"
 
 
 @dataclass(frozen=True)
