@@ -65,15 +65,24 @@ torch_lib_dir = '/' / torch_dir / 'lib'
 torch_dep = cpp.find_library('torch', dirs: torch_lib_dir, required: torch_option)
 torch_args = ['-isystem', torch_dir / 'include']
 if torch_dep.found()
-  torch_version = []
-  foreach part : ['MAJOR', 'MINOR']
-    torch_version += cpp.get_define(
-      f'TORCH_VERSION_@part@',
-      prefix: '#include <torch/csrc/api/include/torch/version.h>',
-      args: torch_args,
-    )
+  torch_args_first = ['-I' + torch_dir / 'include']
+  versions = []
+  foreach args : [torch_args_first, torch_args]
+    parts = []
+    foreach part : ['MAJOR', 'MINOR']
+      parts += cpp.get_define(
+        f'TORCH_VERSION_@part@',
+        prefix: '#include <torch/csrc/api/include/torch/version.h>',
+        args: args,
+      )
+    endforeach
+    versions += '.'.join(parts)
   endforeach
-  torch_version = '.'.join(torch_version)
+  torch_version = versions[0]
+  if versions[1] != torch_version
+    # Another libtorch, such as a conda environment's, comes earlier among the system headers.
+    torch_args = torch_args_first
+  endif
   # By path, so that Meson adds no search path: pip builds against a copy that it then deletes.
   torch_dep = declare_dependency(
     compile_args: torch_args,
