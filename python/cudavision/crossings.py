@@ -19,6 +19,7 @@ CAPS = re.compile(r"^/\w+:[^/]+/\w+:([^/]+)\.\w+:([^/:.]+): caps = (.*)", re.MUL
 INNER_CAPS = re.compile(
     r"^/\w+:[^/]+/\w+:([^/]+)/(\S+)\.GstPad:(sink|src): caps = (.*)", re.MULTILINE
 )
+CAPS_EVENT = re.compile(r'<([^:>]+):([^>]+)> have event type caps event: .*?caps=\(\w+\)"?(.*)')
 INNER_DECODER = re.compile(r"^/\w+:[^/]+/\w+:([^/]+)/.*:nv\w+dec\d+\.", re.MULTILINE)
 # These work on the GPU whatever memory they get.
 GPU_WORKER = re.compile(
@@ -86,6 +87,19 @@ class Trial:
         self.errors = [found[3] for found in COMPLAINT.finditer(log) if found[1] == "ERROR"]
         self.errors += re.findall(r"erroneous pipeline: .*", log)
         self.has_started = "Pipeline is PREROLLED" in log or "New clock" in log
+        self.add_lost_caps(log)
+
+    def add_lost_caps(self, log: str) -> None:
+        """`gst-launch-1.0 -v` drops one of two notices that come at once from different threads."""
+        events = {(a, pad): caps.replace("\\", "") for a, pad, caps in CAPS_EVENT.findall(log)}
+        # The log does not tell a bin's parts from the line's elements, so the links are followed.
+        elements = list({element for element, _ in self.caps})
+        for element in elements:
+            for source, sink in self.links.items():
+                if source[0] == element and sink in events:
+                    self.caps[source] = self.caps[sink] = events[sink]
+                    if sink[0] not in elements:
+                        elements.append(sink[0])
 
     def is_settled(self) -> bool:
         """Whether each link out of an element with caps has got its own."""
@@ -124,7 +138,7 @@ def try_line(line: Sequence[str]) -> Trial:
     with tempfile.TemporaryDirectory() as name:
         log = Path(name, "log")
         words = without_outputs(words_of(line))
-        env = in_english() | {"GST_DEBUG": "GST_PADS:4", "GST_DEBUG_NO_COLOR": "1"}
+        env = in_english() | {"GST_DEBUG": "GST_PADS:4,GST_EVENT:5", "GST_DEBUG_NO_COLOR": "1"}
         env.pop("GST_DEBUG_FILE", None)
         with log.open("w") as file:
             process = subprocess.Popen(

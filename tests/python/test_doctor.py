@@ -3,6 +3,7 @@ import shlex
 
 import pytest
 
+from cudavision import crossings
 from cudavision.cli import main
 from cudavision.crossings import try_line
 from support.commands import cudavision
@@ -46,7 +47,13 @@ def test_missing_plugins_get_their_remedy(tmp_path):
         ),
     ],
 )
-def test_it_names_each_link_where_frames_leave_the_gpu(line, links, monkeypatch, tmp_path):
+@pytest.mark.parametrize("loses_notices", [False, True])
+def test_it_names_each_link_where_frames_leave_the_gpu(
+    line, links, loses_notices, monkeypatch, tmp_path
+):
+    if loses_notices:  # as gst-launch-1.0 -v does now and then; here all but the source's
+        only_source = crossings.CAPS.pattern.replace("([^/]+)", "(videotestsrc0)")
+        monkeypatch.setattr(crossings, "CAPS", re.compile(only_source, re.MULTILINE))
     if not has_gpu():
         monkeypatch.setenv("LD_PRELOAD", WITH_STAND_IN["LD_PRELOAD"])
         monkeypatch.setenv("GST_REGISTRY", str(tmp_path.parent / "stand-in-registry"))
