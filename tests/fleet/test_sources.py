@@ -1,5 +1,6 @@
 """SOURCES as people save it, and the names that come of it."""
 
+import csv
 import io
 import random
 from pathlib import Path
@@ -54,6 +55,10 @@ NAMED = [
     f"Cameras, building A\nname,uri\nTür,{DOOR}\n#old,{DOOR}2\nyard,{CLIP}\n",
     f",cameraName,streamUrl\n0,Tür,{DOOR}\n1,yard,{CLIP}\n",
     f"name|uri\nTür|{DOOR}\nyard|{CLIP.replace('/', chr(92))}\nTür|{DOOR}\n",
+    # Headings that hold another delimiter than the table's.
+    f"Name;URL;Size, MB\nTür;{DOOR};1,5\nyard;{CLIP}\n",
+    f"name,uri,tags (a;b)\nTür,{DOOR},a;b;c\nyard,{CLIP},a;b;c\n",
+    f'name;uri;"x, y, z, w"\nTür;{DOOR};1, 2, 3, 4\nyard;{CLIP};\n',
 ]
 
 
@@ -61,6 +66,41 @@ NAMED = [
 def test_tables(read, encoding):
     for text in NAMED:
         assert read(text, encoding) == [("Tür", DOOR), ("yard", CLIP)], text
+
+
+def test_tables_as_spreadsheets_write_them(read):
+    draw = random.Random(0)
+    names = ["Tür", "Gate, north", "a;b", "in|out", "O'Neil's", '6" pole', "€ desk"]
+    uris = [DOOR, "rtsp://u:p,a;s|s@host/main", "rtsp://host/play?a=1,2;b=3", CLIP, "a,b;c.mp4"]
+    for _ in range(60):
+        sources = [(name, draw.choice(uris)) for name in draw.sample(names, draw.randint(1, 5))]
+        rows = [("name", "URL", "Size, MB"), *((*source, "1,5") for source in sources)]
+        order = draw.sample(range(3), 3)
+        text = io.StringIO()
+        csv.writer(
+            text,
+            delimiter=draw.choice(listing.DELIMITERS),
+            quoting=draw.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+            lineterminator=draw.choice(["\n", "\r\n", "\r"]),
+        ).writerows([row[column] for column in order] for row in rows)
+        encoding = draw.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+        assert read(text.getvalue(), encoding) == sources, text.getvalue()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_unicode_is_read_however_unlike_a_language_it_is(tmp_path, encoding):
+    for text in ["→", ",ÃÃ\u2013ü", "# coding: cp1252\nTür", "東" * 900]:
+        for mark in ["", "\ufeff"] if encoding == "utf-8" else ["\ufeff"]:
+            (tmp_path / "list").write_bytes((mark + text).encode(encoding))
+            assert listing.read_text(tmp_path / "list") == text
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("Tür", "cp850"), ("東門、", "shift_jis"), ("Tür", "utf-16-le")]
+)
+def test_other_encodings_are_not_guessed(read, name, encoding):
+    with pytest.raises(CudavisionError, match="is not UTF-8 text"):
+        read(f"{name},{DOOR}", encoding)
 
 
 @pytest.mark.parametrize(
@@ -129,6 +169,7 @@ def test_the_standard_input(monkeypatch):
     [
         ("", "lists no source"),
         ("name,uri\n", "lists no source"),
+        ("\ufeff", "lists no source"),
         ("PK\3\4\0\0\0", "is not UTF-8 text"),
         (
             f"a,{DOOR}\n\nA,{CLIP}",

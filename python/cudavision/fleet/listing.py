@@ -6,20 +6,20 @@ import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 
 from cudavision.errors import CudavisionError
 
 MOST_BYTES = 64 << 20
 MOST_LINE_LENGTH = 16384
 MOST_TITLE_LINES = 20
+ENCODINGS = ["utf-8", "cp1252", "utf-16le", "utf-16be"]
 DELIMITERS = "\t;,|"
 SCHEME = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
+RTSP = re.compile("rtsp.*://", re.IGNORECASE)
 PATH = re.compile(r"^(/|~/|\.\.?[/\\]|[a-z]:\\)|\.(?=\d*[a-z])[a-z0-9]{2,5}$", re.IGNORECASE)
 # Words in a heading, the most telling first.
 SOURCE_WORDS = "uri url rtsp path source file filename address link video clip stream camera"
@@ -29,7 +29,11 @@ LOGIN_HEADING = re.compile("user|login|pass|pwd|token|key|secret", re.IGNORECASE
 ADDRESS_PART = re.compile(r"\S/\S|@|\d\.\d+\.\d+\.\d")
 # Comments, Excel's `sep=;`, and a spreadsheet's empty rows. "#1 Gate" and "#,name" are cells.
 BLANK = re.compile(rf"#(?![\d{DELIMITERS}]).*|\"?sep=.\"?|[\s\"{DELIMITERS}]*")
-ADD_HEADINGS = "Start the list with a line of headings, such as name,uri."
+UNCLOSED = "A quotation mark is not closed."
+# How much a cell is like a source. A URI, or a file that exists, is certain.
+UNLIKELY, LIKELY, CERTAIN = range(3)
+type Lines = list[tuple[int, str]]  # each with its number
+type Row = tuple[int, list[str]]
 
 
 @dataclass(frozen=True, repr=False)  # it may hold a password
@@ -39,38 +43,22 @@ class Entry:
     name: str
 
 
-class Line(NamedTuple):
-    number: int
-    text: str
-
-
-class Likeness(IntEnum):
-    """Of a cell to a source."""
-
-    NONE = 0
-    PATH = 1
-    CERTAIN = 2  # a URI, or a file that exists
-
-
 def read_text(path: Path) -> str:
     if path.is_dir():
-        raise CudavisionError(
-            f"{path} is a folder. List its videos, as with: find FOLDER -name '*.mp4' > list.txt"
-        )
+        remedy = "List its videos, as with: find FOLDER -name '*.mp4' > list.txt"
+        raise CudavisionError(f"{path} is a folder. {remedy}")
     with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
         content = file.read(MOST_BYTES + 1)
     if len(content) > MOST_BYTES:
         raise CudavisionError(f"{path} is over {MOST_BYTES >> 20} MiB. Give a list of sources.")
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    readings = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1)
-    # Its own choice goes by the language, which a short list does not show.
-    in_utf_8 = (each for each in readings if "utf_8" in each.could_be_from_charset)
-    text = next(in_utf_8, readings.best())
-    if text is None or "\0" in str(text):
-        raise CudavisionError(
-            f"{path} is not UTF-8 text. List the sources one a line, or save a table as CSV."
-        )
-    return str(text)
+    # It tries these in order, after a byte-order mark. A short list is too little to guess from.
+    read = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"])
+    text = read.unicode_markup or ""
+    is_guess = read.original_encoding not in ENCODINGS or read.contains_replacement_characters
+    if (text and is_guess) or "\0" in text:
+        remedy = "List the sources one a line, or save a table as CSV."
+        raise CudavisionError(f"{path} is not UTF-8 text. {remedy}")
+    return text
 
 
 def trim(cell: str) -> str:
@@ -89,6 +77,14 @@ def trim_row(cells: list[str]) -> list[str]:
 
 def split(text: str, delimiter: str) -> list[str]:
     return trim_row(next(csv.reader([text], delimiter=delimiter, skipinitialspace=True)))
+
+
+def delimiter_of(heading: str) -> str:
+    """Rows would mislead the sniffer, as passwords, queries and notes hold delimiters too."""
+    sniffer = csv.Sniffer()
+    # In a single line any delimiter fits, so this order decides unless quotation marks do.
+    sniffer.preferred = sorted(DELIMITERS, key=heading.rstrip(f"{DELIMITERS} ").count, reverse=True)
+    return sniffer.sniff(heading, DELIMITERS).delimiter if set(heading) & set(DELIMITERS) else ","
 
 
 def is_one_uri(cells: list[str], delimiter: str) -> bool:
@@ -116,11 +112,9 @@ def columns_headed(headings: list[str], known: str) -> list[int]:
 
 
 def name_column(headings: list[str], rows: list[list[str]], source: int) -> int | None:
-    for column in columns_headed(headings, NAME_WORDS):
-        if column != source:
-            return column
-    if len(headings) != 2:
-        return None
+    headed = [column for column in columns_headed(headings, NAME_WORDS) if column != source]
+    if headed or len(headings) != 2:
+        return next(iter(headed), None)
     # It may be a heading in another language, but also an index, a length or a password.
     other = 1 - source
     has_words = any(re.search(r"[^\W\d]", cells[other]) for cells in rows)
@@ -135,24 +129,26 @@ class Listing:
         self.path = path
         self.folders = [path.absolute().parent, Path.cwd()] if path.is_file() else [Path.cwd()]
         self.find_file = lru_cache(16)(self.look_for_file)
-        self.lines = []
+        self.lines: Lines = []
         for number, text in enumerate(re.split(r"\r\n?|\n", read_text(path)), 1):
             if len(text) > MOST_LINE_LENGTH:
                 raise self.error(number, f"It is over {MOST_LINE_LENGTH} characters long.")
             if not BLANK.fullmatch(trim(text)):
-                self.lines.append(Line(number, text))
+                self.lines.append((number, text))
 
     def error(self, line: int, problem: str) -> CudavisionError:
         return CudavisionError(f"{self.path}, line {line}: {problem}")
 
     def entries(self) -> Iterator[Entry]:
-        heading = self.find_heading()
-        if not heading:
-            return map(self.entry_without_heading, self.lines)
-        place, _ = heading
-        title = ", and what is above it as a title" if place else ""
-        print(f"{self.path}: line {self.lines[place].number} is read as headings{title}")
-        return self.entries_under(*heading)
+        lines = self.lines
+        if (place := self.find_heading()) is not None:
+            (number, heading), *lines = lines[place:]
+            title = ", and what is above it as a title" if place else ""
+            print(f"{self.path}: line {number} is read as headings{title}")
+            delimiter = delimiter_of(heading)
+            if len(headings := split(heading, delimiter)) > 1:
+                return self.table(number, headings, delimiter, lines)
+        return (self.entry_without_heading(*line) for line in lines)
 
     def look_for_file(self, cell: str) -> str | None:
         for folder in self.folders:
@@ -170,75 +166,64 @@ class Listing:
             raise self.error(line, problem)
         return Entry(line, cell, name)
 
-    def likeness(self, cell: str) -> Likeness:
+    def likeness(self, cell: str) -> int:
         if SCHEME.match(cell) or self.find_file(cell):
-            return Likeness.CERTAIN
-        return Likeness.PATH if PATH.search(cell) else Likeness.NONE
+            return CERTAIN
+        return LIKELY if PATH.search(cell) else UNLIKELY
 
-    def find_heading(self) -> tuple[int, str] | None:
-        """Its place among the lines, and its delimiter. What stands above it is a title."""
+    def find_heading(self) -> int | None:
+        """Its place among the lines. What stands above it is a title."""
         best, best_fit = None, (False, 0)
         may_be_below_a_source = False
         for place, (_, text) in enumerate(self.lines[:MOST_TITLE_LINES]):
-            splits = {delimiter: split(text, delimiter) for delimiter in DELIMITERS}
-            likeness = max(self.likeness(cell) for cells in splits.values() for cell in cells)
-            if likeness == Likeness.CERTAIN or "://" in text:
+            likeness = max(self.likeness(cell) for each in DELIMITERS for cell in split(text, each))
+            if likeness == CERTAIN or "://" in text:
                 break
             if likeness or ADDRESS_PART.search(text):
                 may_be_below_a_source = True
                 continue
-            delimiter = max(splits, key=lambda each: (len(splits[each]), each in text))
-            is_table = len(splits[delimiter]) > 1
-            known = len(columns_headed(splits[delimiter], f"{SOURCE_WORDS} {NAME_WORDS}"))
+            cells = split(text, delimiter_of(text))
+            is_table = len(cells) > 1
+            known = len(columns_headed(cells, f"{SOURCE_WORDS} {NAME_WORDS}"))
             if may_be_below_a_source and not (is_table and known):
                 continue
             if (is_table or not re.search(r"\d", text)) and (is_table, known) > best_fit:
-                best, best_fit = (place, delimiter), (is_table, known)
+                best, best_fit = place, (is_table, known)
         return best
 
-    def entries_under(self, place: int, delimiter: str) -> Iterator[Entry]:
-        heading, *lines = self.lines[place:]
-        headings = split(heading.text, delimiter)
-        if len(headings) == 1:
-            yield from map(self.entry_without_heading, lines)
+    def table(self, line: int, headings: list[str], delimiter: str, rest: Lines) -> Iterator[Entry]:
+        rows = dict(self.rows(headings, delimiter, rest))
+        if not (sample := [*rows.values()][:100]):
             return
-        rows = {number: cells for number, cells in self.rows(lines, delimiter) if cells != headings}
-        for number, cells in rows.items():
-            if len(cells) > len(headings):
-                problem = "It has more cells than there are headings."
-                raise self.error(number, f"{problem} Quote any that holds {delimiter!r}.")
-            cells += [""] * (len(headings) - len(cells))
-        if not rows:
-            return
-        sample = [*rows.values()][:100]
-        source = self.source_column(heading.number, headings, sample)
+        source = self.source_column(line, headings, sample)
         name = name_column(headings, sample, source)
         for number, cells in rows.items():
             if not cells[source]:
                 raise self.error(number, f'It has nothing under "{headings[source]}".')
             ends_in_login = re.fullmatch(r"\w+://[^/@]*:[^/@]*", cells[source])
             if ends_in_login and is_one_uri(cells[source : source + 2], delimiter):
-                raise self.error(
-                    number, f"Quote its URI, whose password seems to hold {delimiter!r}."
-                )
+                problem = f"Quote its URI, whose password seems to hold {delimiter!r}."
+                raise self.error(number, problem)
             yield self.entry(number, cells[source], "" if name is None else cells[name])
 
-    def rows(self, lines: list[Line], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    def rows(self, headings: list[str], delimiter: str, lines: Lines) -> Iterator[Row]:
         """A quoted cell, such as a note, can go on over several lines."""
         texts = (f"{text}\n" for _, text in lines)
-        rows = csv.reader(texts, delimiter=delimiter, skipinitialspace=True)
-        first = 0
-        unclosed = "A quotation mark is not closed."
-        try:
-            for cells in rows:
-                long_cells = "\n".join(cell for cell in cells if "\n" in cell)
-                swallowed = long_cells.replace(delimiter, "\n").splitlines()
-                if any(self.likeness(trim(part)) for part in swallowed):
-                    raise self.error(lines[first].number, unclosed)
-                yield lines[first].number, trim_row(cells)
-                first = rows.line_num
-        except csv.Error as error:
-            raise self.error(lines[first].number, unclosed) from error
+        reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=True)
+        while reader.line_num < len(lines):
+            number, _ = lines[reader.line_num]
+            try:
+                cells = next(reader)
+            except csv.Error as error:
+                raise self.error(number, UNCLOSED) from error
+            swallowed = "\n".join(cell for cell in cells if "\n" in cell).replace(delimiter, "\n")
+            if any(self.likeness(trim(part)) for part in swallowed.splitlines()):
+                raise self.error(number, UNCLOSED)
+            if len(cells := trim_row(cells)) > len(headings):
+                problem = "It has more cells than there are headings."
+                raise self.error(number, f"{problem} Quote any that holds {delimiter!r}.")
+            if cells != headings:
+                yield number, cells + [""] * (len(headings) - len(cells))
 
     def source_column(self, line: int, headings: list[str], rows: list[list[str]]) -> int:
         """By what the columns hold, so that headings may be in any language."""
@@ -246,33 +231,30 @@ class Listing:
             return lowered.index("uri")
         # A camera's web page or snapshot may stand beside its stream.
         scores = [
-            (
-                any(cell.lower().startswith("rtsp") and "://" in cell for cell in cells),
-                max(map(self.likeness, cells)),
-            )
+            (any(map(RTSP.match, cells)), max(map(self.likeness, cells)))
             for cells in zip(*rows, strict=True)
         ]
         best = [column for column, score in enumerate(scores) if score == max(scores)]
-        if len(best) > 1 and max(scores)[1] < Likeness.CERTAIN:
-            headed = [column for column in columns_headed(headings, SOURCE_WORDS) if column in best]
-            best = headed[:1]
+        if len(best) > 1 and max(scores)[1] < CERTAIN:
+            best = [each for each in columns_headed(headings, SOURCE_WORDS) if each in best][:1]
         if len(best) != 1:
             raise self.error(line, 'It is unclear which column has the sources. Head it "uri".')
         return best[0]
 
-    def entry_without_heading(self, line: Line) -> Entry:
-        whole = trim(line.text)
+    def entry_without_heading(self, line: int, text: str) -> Entry:
+        whole = trim(text)
         if self.find_file(whole):
-            return self.entry(line.number, whole, "")
+            return self.entry(line, whole, "")
         splits = []
         for delimiter in DELIMITERS:
-            cells = [cell for cell in split(line.text, delimiter) if cell]
+            cells = [cell for cell in split(text, delimiter) if cell]
             if cells and delimiter in whole and not is_one_uri(cells, delimiter):
                 splits.append([(self.likeness(cell), cell) for cell in cells])
         rated = sorted(max(splits, key=lambda cells: max(cells)[0], default=[]), reverse=True)
         if not rated or (len(rated) > 1 and not rated[0][0]):
-            return self.entry(line.number, whole, "")
+            return self.entry(line, whole, "")
         (likeness, source), *others = rated
         if len(others) > 1 or any(other == likeness for other, _ in others):
-            raise self.error(line.number, f"It is not just a source and a name. {ADD_HEADINGS}")
-        return self.entry(line.number, source, "".join(name for _, name in others))
+            remedy = "Start the list with a line of headings, such as name,uri."
+            raise self.error(line, f"It is not just a source and a name. {remedy}")
+        return self.entry(line, source, "".join(name for _, name in others))
