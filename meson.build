@@ -11,6 +11,9 @@ project(
     'buildtype=release',
     'cpp_std=c++20',
     'cuda_std=c++20',
+    # Most of a file's time goes to its headers, which files that are compiled together read once.
+    'unity=on',
+    'unity_size=20',
     'warning_level=2',
   ],
 )
@@ -25,11 +28,14 @@ cuda_args = ['--expt-relaxed-constexpr', '-Xcompiler=-Wno-missing-field-initiali
 if meson.get_compiler('cuda').version().version_compare('>= 12.8')
   cuda_args += '--compress-mode=size'
 endif
+has_gpu_kernels = get_option('gpu_archs') != []
 foreach arch : get_option('gpu_archs')
   cuda_args += f'-gencode=arch=compute_@arch@,code=sm_@arch@'
 endforeach
-newest_arch = get_option('gpu_archs')[-1]
-cuda_args += f'-gencode=arch=compute_@newest_arch@,code=compute_@newest_arch@'
+if has_gpu_kernels
+  newest_arch = get_option('gpu_archs')[-1]
+  cuda_args += f'-gencode=arch=compute_@newest_arch@,code=compute_@newest_arch@'
+endif
 add_project_arguments(cuda_args, language: 'cuda')
 
 # The static runtime opens the driver on first use, so everything loads on a machine without one.
@@ -41,7 +47,7 @@ if meson.version().version_compare('< 1.4.1')
 endif
 cuda_headers_dep = cudart_dep.partial_dependency(compile_args: true, includes: true)
 
-# For bindings, which take long to optimise and gain little by it.
+# For code that loops over no pixels. It takes long to optimise, and gains little by it.
 light_optimization = get_option('optimization') == '0' ? [] : ['optimization=1']
 
 torch_dir = get_option('torch_dir')
@@ -96,8 +102,14 @@ if torch_dep.found()
   )
 endif
 
+# What users get, without the examples and the tests.
+product = []
+
 subdir('packaging')
 subdir('kernels')
+if get_option('gstreamer') or torch_dep.found()
+  subdir('gst/readers')
+endif
 subdir('python')
 if get_option('gstreamer')
   subdir('gst')
@@ -106,6 +118,7 @@ if get_option('gstreamer')
   endif
 endif
 subdir('tests')
+alias_target('product', kernels_lib, product)
 
 configure_file(
   input: 'tools/activate.in',

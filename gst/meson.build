@@ -9,14 +9,12 @@ gst_dep = declare_dependency(
     '-DPACKAGE="cudavision"',
     '-DVERSION="@0@"'.format(meson.project_version()),
   ],
-  include_directories: include_directories('.'),
-  dependencies: [gst_deps, cuda_headers_dep, kernels_dep, dependency('dl')],
+  dependencies: [gst_deps, cuda_headers_dep, readers_headers_dep, dependency('dl')],
 )
 
 subdir('common')
 subdir('calibration')
-subdir('io')
 subdir('regions')
 subdir('source')
 subdir('filters')
-subdir('classify')
+subdir('infer')

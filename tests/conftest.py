@@ -46,7 +46,7 @@ def why_skipped(item):
         return f"no GPU: {reason}"
     if item.get_closest_marker("measures_memory") and IS_SANITIZED:
         return "AddressSanitizer's own memory grows"
-    if item.get_closest_marker("torch") and not list(BUILD.glob("gst/classify/*.module")):
+    if item.get_closest_marker("torch") and not list(BUILD.glob("gst/infer/*.module")):
         return "built without libtorch"
     return None
 

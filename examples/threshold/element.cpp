@@ -1,8 +1,7 @@
 // The element and its plugin. The base class does the caps, pools, contexts, locking and metadata.
-#include "common/element.h"
-
 #include <cmath>
 
+#include "element/filter.h"
 #include "planes/planes.h"
 #include "threshold.h"
 

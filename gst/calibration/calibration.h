@@ -7,7 +7,7 @@
 #include <string>
 
 #include "calibration/matrix.h"
-#include "common/files.h"
+#include "readers/user_file.h"
 #include "remap/remap.h"
 
 namespace cudavision::calibration {

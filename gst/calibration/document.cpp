@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "calibration/flaw.h"
-#include "common/regex.h"
+#include "readers/regex.h"
 
 namespace cudavision::calibration {
 namespace {

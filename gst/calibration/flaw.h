@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "common/files.h"
+#include "readers/user_file.h"
 
 namespace cudavision::calibration {
 

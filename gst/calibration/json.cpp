@@ -6,7 +6,7 @@
 
 #include "calibration/document.h"
 #include "calibration/flaw.h"
-#include "common/regex.h"
+#include "readers/regex.h"
 
 namespace cudavision::calibration {
 namespace {

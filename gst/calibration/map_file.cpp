@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "calibration/flaw.h"
-#include "common/regex.h"
+#include "readers/regex.h"
 
 namespace cudavision::calibration {
 namespace {

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "calibration/calibration.h"
-#include "common/files.h"
 #include "core/geometry.h"
+#include "readers/user_file.h"
 
 namespace cudavision::calibration {
 

@@ -12,8 +12,4 @@ calibration_sources = files(
   'yaml.cpp',
 )
 
-calibration_deps = [
-  dependency('nlohmann_json', include_type: 'system'),
-  dependency('pugixml', include_type: 'system'),
-  dependency('yaml-cpp', version: '>= 0.7', include_type: 'system'),
-]
+calibration_deps = [json_dep, yaml_dep, dependency('pugixml', include_type: 'system')]

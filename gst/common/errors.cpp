@@ -1,5 +1,7 @@
 #include "common/errors.h"
 
+#include "readers/user_file.h"
+
 namespace cudavision {
 namespace {
 
@@ -16,6 +18,14 @@ void post(GstElement* element, GstMessageType type, GQuark domain, int code, con
 void post_error(GstElement* element, const std::exception& error, std::source_location where) {
   if (const auto* resource = dynamic_cast<const ResourceError*>(&error)) {
     post(element, GST_MESSAGE_ERROR, GST_RESOURCE_ERROR, resource->code(), error.what(), where);
+    return;
+  }
+  if (const auto* file = dynamic_cast<const FileError*>(&error)) {
+    const GstResourceError code =
+        file->kind == FileError::Kind::kMissing      ? GST_RESOURCE_ERROR_NOT_FOUND
+        : file->kind == FileError::Kind::kUnreadable ? GST_RESOURCE_ERROR_OPEN_READ
+                                                     : GST_RESOURCE_ERROR_READ;
+    post(element, GST_MESSAGE_ERROR, GST_RESOURCE_ERROR, code, error.what(), where);
     return;
   }
   const bool is_settings = dynamic_cast<const std::invalid_argument*>(&error) != nullptr;

@@ -9,8 +9,9 @@
 
 namespace cudavision {
 
-// An error about a file or a device. Of other exceptions, std::invalid_argument is posted as bad
-// settings and the rest as a library's failure. The text names the cause and the remedy.
+// An error about a device or an output, which is posted as a FileError is. Of other exceptions,
+// std::invalid_argument is posted as bad settings and the rest as a library's failure. The text
+// names the cause and the remedy.
 class ResourceError : public std::runtime_error {
  public:
   ResourceError(GstResourceError code, const std::string& text)

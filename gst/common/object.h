@@ -1,9 +1,31 @@
 // The GObject plumbing that every kind of element needs.
 #pragma once
 
+#include <source_location>
+
 #include "common/property.h"
 
 namespace cudavision {
+
+struct ElementNames {
+  const char* factory;
+  const char* type;
+  const char* title;
+  const char* classification;
+  const char* description;
+};
+
+// The type gets a debug category with the factory's name.
+GType define_element(GType parent, const ElementNames& names, const GTypeInfo& info);
+// For its class's initialiser.
+void set_names(GstElementClass* element_class, const ElementNames& names);
+
+// Tells in that category, at the level INFO, what the element has chosen.
+void log_decision(void* element, const std::string& text,
+                  std::source_location where = std::source_location::current());
+
+// The id of the stream that comes in at an element's sink pad.
+std::string stream_id_at(GstElement* element);
 
 // An instance of a class of GStreamer's, with our own State behind it.
 template <class Parent, class State>

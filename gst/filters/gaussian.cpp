@@ -1,7 +1,7 @@
 #include "gaussian/gaussian.h"
 
-#include "common/element.h"
-#include "filters/filters.h"
+#include "element/filter.h"
+#include "elements.h"
 
 namespace cudavision {
 namespace {
@@ -12,20 +12,12 @@ class Gaussian : public Filter<GaussianParams> {
                                        "Filter/Effect/Video/Hardware",
                                        "Blurs video with a separable Gaussian kernel"};
 
-  static void declare(Properties<Settings>& table) {
-    table.number("sigma", &Settings::sigma, 0, kMaxGaussianSigma, "Standard deviation in pixels");
-    table.number("size", &Settings::size, 0, kMaxGaussianSize,
-                 "Taps along each axis; odd (0: 2 * ceil(3 * sigma) + 1)");
-    table.choice("border", &Settings::border, "GstCudaVisionBorder",
-                 {{Border::kReplicate, "replicate", "Repeat the edge pixel"},
-                  {Border::kReflect101, "reflect101", "Mirror around the edge pixel"}},
-                 "What lies outside the frame");
-  }
+  static void declare(Properties<Settings>& table) { table.options(); }
 
   void start() override { validate(settings()); }
 
-  [[nodiscard]] bool is_neutral() const override {
-    return settings().sigma == 0 || settings().size == 1;
+  Work prepare(const FrameInfo& /*frame*/) override {
+    return settings().sigma == 0 || settings().size == 1 ? Work::kNone : Work::kRepaint;
   }
 
   void filter(const Image& in, const Image& out, const FrameInfo& /*frame*/) override {

@@ -1,23 +1,21 @@
 #include "gray/gray.h"
 
-#include "common/element.h"
-#include "filters/filters.h"
+#include "element/filter.h"
+#include "elements.h"
 
 namespace cudavision {
 namespace {
 
-struct NoSettings {};
-
-class Gray : public Filter<NoSettings> {
+class Gray : public Filter<GrayParams> {
  public:
   static constexpr ElementNames kNames{"cudagray", "GstCudaGray", "CUDA grey",
                                        "Filter/Effect/Video/Hardware",
                                        "Removes the colour and keeps the format"};
 
-  static void declare(Properties<Settings>& /*table*/) {}
+  static void declare(Properties<Settings>& table) { table.options(); }
 
-  [[nodiscard]] bool is_neutral() const override {
-    return shape().format().family == ColorFamily::kGray;
+  Work prepare(const FrameInfo& /*frame*/) override {
+    return shape().format().family == ColorFamily::kGray ? Work::kNone : Work::kRepaint;
   }
 
   void filter(const Image& in, const Image& out, const FrameInfo& /*frame*/) override {

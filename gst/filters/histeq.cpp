@@ -1,8 +1,8 @@
 #include "histeq/histeq.h"
 
 #include "common/derived.h"
-#include "common/element.h"
-#include "filters/filters.h"
+#include "element/filter.h"
+#include "elements.h"
 
 namespace cudavision {
 namespace {
@@ -13,25 +13,16 @@ class Histeq : public Filter<HisteqParams> {
       "cudahisteq", "GstCudaHisteq", "CUDA histogram equalisation", "Filter/Effect/Video/Hardware",
       "Spreads the luma over the whole range and keeps the colours"};
 
-  static void declare(Properties<Settings>& table) {
-    table.choice("method", &Settings::method, "GstCudaVisionHisteqMethod",
-                 {{HisteqMethod::kGlobal, "global", "One histogram for the whole frame"},
-                  {HisteqMethod::kClahe, "clahe", "A clipped histogram for each tile"}},
-                 "How the histogram is taken");
-    table.number("clip-limit", &Settings::clip_limit, 0, kMaxClipLimit,
-                 "For clahe: limits the gain in contrast (0: no limit)");
-    table.number("tiles", &Settings::tiles, 1, kMaxHisteqTiles, "For clahe: tiles along each side");
-    table.number("smoothing", &Settings::smoothing, 0, 1,
-                 "Against flicker: the share that the previous frame's curves keep");
-  }
+  static void declare(Properties<Settings>& table) { table.options(); }
 
-  void prepare(const FrameInfo& /*frame*/) override {
+  Work prepare(const FrameInfo& /*frame*/) override {
     const std::pair layout(histeq_scratch_bytes(shape(), settings()), shape().format().depth);
     scratch_.update(layout, [&](const auto& wanted) {
       drain();
       previous_method_.reset();
       return allocate(wanted.first);
     });
+    return Work::kRepaint;
   }
 
   void filter(const Image& in, const Image& out, const FrameInfo& frame) override {

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "common/derived.h"
-#include "common/element.h"
-#include "common/label_set.h"
-#include "filters/filters.h"
+#include "element/filter.h"
+#include "elements.h"
+#include "meta/label_set.h"
 #include "regions/color.h"
 #include "regions/still_region.h"
 #include "regions/zones.h"
@@ -40,18 +40,8 @@ class Mask : public Filter<MaskSettings> {
                "Points in 0..1, as in \"0.1,0.1 0.9,0.1 0.5,0.9; ...\" ([]: none for now)");
     table.text("roi-labels", &Settings::roi_labels,
                "Labels of the buffer's boxes to use, separated by commas (*: every box)");
-    table.choice("cover", &Settings::cover, "GstCudaVisionCover",
-                 {{Cover::kOutside, "outside", "Keep the region and hide the rest"},
-                  {Cover::kInside, "inside", "Hide the region"}},
-                 "What is hidden");
-    table.choice("mode", &Settings::mode, "GstCudaVisionMaskMode",
-                 {{MaskMode::kFill, "fill", "Paint it in one colour"},
-                  {MaskMode::kBlur, "blur", "Blend smoothly between the cells' means"},
-                  {MaskMode::kPixelate, "pixelate", "Show each cell's mean"}},
-                 "How it is hidden");
     table.text("color", &Settings::color_text, "For fill: a name, #rrggbb or 0xAARRGGBB");
-    table.number("cells", &Settings::cells, 1, kMaxMaskCells,
-                 "For blur and pixelate: cells along the longer side of each hidden part");
+    table.options<MaskParams>();
   }
 
   void start() override {
@@ -62,16 +52,17 @@ class Mask : public Filter<MaskSettings> {
     read_settings();
   }
 
-  void prepare(const FrameInfo& /*frame*/) override {
+  Work prepare(const FrameInfo& /*frame*/) override {
     read_settings();
     zones_.update({region_.revision(), shape().format().name, shape().width(), shape().height(),
                    params_.cover},
                   [&](const auto& /*source*/) { return send_stencil(); });
     resize(scratch_, mask_scratch_bytes(params_));
+    return Work::kRepaint;
   }
 
   void filter(const Image& in, const Image& out, const FrameInfo& frame) override {
-    const std::vector<Box> boxes = labels_->chosen_boxes(frame.input);
+    const std::vector<Box> boxes = labels_->chosen_boxes(Scene(frame.input));
     const MaskRegion region{region_.is_absent() ? nullptr : stencil_->get(), *zones_, boxes};
     mask(in, out, params_, region, scratch_->get(), executor());
   }

@@ -1,4 +1,4 @@
-shared_module(
+product += shared_module(
   'gstcudavision',
   files(
     'gaussian.cpp',
@@ -11,10 +11,11 @@ shared_module(
     'zoomball.cpp',
   ),
   calibration_sources,
-  io_sources,
+  files('../overlay/overlay.cpp', '../overlay/typesetter.cpp'),
+  files('../report/changes.cpp', '../report/line_file.cpp', '../report/report.cpp'),
   regions_sources,
   source_sources,
-  dependencies: [common_dep, calibration_deps, io_deps, regions_deps, source_deps],
+  dependencies: [common_dep, calibration_deps, regions_deps, source_deps],
   gnu_symbol_visibility: 'hidden',
   kwargs: installing['plugin'],
 )

@@ -1,5 +1,4 @@
-#include "filters/filters.h"
-#include "io/io.h"
+#include "elements.h"
 
 namespace {
 

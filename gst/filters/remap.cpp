@@ -5,9 +5,8 @@
 #include "calibration/flaw.h"
 #include "calibration/lens.h"
 #include "calibration/map_file.h"
-#include "common/element.h"
-#include "filters/filters.h"
-#include "filters/interpolation.h"
+#include "element/filter.h"
+#include "elements.h"
 
 namespace cudavision {
 namespace {
@@ -24,9 +23,8 @@ struct Source {
   bool operator==(const Source&) const = default;
 };
 
-struct RemapSettings : Source {
+struct RemapSettings : Source, RemapParams {
   double balance = -1;
-  Interpolation interpolation = Interpolation::kLinear;
 };
 
 class Remap : public Filter<RemapSettings> {
@@ -40,23 +38,24 @@ class Remap : public Filter<RemapSettings> {
     table.text("camera", &Settings::camera,
                "Camera in that file, by name or by position from 0 (unset: the first)");
     table.choice(
-        "lens-model", &Settings::lens_model, "GstCudaVisionLensModel",
-        {{ModelChoice::kAuto, "auto", "As the file says"},
-         {ModelChoice::kRadialTangential, "radial-tangential",
-          "OpenCV's usual model; plumb_bob, rational_polynomial or radtan"},
-         {ModelChoice::kEquidistant, "equidistant", "OpenCV's fisheye model; Kannala-Brandt"}},
+        "lens-model", &Settings::lens_model,
+        {"GstCudaVisionLensModel",
+         {{ModelChoice::kAuto, "auto", "As the file says"},
+          {ModelChoice::kRadialTangential, "radial-tangential",
+           "OpenCV's usual model; plumb_bob, rational_polynomial or radtan"},
+          {ModelChoice::kEquidistant, "equidistant", "OpenCV's fisheye model; Kannala-Brandt"}}},
         "What the distortion coefficients mean");
     table.number("balance", &Settings::balance, -1, 1,
                  "From no black border (0) to the widest view (1) (negative: the file's "
                  "projection, else its camera matrix)");
     table.text("map", &Settings::map,
                "Instead of a calibration, a .npy file of each pixel's source: height x width x 2");
-    declare_interpolation(table);
+    table.options<RemapParams>();
   }
 
   void start() override { open(settings()); }
 
-  void prepare(const FrameInfo& /*frame*/) override {
+  Work prepare(const FrameInfo& /*frame*/) override {
     if (source_ != settings()) {
       open(settings());
     }
@@ -69,6 +68,7 @@ class Remap : public Filter<RemapSettings> {
     } else if (map_.size != frame) {
       load_map(frame);
     }
+    return Work::kWarp;
   }
 
   void filter(const Image& in, const Image& out, const FrameInfo& /*frame*/) override {
@@ -79,8 +79,6 @@ class Remap : public Filter<RemapSettings> {
             settings().interpolation, executor());
     }
   }
-
-  [[nodiscard]] bool moves_pixels() const override { return true; }
 
   [[nodiscard]] Point<double> source_of(int x, int y) const override {
     if (calibration_) {

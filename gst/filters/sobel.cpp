@@ -1,7 +1,7 @@
 #include "sobel/sobel.h"
 
-#include "common/element.h"
-#include "filters/filters.h"
+#include "element/filter.h"
+#include "elements.h"
 
 namespace cudavision {
 namespace {
@@ -12,14 +12,7 @@ class Sobel : public Filter<SobelParams> {
                                        "Filter/Effect/Video/Hardware",
                                        "Draws the edges of the luma in grey"};
 
-  static void declare(Properties<Settings>& table) {
-    table.choice("output", &Settings::output, "GstCudaVisionSobelOutput",
-                 {{SobelOutput::kMagnitude, "magnitude", "The length of the gradient"},
-                  {SobelOutput::kX, "x", "The absolute horizontal gradient"},
-                  {SobelOutput::kY, "y", "The absolute vertical gradient"}},
-                 "What is drawn");
-    table.number("scale", &Settings::scale, 0, kMaxSobelScale, "Multiplies the gradient");
-  }
+  static void declare(Properties<Settings>& table) { table.options(); }
 
   void filter(const Image& in, const Image& out, const FrameInfo& /*frame*/) override {
     sobel(in, out, settings(), executor());

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/element.h"
-#include "filters/filters.h"
-#include "filters/interpolation.h"
+#include "element/filter.h"
+#include "elements.h"
 #include "zoomball/ball_map.h"
 
 namespace cudavision {
@@ -33,20 +32,13 @@ class ZoomBall : public Filter<ZoomBallSettings> {
                                        "Rolls a magnifying glass ball across the video"};
 
   static void declare(Properties<Settings>& table) {
-    table.number("zoom", &Settings::zoom, kMinBallZoom, kMaxBallZoom,
-                 "Magnification at the centre");
-    table.number("radius", &Settings::radius, 0, kMaxBallReach, "Radius, as a part of the height");
-    table.number("center-x", &Settings::center_x, -kMaxBallReach, kMaxBallReach,
-                 "Centre, as a part of the width; used when sweep is 0");
-    table.number("center-y", &Settings::center_y, -kMaxBallReach, kMaxBallReach,
-                 "Centre, as a part of the height");
+    table.options<ZoomBallParams>();
     table.number("sweep", &Settings::sweep, 0, 86400,
                  "Seconds to cross the frame from right to left (0: stand still)");
-    declare_interpolation(table);
   }
 
-  [[nodiscard]] bool is_neutral() const override {
-    return settings().zoom == 1 || settings().radius == 0;
+  Work prepare(const FrameInfo& /*frame*/) override {
+    return settings().zoom == 1 || settings().radius == 0 ? Work::kNone : Work::kWarp;
   }
 
   void filter(const Image& in, const Image& out, const FrameInfo& frame) override {
@@ -59,7 +51,6 @@ class ZoomBall : public Filter<ZoomBallSettings> {
     latest_map_ = {ball, in, in.plane(0)};
   }
 
-  [[nodiscard]] bool moves_pixels() const override { return true; }
   [[nodiscard]] Point<double> source_of(int x, int y) const override {
     return latest_map_.source(x, y);
   }

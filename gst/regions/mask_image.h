@@ -1,7 +1,7 @@
 // The region that an image marks, in any of the ways that editors and labelling tools mark one.
 #pragma once
 
-#include "common/files.h"
+#include "readers/user_file.h"
 #include "regions/bitmap.h"
 
 namespace cudavision {

@@ -13,4 +13,5 @@ regions_sources = files(
 regions_deps = [
   dependency('libjpeg', include_type: 'system'),
   dependency('libpng', include_type: 'system'),
+  dependency('pangocairo', include_type: 'system'),  # which cudaoverlay draws with too
 ]

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "common/files.h"
+#include "readers/user_file.h"
 #include "regions/bitmap.h"
 
 namespace cudavision {

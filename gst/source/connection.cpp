@@ -97,7 +97,7 @@ void Connection::add_decoding(Decoding decoding) {
       decoder_name_ = GST_OBJECT_NAME(gst_element_get_factory(part));
     }
   });
-  decoding.steer(decoder);
+  decoding.steer(decoder, plan_.bin);
   GstElement* filter = add_part(pipeline_.get(), "capsfilter", {{"caps", decoding.raw_caps()}});
   GstElement* sink = add_part(pipeline_.get(), "fakesink", {{"async", "false"}});
   link_in_order({queue_, decoder});

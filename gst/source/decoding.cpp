@@ -4,6 +4,7 @@
 #include <format>
 #include <span>
 
+#include "common/object.h"
 #include "source/parts.h"
 
 namespace cudavision {
@@ -86,7 +87,7 @@ bool is_decoder(GstElement* element) {
          gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_DECODER);
 }
 
-void Decoding::steer(GstElement* decodebin) const {
+void Decoding::steer(GstElement* decodebin, GstElement* source) const {
   on_signal<GstPad*, GstCaps*, GstElementFactory*>(
       decodebin, "autoplug-select",
       [decoding = *this](GstPad*, GstCaps* caps, GstElementFactory* factory) {
@@ -95,13 +96,18 @@ void Decoding::steer(GstElement* decodebin) const {
   on_signal<GstPad*, GstCaps*, GValueArray*>(
       decodebin, "autoplug-sort",
       [](GstPad*, GstCaps*, GValueArray* factories) { return with_nvidias_first(factories); });
-  on_signal<GstBin*, GstElement*>(decodebin, "deep-element-added", [](GstBin*, GstElement* part) {
-    if (is_decoder(part) &&
-        g_str_has_prefix(GST_OBJECT_NAME(gst_element_get_factory(part)), "nvjpeg")) {
-      add_probe(pad_of(part, "sink").get(), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
-                add_jpeg_colorimetry);
-    }
-  });
+  on_signal<GstBin*, GstElement*>(
+      decodebin, "deep-element-added", [source](GstBin*, GstElement* part) {
+        if (!is_decoder(part)) {
+          return;
+        }
+        const std::string name = GST_OBJECT_NAME(gst_element_get_factory(part));
+        log_decision(source, "decoder: " + name);
+        if (name.starts_with("nvjpeg")) {
+          add_probe(pad_of(part, "sink").get(), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
+                    add_jpeg_colorimetry);
+        }
+      });
   // Sound comes out as it is, and is left unlinked.
   on_signal<GstPad*, GstCaps*>(
       decodebin, "autoplug-continue",

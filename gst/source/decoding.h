@@ -16,7 +16,8 @@ struct Decoding {
     return keeps_on_gpu ? "video/x-raw(memory:CUDAMemory); video/x-raw" : "video/x-raw";
   }
 
-  void steer(GstElement* decodebin) const;
+  // `source` logs the choice.
+  void steer(GstElement* decodebin, GstElement* source) const;
 };
 
 bool is_decoder(GstElement* element);

@@ -2,8 +2,9 @@
 
 #include <gst/video/video.h>
 
-#include "common/caps.h"
 #include "common/errors.h"
+#include "common/object.h"
+#include "gpu/caps.h"
 #include "source/parts.h"
 
 namespace cudavision {
@@ -97,6 +98,9 @@ void add_finishing(GstElement* bin, bool on_gpu, std::vector<GstElement*>& chain
       (on_gpu ? "video/x-raw(memory:CUDAMemory); " : "") + caps_text(supported_caps(false));
   GstElement* converter = add("videoconvert", {{"dither", "none"}});
   GstElement* filter = add("capsfilter", {{"caps", formats}});
+  log_decision(bin, !on_gpu                            ? "memory: system"
+                    : is_installed("cudaconvertscale") ? "memory: CUDA"
+                                                       : "memory: CUDA, but converted on the host");
   if (!on_gpu) {
     add("videoflip", {{"video-direction", "auto"}});
     add("videoconvertscale", {{"method", "bilinear2"}});
@@ -111,7 +115,7 @@ void add_finishing(GstElement* bin, bool on_gpu, std::vector<GstElement*>& chain
   // That is missing where NVRTC is. Frames that need any work then go through the host.
   GstElement* before = is_installed("cudadownload") ? add("cudadownload") : filter;
   insert_flip_on_demand(bin, before, add("videoconvertscale", {{"method", "bilinear2"}}));
-  add("cudagaussian", {{"sigma", "0"}});  // which only uploads, and needs no nvcodec
+  chain.push_back(add_upload(bin));
   add("capsfilter", {{"caps", "video/x-raw(memory:CUDAMemory)"}});
 }
 

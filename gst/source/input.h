@@ -6,7 +6,7 @@
 
 #include "common/handles.h"
 #include "common/stats.h"
-#include "source/address.h"
+#include "readers/address.h"
 #include "source/decoding.h"
 
 namespace cudavision {

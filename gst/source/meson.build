@@ -1,11 +1,11 @@
 source_sources = files(
-  'address.cpp',
   'camera.cpp',
   'connection.cpp',
   'decoding.cpp',
   'finishing.cpp',
   'parts.cpp',
   'recording.cpp',
+  'upload.cpp',
   'uri_source.cpp',
 )
 source_deps = [dependency('gstreamer-app-1.0', include_type: 'system')]

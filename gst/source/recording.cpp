@@ -7,7 +7,7 @@
 #include <format>
 #include <ranges>
 
-#include "common/files.h"
+#include "readers/user_file.h"
 #include "source/finishing.h"
 #include "source/input.h"
 #include "source/parts.h"
@@ -52,7 +52,7 @@ class Recording : public Input {
       }
       return TRUE;
     });
-    plan_.decoding.steer(decoder);
+    plan_.decoding.steer(decoder, plan_.bin);
     on_signal<GstPad*>(decoder, "pad-added",
                        [this](GstPad* pad) { reporting_errors(plan_.bin, [&] { take(pad); }); });
     on_signal<>(decoder, "no-more-pads", [this] {

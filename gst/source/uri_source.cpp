@@ -2,15 +2,19 @@
 #include <format>
 
 #include "common/errors.h"
-#include "common/gpu_choice.h"
 #include "common/object.h"
 #include "common/settings.h"
-#include "io/io.h"
+#include "elements.h"
+#include "gpu/gpu_choice.h"
 #include "source/input.h"
 #include "source/parts.h"
 
 namespace cudavision {
 namespace {
+
+constexpr ElementNames kSourceNames{
+    "cudaurisrc", "GstCudaUriSrc", "Camera, video or photo", "Source/Video/Hardware",
+    "Decodes a URI into upright frames in CUDA memory, and reconnects to cameras"};
 
 struct Source {
   GstPad* output = nullptr;
@@ -38,10 +42,11 @@ std::vector<Property> source_properties() {
   table.flag("reconnect", &Settings::reconnect, "Reconnect to a lost camera, and do not fail");
   table.number("duration", &Settings::duration, 0, 86400,
                "Seconds that a photo lasts, at 30 frames/s (0: one frame)");
-  table.choice("transport", &Settings::transport, "GstCudaVisionTransport",
-               {{Transport::kAuto, "auto", "TCP, or UDP if that gives nothing"},
-                {Transport::kTcp, "tcp", "TCP"},
-                {Transport::kUdp, "udp", "UDP"}},
+  table.choice("transport", &Settings::transport,
+               {"GstCudaVisionTransport",
+                {{Transport::kAuto, "auto", "TCP, or UDP if that gives nothing"},
+                 {Transport::kTcp, "tcp", "TCP"},
+                 {Transport::kUdp, "udp", "UDP"}}},
                "How an RTSP camera sends its video");
   table.number("latency", &Settings::latency, 0, 10'000,
                "The longest wait for a late RTP packet, in milliseconds");
@@ -94,9 +99,6 @@ void start(GstElement* self) {
 
 void stop(GstElement* self) {
   Source& source = source_of(self);
-  if (source.input) {
-    source.input->halt();
-  }
   gst_ghost_pad_set_target(GST_GHOST_PAD(source.output), nullptr);
   while (const GList* parts = GST_BIN_CHILDREN(self)) {
     auto* part = GST_ELEMENT(parts->data);
@@ -120,8 +122,11 @@ GstStateChangeReturn change_state(GstElement* self, GstStateChange change) {
   const GstStateChangeReturn result = starts && !reporting_errors(self, [&] { start(self); })
                                           ? GST_STATE_CHANGE_FAILURE
                                           : bin_class().parent_class.change_state(self, change);
-  if (starts ? result == GST_STATE_CHANGE_FAILURE
-             : GST_STATE_TRANSITION_NEXT(change) <= GST_STATE_READY) {
+  const bool has_failed_to_start = starts && result == GST_STATE_CHANGE_FAILURE;
+  if (has_failed_to_start && source.input) {
+    source.input->halt();
+  }
+  if (has_failed_to_start || GST_STATE_TRANSITION_NEXT(change) <= GST_STATE_READY) {
     stop(self);
   } else if (change == GST_STATE_CHANGE_PAUSED_TO_PLAYING && source.input) {
     source.input->play();
@@ -206,10 +211,7 @@ void init_class(gpointer type_class, gpointer /*data*/) {
   element_class->send_event = send_event;
   element_class->set_context = set_context;
   GST_BIN_CLASS(type_class)->handle_message = handle_message;
-  gst_element_class_set_static_metadata(
-      element_class, "Camera, video or photo", "Source/Video/Hardware",
-      "Decodes a URI into upright frames in CUDA memory, and reconnects to cameras",
-      "The cudavision authors");
+  set_names(element_class, kSourceNames);
   static GstStaticPadTemplate output =
       GST_STATIC_PAD_TEMPLATE("src", GST_PAD_SRC, GST_PAD_ALWAYS,
                               GST_STATIC_CAPS("video/x-raw(memory:CUDAMemory); video/x-raw"));
@@ -223,6 +225,10 @@ void init_instance(GTypeInstance* instance, gpointer type_class) {
   reinterpret_cast<SourceInstance*>(instance)->state = source;
   gst_element_add_pad(self, source->output);
   add_probe(source->output, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, [source](GstPadProbeInfo& info) {
+    if (const GstCaps* caps = new_caps_in(info)) {
+      log_decision(GST_PAD_PARENT(source->output),
+                   std::string("format: ") + OwnedString(gst_caps_to_string(caps)).get());
+    }
     if (source->address) {
       info.data = as_sent_on(GST_PAD_PROBE_INFO_EVENT(&info), *source->address);
     }
@@ -244,10 +250,12 @@ void init_instance(GTypeInstance* instance, gpointer type_class) {
 }  // namespace
 
 bool register_uri_source(GstPlugin* plugin) {
-  const GType type =
-      g_type_register_static_simple(GST_TYPE_BIN, "GstCudaUriSrc", sizeof(GstBinClass), init_class,
-                                    sizeof(SourceInstance), init_instance, {});
-  return gst_element_register(plugin, "cudaurisrc", GST_RANK_NONE, type);
+  const GType type = define_element(GST_TYPE_BIN, kSourceNames,
+                                    {.class_size = sizeof(GstBinClass),
+                                     .class_init = init_class,
+                                     .instance_size = sizeof(SourceInstance),
+                                     .instance_init = init_instance});
+  return gst_element_register(plugin, kSourceNames.factory, GST_RANK_NONE, type);
 }
 
 }  // namespace cudavision

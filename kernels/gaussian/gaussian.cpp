@@ -4,6 +4,8 @@
 #include <format>
 #include <stdexcept>
 
+#include "options/filter_options.h"
+
 namespace cudavision {
 namespace {
 
@@ -31,14 +33,7 @@ GaussianTaps make_taps(double sigma, int radius, int max_level) {
 }  // namespace
 
 void validate(const GaussianParams& params) {
-  if (std::isnan(params.sigma) || params.sigma < 0 || params.sigma > kMaxGaussianSigma) {
-    throw std::invalid_argument(
-        std::format("sigma is {}, but must be from 0 to {}.", params.sigma, kMaxGaussianSigma));
-  }
-  if (params.size < 0 || params.size > kMaxGaussianSize) {
-    throw std::invalid_argument(
-        std::format("size is {}, but must be from 0 to {}.", params.size, kMaxGaussianSize));
-  }
+  check_ranges(params);
   if (params.size != 0 && params.size % 2 == 0) {
     throw std::invalid_argument(std::format(
         "size is {}, but must be odd so that the kernel has a centre. Use {} or {}, or 0 to derive "

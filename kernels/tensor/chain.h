@@ -5,12 +5,12 @@
 #include <variant>
 #include <vector>
 
+#include "options/filter_options.h"
 #include "preprocess/preprocess.h"
 #include "tensor/filters.h"
 
 namespace cudavision::tensor {
 
-struct GrayParams {};
 using Step = std::variant<GrayParams, GaussianParams, SobelParams, HisteqParams, ZoomBallParams>;
 using Chain = std::vector<Step>;
 

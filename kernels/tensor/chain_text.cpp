@@ -1,14 +1,11 @@
 // Reads a chain in launch syntax. Python has no GStreamer to do that with.
 #include <algorithm>
-#include <charconv>
 #include <format>
 #include <map>
-#include <optional>
 #include <stdexcept>
 #include <string>
 
 #include "tensor/chain.h"
-#include "tensor/options.h"
 
 namespace cudavision::tensor {
 namespace {
@@ -37,105 +34,67 @@ std::vector<std::string> words_of(std::string_view text) {
   }
 }
 
-// An element's properties. Each is taken out as it is read.
-class Properties {
- public:
-  explicit Properties(std::span<const std::string> words) {
-    for (; !words.empty(); words = words.subspan(3)) {
-      if (words.size() < 3 || words[1] != "=" || words[2] == "=") {
-        throw std::invalid_argument(std::format(
-            "\"{:.40}\" is not of the form name=value. Put a ! between filters.", words[0]));
-      }
-      std::string name = words[0];
-      std::ranges::replace(name, '_', '-');
-      values_[name] = words[2];
+using Values = std::map<std::string, std::string>;  // by the properties' names
+
+Values values_in(std::span<const std::string> words) {
+  Values values;
+  for (; !words.empty(); words = words.subspan(3)) {
+    if (words.size() < 3 || words[1] != "=" || words[2] == "=") {
+      throw std::invalid_argument(std::format(
+          "\"{:.40}\" is not of the form name=value. Put a ! between filters.", words[0]));
     }
-    // These say where an element runs, which a card leaves to cudaclassify.
-    for (const char* name : {"backend", "cuda-device-id", "name", "qos"}) {
-      values_.erase(name);
-    }
+    std::string name = words[0];
+    std::ranges::replace(name, '_', '-');
+    values[name] = words[2];
   }
-
-  template <class Value>
-  void read(const char* name, Value& value) {
-    known_ += std::format("{}{}", known_.empty() ? "" : ", ", name);
-    const auto entry = values_.extract(name);
-    if (!entry) {
-      return;
-    }
-    const std::string& text = entry.mapped();
-    if constexpr (std::is_enum_v<Value>) {
-      value = choice_named<Value>(name, text);
-    } else if (const auto [end, error] =
-                   std::from_chars(text.data(), text.data() + text.size(), value);
-               error != std::errc{} || end != text.data() + text.size()) {
-      throw std::invalid_argument(std::format("{} is \"{:.40}\", but must be a {}number.", name,
-                                              text, std::is_integral_v<Value> ? "whole " : ""));
-    }
+  // These say where an element runs, which a card leaves to cudaclassify.
+  for (const char* name : {"backend", "cuda-device-id", "name", "qos"}) {
+    values.erase(name);
   }
+  return values;
+}
 
-  void require_zero(const char* name) {
-    double value = 0;
-    read(name, value);
-    if (value != 0) {
-      throw std::invalid_argument(
-          std::format("{} must be 0, as a model sees each picture by itself. Leave it out.", name));
-    }
-  }
-
-  void check_all_read() const {
-    if (!values_.empty()) {
-      throw std::invalid_argument(std::format("There is no property \"{:.40}\". It has {}.",
-                                              values_.begin()->first,
-                                              known_.empty() ? "none" : known_));
-    }
-  }
-
- private:
-  std::map<std::string, std::string> values_;
-  std::string known_;
-};
-
+// `over_time` is the element's property, if any, that makes a frame depend on its place in a video.
 template <class Params>
-Params valid(const Params& params) {
-  validate(params);
+Params read_params(Values values, const char* over_time = "") {
+  if (const auto entry = values.extract(over_time);
+      entry && number_in<double>(entry.mapped(), over_time) != 0) {
+    throw std::invalid_argument(std::format(
+        "{} must be 0, as a model sees each picture by itself. Leave it out.", over_time));
+  }
+  Params params;
+  std::string known;
+  for (const Option& option : options_of<Params>()) {
+    known += std::format("{}{}", known.empty() ? "" : ", ", option.name);
+    if (const auto entry = values.extract(option.name)) {
+      option.set_from_text(&params, entry.mapped());
+    }
+  }
+  if (!values.empty()) {
+    throw std::invalid_argument(std::format("There is no property \"{:.40}\". It has {}.",
+                                            values.begin()->first, known.empty() ? "none" : known));
+  }
+  check_ranges(params);
   return params;
 }
 
-Step step_for(std::string_view element, Properties& properties) {
+Step step_for(std::string_view element, const Values& values) {
   if (element == "cudagray") {
-    return GrayParams{};
+    return read_params<GrayParams>(values);
   }
   if (element == "cudagaussian") {
-    GaussianParams params;
-    properties.read("sigma", params.sigma);
-    properties.read("size", params.size);
-    properties.read("border", params.border);
-    return valid(params);
+    const auto params = read_params<GaussianParams>(values);
+    validate(params);
+    return params;
   }
   if (element == "cudasobel") {
-    SobelParams params;
-    properties.read("output", params.output);
-    properties.read("scale", params.scale);
-    return valid(params);
+    return read_params<SobelParams>(values);
   }
   if (element == "cudahisteq") {
-    HisteqParams params;
-    properties.read("method", params.method);
-    properties.read("clip-limit", params.clip_limit);
-    properties.read("tiles", params.tiles);
-    properties.require_zero("smoothing");
-    return valid(params);
+    return read_params<HisteqParams>(values, "smoothing");
   }
   if (element == "cudazoomball") {
-    ZoomBallParams params;
-    properties.read("zoom", params.zoom);
-    properties.read("radius", params.radius);
-    properties.read("center-x", params.center_x);
-    properties.read("center-y", params.center_y);
-    properties.read("interpolation", params.interpolation);
-    properties.require_zero("sweep");
-    return valid(params);
+    return read_params<ZoomBallParams>(values, "sweep");
   }
   throw std::invalid_argument(
       element == "cudamask" || element == "cudaremap"
@@ -148,10 +107,7 @@ Step read_step(std::span<const std::string> words) {
     throw std::invalid_argument("A ! in the filters has no filter on one side.");
   }
   try {
-    Properties properties(words.subspan(1));
-    const Step step = step_for(words[0], properties);
-    properties.check_all_read();
-    return step;
+    return step_for(words[0], values_in(words.subspan(1)));
   } catch (const std::invalid_argument& error) {
     throw std::invalid_argument(std::format("The filter \"{:.40}\": {}", words[0], error.what()));
   }

@@ -6,8 +6,8 @@
 #include "core/parallel.h"
 #include "gray/gray.h"
 #include "mask/region_fill.h"
+#include "options/filter_options.h"
 #include "planes/planes.h"
-#include "tensor/options.h"
 #include "tensor/per_pixel.h"
 
 namespace cudavision::tensor {
@@ -132,7 +132,7 @@ void gaussian(const View& in, const View& out, const GaussianParams& params,
 }
 
 void sobel(const View& in, const View& out, const SobelParams& params, const Executor& executor) {
-  validate(params);
+  check_ranges(params);
   const auto gain_unless = [&](SobelOutput other) {
     return static_cast<float>(params.output == other ? 0 : params.scale);
   };
@@ -145,7 +145,7 @@ void sobel(const View& in, const View& out, const SobelParams& params, const Exe
 
 void zoom_ball(const View& in, const View& out, const ZoomBallParams& params,
                const Executor& executor) {
-  validate(params);
+  check_ranges(params);
   if (!in.is_real()) {
     in_layers(in, out, executor, [&](const Image& from, const Image& to) {
       cudavision::zoom_ball(from, to, params, executor);
@@ -170,13 +170,13 @@ void remap(const View& in, const View& out, const Point<float>* map, Interpolati
 }
 
 std::size_t histeq_scratch_bytes(const View& shape, const HisteqParams& params) {
-  validate(params);
+  check_ranges(params);
   return 2 * luma_bytes(shape) + curves_bytes(shape, params);
 }
 
 void histeq(const View& in, const View& out, const HisteqParams& params, std::uint8_t* scratch,
             const Executor& executor) {
-  validate(params);
+  check_ranges(params);
   if (!in.is_real()) {
     equalize_levels(in, out, params, scratch, executor);
     return;
@@ -191,7 +191,9 @@ void histeq(const View& in, const View& out, const HisteqParams& params, std::ui
 
 void mask(const View& in, const View& out, const MaskParams& params, const Region& region,
           const Executor& executor) {
-  validate(params);
+  for (const double component : params.color) {
+    check_range("A part of color", component, 0, 1);
+  }
   const float at_zero = params.cover == Cover::kInside ? 0 : 1;
   const float per_unit = (1 - 2 * at_zero) / region.full;
   if (in.is_real()) {

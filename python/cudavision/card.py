@@ -1,17 +1,19 @@
 """The card inside a model file. docs/models.md defines the format."""
 
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-import torch
-
+from cudavision._readers import check_card
 from cudavision.files import replacing
 
+if TYPE_CHECKING:
+    import torch
+
 CARD_FILE_NAME = "cudavision.json"
-NEWEST_VERSION = 2
 
 Resize = Literal["crop", "stretch", "letterbox"]
 
@@ -38,27 +40,19 @@ class Card:
         return json.dumps(card, allow_nan=False)
 
     @classmethod
-    def from_json(cls, text: str | bytes) -> "Card":
-        """Raises ValueError or TypeError."""
-        card = dict(json.loads(text))
-        version = card.get("version")
-        if version not in range(1, NEWEST_VERSION + 1):
-            raise ValueError(
-                f"it has version {version}, and this release reads up to {NEWEST_VERSION}. "
-                "Upgrade cudavision"
-            )
-        names = {field.name for field in fields(cls)} - ({"filters"} if version == 1 else set())
-        if missing := names - card.keys() - {"source"}:
-            raise ValueError(f"it lacks {', '.join(sorted(missing))}")
-        labels = card["labels"]
-        if not isinstance(labels, list) or not all(isinstance(each, str) for each in labels):
-            raise ValueError("labels must be a list of strings")
-        if card["output"] not in ("logits", "probabilities"):
-            raise ValueError('output must be "logits" or "probabilities"')
+    def from_json(cls, text: str | bytes, model: str | Path = "") -> "Card":
+        """Raises ValueError, which names `model`, for a card that cudaclassify would refuse."""
+        check_card(text, os.fsencode(model))
+        card = json.loads(text)
+        names = {field.name for field in fields(cls)}
+        if card["version"] == 1:
+            names.remove("filters")
         return cls(**{name: card[name] for name in names & card.keys()})
 
 
-def save_model(module: torch.jit.ScriptModule, card: Card, path: Path) -> None:
+def save_model(module: "torch.jit.ScriptModule", card: Card, path: Path) -> None:
+    import torch
+
     with replacing(path) as unfinished, unfinished.open("wb") as file:
         torch.jit.save(module, file, _extra_files={CARD_FILE_NAME: card.to_json()})
 

@@ -78,17 +78,10 @@ def load_classifier(path: Path, device: str | None = None) -> Classifier:
             "Make one with `cudavision train` or `cudavision export`."
         ) from error
     try:
-        classifier = Classifier(
-            network, Card.from_json(text) if text else Card(), where, is_package
-        )
-        classifier.input_for(torch.zeros(3, 1, 1, dtype=torch.uint8))
-    except CudavisionError:
-        raise
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise CudavisionError(
-            f"The card in {path} cannot be used ({first_line(error)})."
-        ) from error
-    return classifier
+        card = Card.from_json(text, path) if text else Card()
+    except ValueError as error:
+        raise CudavisionError(str(error)) from error
+    return Classifier(network, card, where, is_package)
 
 
 Loaded = tuple[Callable[[Tensor], Any], str | bytes, torch.device]

@@ -1,7 +1,7 @@
 """Turns a classifier into one file that cudaclassify runs with no other setting."""
 
 import copy
-import math
+import os
 import warnings
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,16 +10,15 @@ from typing import Any
 import torch
 from torch.jit._trace import TracerWarning
 
+from cudavision import _readers
 from cudavision.card import CARD_FILE_NAME, Card, save_model
 from cudavision.classifier import first_output
 from cudavision.errors import CudavisionError, first_line
 from cudavision.files import check_writable, replacing
-from cudavision.model_input import ModelInput
 from cudavision.sources import load_source
 
 PACKAGE_SUFFIX = ".pt2"
 MOST_BATCH = 256
-MOST_SIDE = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +43,7 @@ def export(source: str, output: Path, options: Options | None = None) -> Card:
 
 def write_model(model: torch.nn.Module, card: Card, output: Path, options: Options) -> None:
     """`model` is on the CPU, and set to evaluate."""
-    check_card(card)
+    check_card(card, output)
     generator = torch.Generator().manual_seed(0)
     inputs = torch.randn(3, 3, card.input_height, card.input_width, generator=generator)
     with replacing(output) as unfinished, warnings.catch_warnings(), torch.no_grad():
@@ -65,31 +64,17 @@ def write_model(model: torch.nn.Module, card: Card, output: Path, options: Optio
 
 
 def read_labels(path: Path) -> list[str]:
-    content = path.read_bytes()
     try:
-        text = content.decode(
-            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        )
-    except UnicodeDecodeError as error:
-        raise CudavisionError(f"{path} is not UTF-8 text. Save it as that.") from error
-    return [line.strip() for line in text.splitlines() if line.strip()]
+        return _readers.read_labels(os.fsencode(path))
+    except ValueError as error:
+        raise CudavisionError(str(error)) from error
 
 
-def check_card(card: Card) -> None:
-    if (
-        not 1
-        <= min(card.input_width, card.input_height)
-        <= max(card.input_width, card.input_height)
-        <= MOST_SIDE
-    ):
-        raise CudavisionError(f"The input's sides must be from 1 to {MOST_SIDE}.")
-    if not all(map(math.isfinite, [*card.mean, *card.std])) or min(card.std) <= 0:
-        raise CudavisionError("mean must be finite, and std above 0.")
-    if card.filters:
-        try:
-            ModelInput(card).finish(torch.zeros(0, 3, 1, 1))
-        except ValueError as error:
-            raise CudavisionError(str(error)) from error
+def check_card(card: Card, output: Path) -> None:
+    try:
+        Card.from_json(card.to_json(), output)
+    except ValueError as error:
+        raise CudavisionError(str(error).removesuffix(" Export the model again.")) from error
 
 
 def scores_of(model: torch.nn.Module, inputs: torch.Tensor, card: Card) -> torch.Tensor:
@@ -109,8 +94,7 @@ def scores_of(model: torch.nn.Module, inputs: torch.Tensor, card: Card) -> torch
     if card.labels and len(card.labels) != scores[0].numel():
         raise CudavisionError(
             f"There are {len(card.labels)} labels, but {card.source} has "
-            f"{scores[0].numel()} outputs. Give --labels a file with one line for each. "
-            "cudaclassify's `labels` reads other forms."
+            f"{scores[0].numel()} outputs. Give --labels a file with one for each."
         )
     return scores
 

@@ -5,10 +5,12 @@ white at 1. The result has the image's shape, type and device.
 """
 
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Literal
 
 from torch import Tensor
 
+from cudavision._readers import DEFAULTS
 from cudavision.arrays import Array, as_tensor
 from cudavision.ops import operations
 
@@ -17,18 +19,29 @@ SobelOutput = Literal["magnitude", "x", "y"]
 Interpolation = Literal["linear", "nearest"]
 Cover = Literal["outside", "inside"]
 
+# The elements' own defaults.
+BALL, GAUSSIAN, HISTEQ, MASK, REMAP, SOBEL = (
+    SimpleNamespace(**DEFAULTS[name])
+    for name in ["zoom_ball", "gaussian", "histeq", "mask", "remap", "sobel"]
+)
+
 
 def gray(image: Array) -> Tensor:
     """The luma in each colour channel, as cudagray."""
     return as_tensor(operations.gray.default(as_tensor(image)))
 
 
-def gaussian(image: Array, sigma: float = 2, size: int = 0, border: Border = "replicate") -> Tensor:
+def gaussian(
+    image: Array,
+    sigma: float = GAUSSIAN.sigma,
+    size: int = GAUSSIAN.size,
+    border: Border = GAUSSIAN.border,
+) -> Tensor:
     """As cudagaussian. A size of 0 means 2 * ceil(3 * sigma) + 1 taps."""
     return as_tensor(operations.gaussian.default(as_tensor(image), sigma, size, border))
 
 
-def sobel(image: Array, output: SobelOutput = "magnitude", scale: float = 1) -> Tensor:
+def sobel(image: Array, output: SobelOutput = SOBEL.output, scale: float = SOBEL.scale) -> Tensor:
     """The edges of the luma, saturated at white, as cudasobel."""
     return as_tensor(operations.sobel.default(as_tensor(image), output, scale))
 
@@ -38,31 +51,31 @@ def histeq(image: Array) -> Tensor:
     return as_tensor(operations.histeq.default(as_tensor(image)))
 
 
-def clahe(image: Array, clip_limit: float = 2, tiles: int = 8) -> Tensor:
+def clahe(image: Array, clip_limit: float = HISTEQ.clip_limit, tiles: int = HISTEQ.tiles) -> Tensor:
     """As cudahisteq method=clahe."""
     return as_tensor(operations.clahe.default(as_tensor(image), clip_limit, tiles))
 
 
 def zoom_ball(
     image: Array,
-    zoom: float = 2.5,
-    radius: float = 0.5,
-    center_x: float = 0.5,
-    center_y: float = 0.5,
-    interpolation: Interpolation = "linear",
+    zoom: float = BALL.zoom,
+    radius: float = BALL.radius,
+    center_x: float = BALL.center_x,
+    center_y: float = BALL.center_y,
+    interpolation: Interpolation = BALL.interpolation,
 ) -> Tensor:
     """As cudazoomball sweep=0. The radius is a part of the height."""
     settings = zoom, radius, center_x, center_y, interpolation
     return as_tensor(operations.zoom_ball.default(as_tensor(image), *settings))
 
 
-def remap(image: Array, map: Array, interpolation: Interpolation = "linear") -> Tensor:
+def remap(image: Array, map: Array, interpolation: Interpolation = REMAP.interpolation) -> Tensor:
     """As cudaremap. `map` is [H,W,2] of float32: the x and y of each pixel's source."""
     return as_tensor(operations.remap.default(as_tensor(image), as_tensor(map), interpolation))
 
 
 def mask(
-    image: Array, region: Array, cover: Cover = "outside", color: Sequence[float] = (0, 0, 0)
+    image: Array, region: Array, cover: Cover = MASK.cover, color: Sequence[float] = (0, 0, 0)
 ) -> Tensor:
     """As cudamask mode=fill. `color` is R, G and B in 0..1.
 

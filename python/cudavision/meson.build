@@ -1,10 +1,24 @@
-# In a build folder, these two lie where the package looks for them: see __init__.py.
-shared_module(
+# In a build folder, these lie where the package looks for them: see __init__.py.
+product += shared_module(
   'cudavision-ops',
   '../native/ops.cpp',
   name_prefix: '',
   dependencies: [kernels_dep, torch_dep],
   gnu_symbol_visibility: 'inlineshidden',
+  override_options: light_optimization,
+  kwargs: installing['operations'],
+)
+
+python_binding_deps = [
+  python.dependency(include_type: 'system'),
+  dependency('pybind11', include_type: 'system'),
+]
+
+product += python.extension_module(
+  '_readers',
+  '../native/readers.cpp',
+  link_with: readers_lib,
+  dependencies: [python_binding_deps, readers_headers_dep],
   override_options: light_optimization,
   kwargs: installing['operations'],
 )

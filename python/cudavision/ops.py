@@ -10,6 +10,7 @@ from torch import Tensor
 
 import cudavision
 from cudavision import gradients
+from cudavision._readers import DEFAULTS
 from cudavision.errors import CudavisionError
 
 KERNELS_FILE = "cudavision-ops.so"
@@ -18,16 +19,25 @@ OLD_CPP_LIBRARY = (
     "PyTorch has loaded a C++ library that is older than the compiler's. Put the compiler's in "
     "LD_PRELOAD; with conda, that is $CONDA_PREFIX/lib/libstdc++.so.6."
 )
+
+
+def options(filter: str, *names: str) -> str:
+    """As a schema declares them. Without names, all of the filter's."""
+    defaults = DEFAULTS[filter]
+    return ", ".join(
+        f"{type(defaults[name]).__name__} {name}={defaults[name]!r}" for name in names or defaults
+    )
+
+
 ARGUMENTS = {
     "gray": "Tensor image",
-    "gaussian": "Tensor image, float sigma=2., int size=0, str border='replicate'",
-    "sobel": "Tensor image, str output='magnitude', float scale=1.",
+    "gaussian": f"Tensor image, {options('gaussian')}",
+    "sobel": f"Tensor image, {options('sobel')}",
     "histeq": "Tensor image",
-    "clahe": "Tensor image, float clip_limit=2., int tiles=8",
-    "zoom_ball": "Tensor image, float zoom=2.5, float radius=0.5, float center_x=0.5, "
-    "float center_y=0.5, str interpolation='linear'",
-    "remap": "Tensor image, Tensor map, str interpolation='linear'",
-    "mask": "Tensor image, Tensor region, str cover='outside', float[] color=[0., 0., 0.]",
+    "clahe": f"Tensor image, {options('histeq', 'clip_limit', 'tiles')}",
+    "zoom_ball": f"Tensor image, {options('zoom_ball')}",
+    "remap": f"Tensor image, Tensor map, {options('remap')}",
+    "mask": f"Tensor image, Tensor region, {options('mask', 'cover')}, float[] color=[0., 0., 0.]",
     "resize": "Tensor[] images, int width, int height, str resize='crop', "
     "float crop_fraction=1., str interpolation='bilinear'",
     "filter_and_normalize": "Tensor image, str filters, float[] mean, float[] std",

@@ -14,7 +14,18 @@ from torchvision.transforms import v2
 
 from cudavision import functional
 from cudavision.arrays import Array, as_tensor
-from cudavision.functional import Border, Cover, Interpolation, SobelOutput
+from cudavision.functional import (
+    BALL,
+    GAUSSIAN,
+    HISTEQ,
+    MASK,
+    REMAP,
+    SOBEL,
+    Border,
+    Cover,
+    Interpolation,
+    SobelOutput,
+)
 from cudavision.media import in_8_bits
 
 __all__ = ["Clahe", "Gaussian", "Gray", "Histeq", "Mask", "Remap", "Sobel", "ZoomBall"]
@@ -65,7 +76,12 @@ class Gray(Filter):
 
 
 class Gaussian(Filter):
-    def __init__(self, sigma: float = 2, size: int = 0, border: Border = "replicate") -> None:
+    def __init__(
+        self,
+        sigma: float = GAUSSIAN.sigma,
+        size: int = GAUSSIAN.size,
+        border: Border = GAUSSIAN.border,
+    ) -> None:
         super().__init__()
         self.sigma, self.size, self.border = sigma, size, border
 
@@ -74,7 +90,7 @@ class Gaussian(Filter):
 
 
 class Sobel(Filter):
-    def __init__(self, output: SobelOutput = "magnitude", scale: float = 1) -> None:
+    def __init__(self, output: SobelOutput = SOBEL.output, scale: float = SOBEL.scale) -> None:
         super().__init__()
         self.output, self.scale = output, scale
 
@@ -88,7 +104,7 @@ class Histeq(Filter):
 
 
 class Clahe(Filter):
-    def __init__(self, clip_limit: float = 2, tiles: int = 8) -> None:
+    def __init__(self, clip_limit: float = HISTEQ.clip_limit, tiles: int = HISTEQ.tiles) -> None:
         super().__init__()
         self.clip_limit, self.tiles = clip_limit, tiles
 
@@ -99,11 +115,11 @@ class Clahe(Filter):
 class ZoomBall(Warp):
     def __init__(
         self,
-        zoom: float = 2.5,
-        radius: float = 0.5,
-        center_x: float = 0.5,
-        center_y: float = 0.5,
-        interpolation: Interpolation = "linear",
+        zoom: float = BALL.zoom,
+        radius: float = BALL.radius,
+        center_x: float = BALL.center_x,
+        center_y: float = BALL.center_y,
+        interpolation: Interpolation = BALL.interpolation,
     ) -> None:
         super().__init__()
         self.zoom, self.radius, self.interpolation = zoom, radius, interpolation
@@ -118,7 +134,7 @@ class ZoomBall(Warp):
 class Remap(Warp):
     """The map is a buffer, which .to(device) moves."""
 
-    def __init__(self, map: Array, interpolation: Interpolation = "linear") -> None:
+    def __init__(self, map: Array, interpolation: Interpolation = REMAP.interpolation) -> None:
         super().__init__()
         self.register_buffer("map", as_tensor(map))
         self.interpolation = interpolation
@@ -131,7 +147,7 @@ class Mask(Filter):
     """The region is a buffer, which .to(device) moves."""
 
     def __init__(
-        self, region: Array, cover: Cover = "outside", color: Sequence[float] = (0, 0, 0)
+        self, region: Array, cover: Cover = MASK.cover, color: Sequence[float] = (0, 0, 0)
     ) -> None:
         super().__init__()
         self.register_buffer("region", as_tensor(region))

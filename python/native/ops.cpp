@@ -5,7 +5,6 @@
 #include <torch/library.h>
 
 #include "tensor/chain.h"
-#include "tensor/options.h"
 #include "views.h"
 
 namespace cudavision {
@@ -60,47 +59,64 @@ Tensor filtered(const Tensor& image, const Filter& filter) {
              : empty_like(image, is_interleaved(image)).copy_(out);
 }
 
-template <class Params>
-Tensor filtered(const Tensor& image,
-                void (*filter)(const View&, const View&, const Params&, const Executor&),
-                const Params& params) {
-  return filtered(image, [&](const View& in, const View& out, const Executor& executor) {
-    filter(in, out, params, executor);
-  });
+using Arguments = at::ArrayRef<c10::IValue>;  // an operation's, of which the first is the image
+
+// Takes each argument that has the name of one of the filter's options into its parameters.
+template <class Params, Tensor (*kOperation)(Arguments, Params)>
+void call_with_options(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  const std::vector<c10::Argument>& declared = op.schema().arguments();
+  const Arguments arguments = torch::jit::last(*stack, declared.size());
+  Params params;
+  for (const Option& option : options_of<Params>()) {
+    const auto found = std::ranges::find_if(
+        declared, [&](const c10::Argument& each) { return option.is_called(each.name()); });
+    if (found == declared.end()) {
+      continue;
+    }
+    const c10::IValue& value = arguments[found - declared.begin()];
+    value.isString() ? option.set_from_text(&params, value.toStringView())
+                     : option.set(&params, value.isInt() ? to_int(value.toInt(), option.name)
+                                                         : value.toDouble());
+  }
+  Tensor result = kOperation(arguments, params);
+  torch::jit::drop(*stack, declared.size());
+  stack->emplace_back(std::move(result));
+}
+
+template <class Params, Tensor (*kOperation)(Arguments, Params)>
+torch::CppFunction with_options() {
+  return torch::CppFunction::makeFromBoxedFunction<call_with_options<Params, kOperation>>();
+}
+
+template <class Params, void (*kFilter)(const View&, const View&, const Params&, const Executor&)>
+Tensor plain_op(Arguments arguments, Params params) {
+  return filtered(arguments[0].toTensor(),
+                  [&](const View& in, const View& out, const Executor& executor) {
+                    kFilter(in, out, params, executor);
+                  });
+}
+
+// For a filter that needs nothing but its options.
+template <class Params, void (*kFilter)(const View&, const View&, const Params&, const Executor&)>
+torch::CppFunction plain() {
+  return with_options<Params, plain_op<Params, kFilter>>();
 }
 
 Tensor gray_op(const Tensor& image) { return filtered(image, tensor::gray); }
 
-Tensor gaussian_op(const Tensor& image, double sigma, std::int64_t size, std::string_view border) {
-  return filtered(image, tensor::gaussian,
-                  {sigma, to_int(size, "size"), choice_named<Border>("border", border)});
-}
-
-Tensor sobel_op(const Tensor& image, std::string_view output, double scale) {
-  return filtered(image, tensor::sobel, {choice_named<SobelOutput>("output", output), scale});
-}
-
-Tensor equalized(const Tensor& image, const HisteqParams& params) {
+template <HisteqMethod kMethod>
+Tensor histeq_op(Arguments arguments, HisteqParams params) {
+  const Tensor& image = arguments[0].toTensor();
+  params.method = kMethod;
   return filtered(image, [&](const View& in, const View& out, const Executor& executor) {
     const Tensor scratch = scratch_beside(image, tensor::histeq_scratch_bytes(in, params));
     tensor::histeq(in, out, params, scratch.data_ptr<std::uint8_t>(), executor);
   });
 }
 
-Tensor histeq_op(const Tensor& image) { return equalized(image, {}); }
-
-Tensor clahe_op(const Tensor& image, double clip_limit, std::int64_t tiles) {
-  return equalized(image, {HisteqMethod::kClahe, clip_limit, to_int(tiles, "tiles")});
-}
-
-Tensor zoom_ball_op(const Tensor& image, double zoom, double radius, double center_x,
-                    double center_y, std::string_view interpolation) {
-  return filtered(image, tensor::zoom_ball,
-                  {zoom, radius, center_x, center_y,
-                   choice_named<Interpolation>("interpolation", interpolation)});
-}
-
-Tensor remap_op(const Tensor& image, const Tensor& map, std::string_view interpolation) {
+Tensor remap_op(Arguments arguments, RemapParams params) {
+  const Tensor& image = arguments[0].toTensor();
+  const Tensor& map = arguments[1].toTensor();
   return filtered(image, [&](const View& in, const View& out, const Executor& executor) {
     check_same_device(image, map, "the map");
     TORCH_CHECK_TYPE(map.scalar_type() == at::kFloat, "Expected a map of float32, but got ",
@@ -112,7 +128,7 @@ Tensor remap_op(const Tensor& image, const Tensor& map, std::string_view interpo
         reinterpret_cast<std::uintptr_t>(map.const_data_ptr()) % alignof(Point<float>) == 0;
     const Tensor points = is_aligned ? map.contiguous() : map.clone(at::MemoryFormat::Contiguous);
     tensor::remap(in, out, static_cast<const Point<float>*>(points.const_data_ptr()),
-                  choice_named<Interpolation>("interpolation", interpolation), executor);
+                  params.interpolation, executor);
   });
 }
 
@@ -134,22 +150,25 @@ Tensor region_for(const View& in, const Tensor& region) {
   return usable.expand({in.frames, 1, in.height, in.width});
 }
 
-Tensor mask_op(const Tensor& image, const Tensor& region, std::string_view cover,
-               at::ArrayRef<double> color) {
+Tensor mask_op(Arguments arguments, MaskParams params) {
+  const Tensor& image = arguments[0].toTensor();
+  const Tensor& region = arguments[1].toTensor();
+  params.color = three_of(arguments.back().toDoubleVector(), "color");
   return filtered(image, [&](const View& in, const View& out, const Executor& executor) {
     check_same_device(image, region, "the region");
     const Tensor each = region_for(in, region);
-    tensor::mask(in, out,
-                 {.cover = choice_named<Cover>("cover", cover), .color = three_of(color, "color")},
-                 {view_of(each), each.scalar_type() == at::kByte ? 255.F : 1.F}, executor);
+    tensor::mask(in, out, params, {view_of(each), each.scalar_type() == at::kByte ? 255.F : 1.F},
+                 executor);
   });
 }
 
 Tensor resize_op(at::TensorList images, std::int64_t width, std::int64_t height,
                  std::string_view resize, double crop_fraction, std::string_view interpolation) {
   const PreprocessParams params = tensor::without_normalization(
-      {to_int(width, "width"), to_int(height, "height"), choice_named<Resize>("resize", resize),
-       crop_fraction, choice_named<ResizeFilter>("interpolation", interpolation)});
+      {to_int(width, "width"), to_int(height, "height"),
+       static_cast<Resize>(resize_choices().value_named("resize", resize)), crop_fraction,
+       static_cast<ResizeFilter>(
+           resize_filter_choices().value_named("interpolation", interpolation))});
   validate(params);
   std::vector<Tensor> kept;
   std::vector<Image> frames;
@@ -218,13 +237,13 @@ void implement_autograd(torch::Library& library) {
 
 void implement(torch::Library& library) {
   library.impl("gray", gray_op);
-  library.impl("gaussian", gaussian_op);
-  library.impl("sobel", sobel_op);
-  library.impl("histeq", histeq_op);
-  library.impl("clahe", clahe_op);
-  library.impl("zoom_ball", zoom_ball_op);
-  library.impl("remap", remap_op);
-  library.impl("mask", mask_op);
+  library.impl("gaussian", plain<GaussianParams, tensor::gaussian>());
+  library.impl("sobel", plain<SobelParams, tensor::sobel>());
+  library.impl("histeq", with_options<HisteqParams, histeq_op<HisteqMethod::kGlobal>>());
+  library.impl("clahe", with_options<HisteqParams, histeq_op<HisteqMethod::kClahe>>());
+  library.impl("zoom_ball", plain<ZoomBallParams, tensor::zoom_ball>());
+  library.impl("remap", with_options<RemapParams, remap_op>());
+  library.impl("mask", with_options<MaskParams, mask_op>());
   library.impl("resize", resize_op);
   library.impl("filter_and_normalize", filter_and_normalize_op);
 }

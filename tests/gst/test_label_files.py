@@ -1,5 +1,6 @@
 """Label files as people have them, and bad ones."""
 
+import ast
 import json
 import pprint
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 from cudavision.card import Card
+from cudavision.export import read_labels
 from support import models
 from support.models import COLORS, flat_rgb
 from support.pipelines import CPU, Pipeline, error_of_classify, process
@@ -94,7 +96,9 @@ def labels_read_from(path, count, folder):
     card = Card(input_width=count, input_height=1, resize="stretch", output="probabilities")
     model = models.save(models.Ramp(), folder / f"{count}.pt", card)
     element = CPU.element("classify", model=model, labels=path, top_k=1000)
-    return [label for label, _ in process(element, flat_rgb(0)).classes]
+    labels = [label for label, _ in process(element, flat_rgb(0)).classes]
+    assert read_labels(path)[:1000] == labels  # as `cudavision export` reads them
+    return labels
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -107,6 +111,21 @@ def test_random_labels_in_each_form(form, tmp_path):
             FORMS[form](names).replace("\n", line_end).encode(encoding)
         )
         assert labels_read_from(tmp_path / "labels", 12, tmp_path) == names
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        r"""{0:'a: b',1:u'it\'s "so"',2:"caf\xe9 \u732b\\"}""",
+        r"""[('n01', '#1 & *2'), ('n02', 'null'), ('n03', '[x], {y}\t'),]""",
+        "{\r\n\t0: '1',\r\n\t1: '\\U0001f600',\r\n\t2: '- yes'\r\n}\r\n",
+    ],
+)
+def test_printed_python_reads_as_python_does(text, tmp_path):
+    (tmp_path / "labels").write_text(text)
+    value = ast.literal_eval(text)
+    names = list(value.values()) if isinstance(value, dict) else [name for _, name in value]
+    assert read_labels(tmp_path / "labels") == names
 
 
 @pytest.mark.parametrize(
@@ -148,8 +167,14 @@ def test_real_files(data, name, count, second, last, tmp_path):
         ('// mine\n["a",\n"b", "c"]', "has no comments"),
         ('[["a", 0], ["b", 1], ["c", 2]]', "JSON number where a label should be"),
         ("background\na\nb\nc", 'If the first, "background", is'),
+        ("['a', 'b', 'c'] ['d']", "Check that it is whole"),
+        ("['a', 'b', 'c']]", "Check that it is whole"),
+        ("['a', b, 'c']", "Check that it is whole"),
+        ("['a', &x 'b', *x]", "a stray &"),
+        ("['a', " + "[" * 100_000, "Check that it is whole"),
+        ("['a', " + "0," * 2**20 + "]", "over a million parts"),
     ],
-    ids=range(10),
+    ids=range(16),
 )
 def test_malformed_file(model, text, cause, tmp_path):
     (tmp_path / "labels.txt").write_text(text)

@@ -84,3 +84,13 @@ def test_a_small_box_at_a_fold_of_the_map_is_found(tmp_path):
     source = replace(ANNOTATED, regions=[Box(43, 10, 20, 30)])
     output = process(f"cudaremap backend=cpu map={tmp_path}/mirror.npy", source)
     assert output.regions == [Box(43, 10, 3, 30)]
+
+
+def test_gstreamer_stores_a_detection_where_the_scene_writes_it(tmp_path):
+    """GStreamer has no setter for a box. Its own getters read each field back here."""
+    x, y = np.moveaxis(identity_map(*BARREL.size), 2, 0)
+    np.save(tmp_path / "shift.npy", np.dstack([x - 7, y - 11]))
+    boxes = [Box(3, 5, 17, 29, "first", "class"), Box(31, 2, 13, 19, "second")]
+    source = replace(ANNOTATED, boxes=boxes, regions=[])
+    output = process(f"cudaremap backend=cpu map={tmp_path}/shift.npy", source)
+    assert output.boxes == [Box(10, 16, 17, 29, "first", "class"), Box(38, 13, 13, 19, "second")]

@@ -1,12 +1,14 @@
 // Streams of numbered inputs through one Batcher and an Outbox each, for ThreadSanitizer. They
 // join, leave, drain and flush at random, and the model fails now and then.
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <iostream>
 #include <random>
 #include <utility>
 
-#include "classify/batcher.h"
-#include "common/outbox.h"
+#include "element/outbox.h"
+#include "infer/batcher.h"
 
 namespace cudavision {
 namespace {
@@ -16,12 +18,9 @@ std::atomic<int> delivered = 0;
 std::atomic<int> faults = 0;
 
 // Scores a number as itself and its negative.
-class Mirror : public Model {
+class Mirror {
  public:
-  [[nodiscard]] const ModelFacts& facts() const override { return facts_; }
-  void warm_up(int /*width*/, int /*height*/, int /*most_batch*/) override {}
-
-  std::span<const float> run(std::span<const float* const> inputs) override {
+  std::span<const std::byte> operator()(std::span<const float* const> inputs) {
     faults += inputs.empty() || inputs.size() > kMostBatch ? 1 : 0;
     if (++runs_ % 97 == 0) {
       throw std::runtime_error("a planted failure");
@@ -30,11 +29,10 @@ class Mirror : public Model {
     for (const float* input : inputs) {
       scores_.insert(scores_.end(), {*input, -*input});
     }
-    return scores_;
+    return std::as_bytes(std::span(scores_));
   }
 
  private:
-  ModelFacts facts_{.classes = 2, .most_batch = kMostBatch};
   std::vector<float> scores_;
   int runs_ = 0;
 };
@@ -53,7 +51,10 @@ class Pending : public Awaited {
       expected.insert(expected.end(), {number, -number});
     }
     try {
-      faults += Batcher::outcome_of(*job_).scores == expected ? 0 : 1;
+      faults +=
+          std::ranges::equal(Batcher::outcome_of(*job_).records, std::as_bytes(std::span(expected)))
+              ? 0
+              : 1;
       ++delivered;
     } catch (const std::runtime_error&) {
       return;
@@ -113,8 +114,8 @@ void run_stream(Batcher& batcher, int seed) {
 
 int main() try {
   using namespace cudavision;
-  Batcher batcher([] { return std::make_unique<Mirror>(); });
-  faults += batcher.facts().classes == 2 ? 0 : 1;
+  Batcher batcher([] { return Batcher::Worker{kMostBatch, Mirror{}}; });
+  batcher.wait_until_loaded();
   std::array<std::jthread, 12> cameras;
   for (int index = 0; index < std::ssize(cameras); ++index) {
     cameras.at(index) = std::jthread([&batcher, index] {

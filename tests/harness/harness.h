@@ -9,8 +9,8 @@
 
 #include <string>
 
-#include "common/driver.h"
 #include "common/handles.h"
+#include "gpu/driver.h"
 
 namespace cudavision::harness {
 

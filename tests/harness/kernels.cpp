@@ -1,6 +1,6 @@
 // Runs one operation on frames that the test laid out, byte for byte.
-#include "common/caps.h"
 #include "gaussian/gaussian.h"
+#include "gpu/caps.h"
 #include "gray/gray.h"
 #include "harness.h"
 #include "histeq/histeq.h"

@@ -68,7 +68,7 @@ thread_sanitizer = ['-fsanitize=thread', '-g']
 if cpp.links('int main() {}', args: thread_sanitizer, name: 'ThreadSanitizer')
   executable(
     'batcher-stress',
-    files('../../gst/classify/batcher.cpp', '../../gst/common/outbox.cpp', 'batcher_stress.cpp'),
+    files('../../gst/infer/batcher.cpp', '../../gst/element/outbox.cpp', 'batcher_stress.cpp'),
     cpp_args: thread_sanitizer,
     link_args: thread_sanitizer,
     dependencies: gst_dep.partial_dependency(compile_args: true, includes: true),

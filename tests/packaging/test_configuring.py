@@ -33,5 +33,5 @@ def test_another_libtorchs_headers_do_not_hide_the_chosen_ones(tmp_path):
     (elsewhere.folder / "probe.cpp").write_text(
         f"#include <{VERSION_HEADER}>\nTORCH_VERSION_MINOR\n"
     )
-    command = next(each for each in commands if "/classify/torch/" in each[-1])
+    command = next(each for each in commands if "cudavision-torch" in each[-1])
     assert elsewhere(*command[: command.index("-MD")], "-E", "-P", "probe.cpp").split() == ["99"]

@@ -112,7 +112,7 @@ def test_the_classifier_refuses_another_libtorch(module, cause, tmp_path):
     elsewhere(
         COMPILER, "-shared", "-fPIC", "module.cpp", "-o", "cudavision-torch.module", LD_PRELOAD=""
     )
-    elsewhere("cp", BUILD / "gst/classify/libgstcudaclassify.so", ".")
+    elsewhere("cp", BUILD / "gst/infer/libgstcudaclassify.so", ".")
     models.save(models.MeanColor(), elsewhere.folder / "model.pt")
     libraries = [BUILD / "gst/common", BUILD / "kernels", os.environ.get("LD_LIBRARY_PATH", ".")]
     line = "videotestsrc ! cudaclassify model=model.pt ! fakesink"

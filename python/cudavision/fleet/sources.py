@@ -6,17 +6,14 @@ import re
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path, PurePath
-from typing import Any
 from urllib.parse import quote, unquote
 
+from cudavision import _readers
 from cudavision.errors import CudavisionError
-from cudavision.fleet.gstreamer import load_gstreamer
 from cudavision.fleet.listing import SCHEME, Entry, Listing
 
-CAMERA = re.compile(r"rtsp\w*://|v4l2://|/dev/(video|v4l/)", re.IGNORECASE)
 # cudaurisrc does not reconnect these, and as files they would never be finished.
 LIVE = re.compile(r"(rtmp\w*|srt|rist|rtp|udp)://", re.IGNORECASE)
-LOGIN = re.compile(r":.*@|(pass\w*|pwd|psw|token|secret)=", re.IGNORECASE)
 MOST_NAME_BYTES = 200
 
 
@@ -54,21 +51,19 @@ def own_name(address: str, is_camera: bool) -> str:
     return f"{start[:40] or 'source'}-{hashlib.sha256(address.encode()).hexdigest()[:12]}"
 
 
-def source_of(entry: Entry, listing: Listing, element: Any) -> Source:
-    is_camera = bool(CAMERA.match(entry.address))
+def source_of(entry: Entry, listing: Listing) -> Source:
     uri = entry.address
+    try:
+        is_camera = _readers.is_camera(os.fsencode(uri))
+    except ValueError as error:
+        raise listing.error(entry.line, str(error).replace("The uri", "It", 1)) from None
     if LIVE.match(uri):
         raise listing.error(entry.line, "It is a live stream, but not RTSP. Restream it as that.")
     if not SCHEME.match(uri) and not is_camera:
-        if LOGIN.search(uri) and not os.path.exists(uri):  # noqa: PTH110, which never raises
-            problem = "It is no file, and seems to hold a password. Start a camera's with rtsp://."
-            raise listing.error(entry.line, problem)
         # abspath would be wrong after a link to a folder.
         folder, name = os.path.split(uri)
         uri = "file://" + quote(os.fsencode(f"{real_folder(folder).rstrip('/')}/{name}"))
-    # Only the element knows all the places where a URI keeps its secrets.
-    element.props.uri = uri
-    address = element.props.stream_id
+    address = _readers.shown_address(os.fsencode(uri))
     if len(file_name_of(entry.name).encode()) > MOST_NAME_BYTES or "://" in entry.name:
         raise listing.error(entry.line, f"Its name is a URI, or over {MOST_NAME_BYTES} bytes long.")
     file_name = file_name_of(entry.name or own_name(address, is_camera))
@@ -78,10 +73,9 @@ def source_of(entry: Entry, listing: Listing, element: Any) -> Source:
 def read_sources(path: Path) -> list[Source]:
     """A source that is listed twice under one name counts once."""
     listing = Listing(path)
-    element = load_gstreamer().ElementFactory.make("cudaurisrc", None)
     firsts: dict[str, tuple[int, Source]] = {}
     for entry in listing.entries():
-        source = source_of(entry, listing, element)
+        source = source_of(entry, listing)
         # Some shared file systems ignore case.
         line, first = firsts.setdefault(source.file_name.casefold(), (entry.line, source))
         if first.uri != source.uri:

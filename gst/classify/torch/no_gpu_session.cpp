@@ -1,8 +1,0 @@
-// Takes the place of gpu_session.cpp where libtorch was built without CUDA.
-#include "classify/torch/gpu_session.h"
-
-namespace cudavision {
-
-std::unique_ptr<GpuSession> open_gpu_session(int /*device*/) { return nullptr; }
-
-}  // namespace cudavision

@@ -1,0 +1,100 @@
+#include "gpu/gpu_choice.h"
+
+#include <format>
+#include <utility>
+
+#include "common/object.h"
+
+namespace cudavision {
+
+std::vector<Property> GpuChoice::properties() {
+  Properties<Settings> table;
+  table.that_change(Changes::kBeforeStart);
+  table.choice("backend", &Settings::backend,
+               {"GstCudaVisionBackend",
+                {{Backend::kAuto, "auto", "The GPU if there is one, else the CPU with a warning"},
+                 {Backend::kCuda, "cuda", "The GPU, or an error"},
+                 {Backend::kCpu, "cpu", "The CPU, in system memory only"}}},
+               "Where the work is done");
+  table.number("cuda-device-id", &Settings::device, -1, G_MAXINT,
+               "The GPU to use (-1: that of the pipeline's CUDA context, else the first)");
+  return table.all();
+}
+
+void GpuChoice::set(const Property& property, const GValue* value) {
+  const std::scoped_lock lock(mutex_);
+  property.set(&settings_, value);
+}
+
+void GpuChoice::get(const Property& property, GValue* value) const {
+  const std::scoped_lock lock(mutex_);
+  property.get(&settings_, value);
+}
+
+std::unique_ptr<Gpu> GpuChoice::open(GstElement* element) {
+  std::unique_lock lock(mutex_);
+  const Settings settings = settings_;
+  lock.unlock();
+
+  std::unique_ptr<Gpu> gpu;
+  try {
+    if (settings.backend != Backend::kCpu) {
+      gpu = std::make_unique<Gpu>(find_context(element, settings.device));
+    }
+  } catch (const driver::NoGpu& reason) {
+    if (settings.backend == Backend::kCuda) {
+      throw driver::NoGpu(std::format(
+          "backend=cuda needs a GPU. {} To work without one, set backend=auto or backend=cpu.",
+          reason.what()));
+    }
+    post_warning(element, std::format("Using the CPU. {} Set backend=cpu to silence this warning.",
+                                      reason.what()));
+  }
+  log_decision(element,
+               gpu ? std::format("back end: cuda, device {}", driver::device_of(gpu->context()))
+                   : "back end: cpu");
+  lock.lock();
+  opened_gpu_ = gpu != nullptr;
+  return gpu;
+}
+
+void GpuChoice::close() {
+  const std::scoped_lock lock(mutex_);
+  opened_gpu_.reset();
+  gst_clear_object(&context_);
+}
+
+bool GpuChoice::uses_gpu() const {
+  const std::scoped_lock lock(mutex_);
+  return opened_gpu_.value_or(settings_.backend != Backend::kCpu);
+}
+
+void GpuChoice::offer_context(GstElement* element, GstContext* context) {
+  const std::scoped_lock lock(mutex_);
+  gst_cuda_handle_set_context(element, context, settings_.device, &context_);
+}
+
+bool GpuChoice::answer_context_query(GstElement* element, GstQuery* query) const {
+  const std::scoped_lock lock(mutex_);
+  return gst_cuda_handle_context_query(element, query, context_);
+}
+
+ObjectRef<GstCudaContext> GpuChoice::find_context(GstElement* element, int device) {
+  if (const int count = driver::count_devices(); device >= count) {
+    throw std::invalid_argument(std::format(
+        "cuda-device-id is {}, but this machine's GPUs are numbered 0 to {}.", device, count - 1));
+  }
+  if (const std::scoped_lock lock(mutex_);
+      context_ != nullptr && device >= 0 && driver::device_of(context_) != device) {
+    gst_clear_object(&context_);  // it was offered before cuda-device-id was set
+  }
+  // Unlocked, since it asks the neighbours and the application, who answer in offer_context().
+  if (!gst_cuda_ensure_element_context(element, device, &context_)) {
+    throw ResourceError(GST_RESOURCE_ERROR_BUSY,
+                        "CUDA failed to create a context. Check with nvidia-smi that the GPU has "
+                        "free memory and is not in another process's exclusive use.");
+  }
+  return share_object(context_);
+}
+
+}  // namespace cudavision

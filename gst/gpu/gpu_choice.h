@@ -1,0 +1,50 @@
+// The `backend` and `cuda-device-id` properties, and the CUDA context that a pipeline shares.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "common/property.h"
+#include "gpu/gpu.h"
+
+namespace cudavision {
+
+enum class Backend : std::uint8_t { kAuto, kCuda, kCpu };
+
+class GpuChoice {
+ public:
+  GpuChoice() = default;
+  ~GpuChoice() { close(); }
+  GpuChoice(const GpuChoice&) = delete;
+  GpuChoice& operator=(const GpuChoice&) = delete;
+
+  static std::vector<Property> properties();
+  void set(const Property& property, const GValue* value);
+  void get(const Property& property, GValue* value) const;
+
+  // Null means the CPU. If that is for want of a GPU, it posts a warning.
+  std::unique_ptr<Gpu> open(GstElement* element);
+  void close();
+
+  // Before open(), whether it might use a GPU.
+  [[nodiscard]] bool uses_gpu() const;
+
+  void offer_context(GstElement* element, GstContext* context);
+  bool answer_context_query(GstElement* element, GstQuery* query) const;
+
+ private:
+  struct Settings {
+    Backend backend = Backend::kAuto;
+    int device = -1;
+  };
+
+  ObjectRef<GstCudaContext> find_context(GstElement* element, int device);
+
+  mutable std::mutex mutex_;
+  Settings settings_;
+  std::optional<bool> opened_gpu_;
+  GstCudaContext* context_ = nullptr;  // libgstcuda sets it through its address
+};
+
+}  // namespace cudavision

@@ -1,0 +1,92 @@
+// Gathers the inputs of any number of streams into batches for one model, which lives on the
+// batcher's own thread. It knows nothing of GStreamer or CUDA, nor what a record holds.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <exception>
+#include <functional>
+#include <future>
+#include <map>
+#include <mutex>
+#include <span>
+#include <thread>
+#include <vector>
+
+namespace cudavision {
+
+class Batcher {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  // One frame's inputs.
+  struct Request {
+    const void* stream = nullptr;  // tells streams apart, and is never read
+    std::vector<const float*> inputs;
+    // Returns when the inputs are written. It also keeps their memory alive.
+    std::function<void()> wait_for_inputs;
+    // It waits for a batch of this size. With 0, it waits for the streams that are about to send.
+    int batch_size = 0;
+    Clock::duration timeout{};
+  };
+
+  class Job;
+
+  struct Worker {
+    std::size_t most_batch;
+    // Gives a record of the same size for each input, valid until the next call.
+    std::function<std::span<const std::byte>(std::span<const float* const> inputs)> run;
+  };
+
+  // `load` runs on the batcher's thread, where the worker also ends.
+  explicit Batcher(std::function<Worker()> load);
+  ~Batcher();
+  Batcher(const Batcher&) = delete;
+  Batcher& operator=(const Batcher&) = delete;
+
+  // Throws what `load` threw. Only after that may anything else be called.
+  void wait_until_loaded() const { most_batch_.get(); }
+
+  std::shared_ptr<Job> submit(Request request);
+  void hurry(Job& job);
+  void cancel(Job& job);
+  // Returns when the job is done or cancelled.
+  void wait(Job& job);
+  static void wait_for_inputs(const Job& job);
+
+  // These are for a job that is done.
+  struct Outcome {
+    std::vector<std::byte> records;  // input after input
+    int batch_size = 0;              // of the batch that held its last input
+  };
+  // Throws what the model threw.
+  static const Outcome& outcome_of(const Job& job);
+
+ private:
+  // How quickly a stream's frames come.
+  struct Pace {
+    Clock::time_point latest;
+    Clock::duration gap = Clock::duration::max();
+  };
+  struct Part {
+    std::shared_ptr<Job> job;
+    std::size_t count;
+  };
+
+  void serve(const Worker& worker);
+  [[nodiscard]] Clock::time_point next_batch_time() const;
+  [[nodiscard]] std::size_t expected_streams(Clock::duration timeout) const;
+  std::vector<Part> take_batch(std::vector<const float*>& inputs);
+  static void hand_out(const std::vector<Part>& batch, std::size_t inputs,
+                       std::span<const std::byte> records, const std::exception_ptr& error);
+
+  std::shared_future<std::size_t> most_batch_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::shared_ptr<Job>> waiting_;
+  std::map<const void*, Pace> paces_;
+  bool is_stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace cudavision

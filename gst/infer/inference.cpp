@@ -1,0 +1,213 @@
+#include "infer/inference.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <format>
+#include <utility>
+
+namespace cudavision {
+namespace {
+
+constexpr std::size_t kMaxBoxes = 256;
+
+class PendingInference : public PendingResult {
+ public:
+  // `job` is null if the model has nothing to do.
+  PendingInference(InferredFrame frame, std::shared_ptr<Batcher::Job> job,
+                   Inference::RecordWriter write)
+      : frame_(std::move(frame)), job_(std::move(job)), write_(std::move(write)) {}
+
+  void wait() override { tell_batcher(&Batcher::wait); }
+  void hurry() override { tell_batcher(&Batcher::hurry); }
+  void cancel() override { tell_batcher(&Batcher::cancel); }
+
+  void finish_reading() override {
+    if (job_) {
+      Batcher::wait_for_inputs(*job_);
+    }
+  }
+
+  void annotate(Scene scene, GstClockTime pts) override {
+    if (job_) {
+      const Batcher::Outcome& outcome = Batcher::outcome_of(*job_);
+      frame_.records = outcome.records;
+      frame_.batch_size = outcome.batch_size;
+    }
+    write_(frame_, scene, pts);
+  }
+
+ private:
+  void tell_batcher(void (Batcher::*call)(Batcher::Job&)) const {
+    if (job_) {
+      (frame_.model->loaded->batcher.*call)(*job_);
+    }
+  }
+
+  InferredFrame frame_;
+  std::shared_ptr<Batcher::Job> job_;
+  Inference::RecordWriter write_;
+};
+
+}  // namespace
+
+void Inference::start() {
+  read_roi_labels();
+  tried_ = static_cast<const ModelSettings&>(settings());
+  adopt(std::make_shared<SharedModel>(task(), tried_, cuda_device(), settings().batch_size));
+  if (!settings().dump_inputs.empty()) {
+    dump_.emplace(settings().dump_inputs, std::array{settings().model, settings().labels});
+  }
+}
+
+Work Inference::prepare(const FrameInfo& frame) {
+  const bool has_new_labels = read_roi_labels();
+  const bool has_new_model = follow_model_settings();
+  if (frame.follows_break || has_new_labels || has_new_model ||
+      ++frames_since_run_ >= settings().interval) {
+    frames_since_run_ = 0;
+  }
+  subjects_ = subjects_in(Scene(frame.input));
+  return frames_since_run_ == 0 && !subjects_.empty() ? Work::kRead : Work::kAnnotate;
+}
+
+std::shared_ptr<PendingResult> Inference::inspect(const Image* in) {
+  const std::string& own_id = settings().stream_id;
+  return std::make_shared<PendingInference>(
+      InferredFrame{model_, own_id.empty() ? stream_id_at(element()) : own_id, subjects_,
+                    frames_since_run_ > 0},
+      in != nullptr ? submit(*in) : nullptr, record_writer());
+}
+
+Holding Inference::holding() const {
+  // Two let a stream fill the next batch while its last frame is in the model.
+  const int frames = std::max(settings().batch_size, 2);
+  const ModelFacts& facts = model_->loaded->facts;
+  // One batch may be running when its own is ready. A CPU was timed with two inputs.
+  const std::chrono::nanoseconds latency =
+      timeout() + facts.batch_time * (facts.is_on_gpu ? 2 : frames);
+  return {static_cast<unsigned>(frames), static_cast<GstClockTime>(latency.count())};
+}
+
+std::chrono::nanoseconds Inference::timeout() const {
+  return std::chrono::nanoseconds(std::llround(settings().batch_timeout * GST_MSECOND));
+}
+
+bool Inference::read_roi_labels() {
+  return roi_labels_.update(settings().roi_labels,
+                            [](const std::string& text) { return LabelSet(text); });
+}
+
+void Inference::adopt(std::shared_ptr<const SharedModel> model) {
+  model_ = std::move(model);
+  const ModelFacts& facts = model_->loaded->facts;
+  log_decision(
+      element(),
+      std::format(
+          "model: {} on {}, with an input of {}x{} from {}; batch size: up to {}, {} CUDA graphs",
+          model_->path, model_->device, model_->card.input.width, model_->card.input.height,
+          facts.card ? "its card" : "the properties", facts.most_batch,
+          facts.uses_graphs ? "with" : "without"));
+  for (const std::string& warning : model_->warnings) {
+    post_warning(element(), warning);
+  }
+}
+
+// A replacement loads in the background. Returns whether one has taken over.
+bool Inference::follow_model_settings() {
+  bool has_changed = false;
+  const bool is_current = tried_ == settings();
+  if (loading_.valid() && loading_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+    auto loaded = std::move(loading_);
+    try {
+      if (is_current) {  // and not withdrawn meanwhile
+        adopt(loaded.get());
+        has_changed = true;
+      }
+    } catch (const std::exception& error) {
+      post_warning(element(),
+                   std::format("{} The model \"{}\" goes on running.", error.what(), model_->path));
+    }
+  }
+  if (!loading_.valid() && !is_current) {
+    tried_ = static_cast<const ModelSettings&>(settings());
+    loading_ = std::async(
+        std::launch::async,
+        [&task = task(), wanted = tried_, device = cuda_device(), size = settings().batch_size] {
+          return std::make_shared<const SharedModel>(task, wanted, device, size);
+        });
+  }
+  return has_changed;
+}
+
+std::vector<Subject> Inference::subjects_in(const Scene& scene) {
+  const Box frame{0, 0, shape().width(), shape().height()};
+  if (settings().roi_labels.empty()) {
+    return {{std::nullopt, frame}};
+  }
+  std::vector<Subject> subjects;
+  const std::vector<SceneObject> objects = scene.objects();
+  for (std::size_t index = 0; index < objects.size(); ++index) {
+    const Box visible = intersection(objects[index].box, frame);
+    if (!visible.is_empty() && roi_labels_->chooses(objects[index])) {
+      subjects.push_back({index, visible, objects[index].label});
+    }
+  }
+  if (subjects.size() > kMaxBoxes && !std::exchange(has_warned_of_boxes_, true)) {
+    post_warning(element(), std::format("A frame has {} boxes, and only the first {} are "
+                                        "classified. Raise the detector's threshold.",
+                                        subjects.size(), kMaxBoxes));
+  }
+  subjects.resize(std::min(subjects.size(), kMaxBoxes));
+  return subjects;
+}
+
+std::shared_ptr<InputMemory> Inference::borrow_memory(std::size_t floats) {
+  std::shared_ptr<InputMemory> lent = pool_->borrow();
+  if (const std::size_t bytes = sizeof(float) * floats; lent->bytes < bytes) {
+    drain();  // a frame that was discarded may still be written to it
+    *lent = {allocate(bytes), bytes};
+  }
+  return lent;
+}
+
+std::shared_ptr<Batcher::Job> Inference::submit(const Image& in) {
+  const std::size_t floats = model_->card.input.tensor_floats();
+  if (!std::exchange(is_pool_filled_, true)) {
+    // For those that wait, and one each that is arriving, leaving and still with the batcher.
+    std::vector<std::shared_ptr<InputMemory>> all_at_once(holding().frames + 3);
+    std::ranges::generate(all_at_once, [&] { return borrow_memory(floats); });
+  }
+  const std::shared_ptr<InputMemory> lent = borrow_memory(floats * std::bit_ceil(subjects_.size()));
+  auto* tensor = reinterpret_cast<float*>(lent->memory.get());
+  Batcher::Request request{
+      this, {}, [lent] { lent->written.wait(); }, settings().batch_size, timeout()};
+  std::vector<Image> crops;
+  for (const Subject& subject : subjects_) {
+    request.inputs.push_back(tensor + crops.size() * floats);
+    crops.push_back(in.cropped(subject.box));
+  }
+  make_inputs(crops, tensor);
+  mark_work(lent->written);
+  return model_->loaded->batcher.submit(std::move(request));
+}
+
+void Inference::make_inputs(std::span<const Image> crops, float* inputs) {
+  const Card& card = model_->card;
+  const std::size_t bytes = tensor::input_scratch_bytes(
+      static_cast<int>(std::bit_ceil(crops.size())), card.input, card.filters);
+  if (scratch_.bytes < bytes) {
+    drain();
+    scratch_ = {allocate(bytes), bytes};
+  }
+  tensor::make_model_input(crops, inputs, card.input, card.filters, scratch_.memory.get(),
+                           executor());
+  if (dump_) {
+    std::vector<float> on_host(crops.size() * card.input.tensor_floats());
+    driver::copy(inputs, on_host.data(), sizeof(float) * on_host.size(), executor());
+    drain();
+    dump_->append(on_host, card.input);
+  }
+}
+
+}  // namespace cudavision

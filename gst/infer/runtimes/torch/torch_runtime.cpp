@@ -1,0 +1,114 @@
+// libtorch as a Runtime, for TorchScript files and AOTInductor packages.
+#include <ATen/ops/zeros.h>
+#include <c10/core/InferenceMode.h>
+
+#include "infer/runtimes/torch/gpu_session.h"
+#include "infer/runtimes/torch/network.h"
+
+namespace cudavision {
+namespace {
+
+template <class Body>
+auto with_plain_errors(const Body& body) {
+  try {
+    return body();
+  } catch (const ResourceError&) {
+    throw;
+  } catch (const std::exception& error) {
+    throw std::runtime_error(cause_of(error));
+  }
+}
+
+class TorchBinding : public Binding {
+ public:
+  TorchBinding(Network& network, GpuSession* session, at::Tensor input, std::size_t most_outputs)
+      : network_(network),
+        session_(session),
+        input_(std::move(input)),
+        most_outputs_(most_outputs) {}
+
+  [[nodiscard]] float* input() const override { return input_.data_ptr<float>(); }
+
+  std::span<const OutputTensor> run() override {
+    graph_ ? driver::launch(graph_, session_->stream()) : with_plain_errors([&] { enqueue(); });
+    return outputs_;
+  }
+
+  bool record_graph() override {
+    graph_ = session_->capture([&] { enqueue(); });
+    return graph_ != nullptr;
+  }
+
+ private:
+  // A graph writes to the tensors that were made while it was recorded.
+  void enqueue() {
+    const c10::InferenceMode inference;
+    tensors_ = network_.forward(input_, most_outputs_);
+    outputs_.clear();
+    for (at::Tensor& tensor : tensors_) {
+      tensor = tensor.to(input_.options()).contiguous();
+      outputs_.push_back({tensor.sizes().vec(), tensor.data_ptr<float>()});
+    }
+  }
+
+  Network& network_;
+  GpuSession* session_;
+  at::Tensor input_;
+  std::size_t most_outputs_;
+  std::vector<at::Tensor> tensors_;
+  std::vector<OutputTensor> outputs_;
+  driver::Graph graph_;
+};
+
+class TorchRuntime : public Runtime {
+ public:
+  explicit TorchRuntime(const ModelRequest& request) {
+    const bool is_package = kind_of(request.path) == FileKind::kPackage;
+    if (const std::optional<int> index = request.cuda_device) {
+      session_ = open_gpu_session(*index);
+      if (session_) {
+        device_ = {at::kCUDA, static_cast<c10::DeviceIndex>(*index)};
+        facts_.executor.stream = session_->stream();
+      } else {
+        facts_.warnings.emplace_back(
+            "The model runs on the CPU, because this libtorch has no CUDA that works here. Build "
+            "against a CUDA build of PyTorch.");
+      }
+    }
+    if (is_package && request.precision != Precision::kAuto) {
+      facts_.warnings.emplace_back(
+          "A package keeps the precision that it was compiled with. Give --precision to "
+          "`cudavision export` instead.");
+    }
+    network_ = is_package ? load_package(request, device_, facts_.executor.stream.value_or(nullptr))
+                          : load_torchscript(request, device_);
+    facts_.card = network_->card();
+  }
+
+  [[nodiscard]] const Facts& facts() const override { return facts_; }
+
+  std::unique_ptr<Binding> bind(const std::array<std::int64_t, 4>& input_shape,
+                                std::size_t most_outputs) override {
+    return with_plain_errors([&] {
+      return std::make_unique<TorchBinding>(
+          *network_, session_.get(), at::zeros(input_shape, at::device(device_).dtype(at::kFloat)),
+          most_outputs);
+    });
+  }
+
+  bool try_another_way() override { return network_->try_another_way(); }
+
+ private:
+  Facts facts_;
+  c10::Device device_ = at::kCPU;
+  std::unique_ptr<GpuSession> session_;  // which outlives the network's memory
+  std::unique_ptr<Network> network_;
+};
+
+}  // namespace
+
+Runtime* cudavision_load_model(const ModelRequest& request) {
+  return with_plain_errors([&] { return new TorchRuntime(request); });
+}
+
+}  // namespace cudavision

@@ -1,0 +1,70 @@
+#include "meta/label_set.h"
+
+#include <algorithm>
+#include <format>
+#include <memory>
+#include <stdexcept>
+
+#include "common/handles.h"
+
+namespace cudavision {
+namespace {
+
+// With the brackets and quotes of a list that was printed by Python or as JSON.
+constexpr std::string_view kPadding = " \t[](){}\"'";
+
+// A box's label goes through this too, as it may list synonyms: "tabby, tabby cat".
+std::vector<std::string> names_in(std::string_view text) {
+  const OwnedString valid = valid_utf8(std::string(text));
+  const OwnedString folded(g_utf8_casefold(valid.get(), -1));
+  const std::unique_ptr<gchar*, Releaser<g_strfreev>> parts(
+      g_strsplit_set(folded.get(), ",;\r\n", -1));
+  std::vector<std::string> names;
+  for (gchar** part = parts.get(); *part != nullptr; ++part) {
+    const std::string_view name = *part;
+    if (const auto begin = name.find_first_not_of(kPadding); begin != std::string_view::npos) {
+      names.emplace_back(name.substr(begin, name.find_last_not_of(kPadding) + 1 - begin));
+    }
+  }
+  return names;
+}
+
+}  // namespace
+
+LabelSet::LabelSet(std::string_view text) : names_(names_in(text)) {
+  if (names_.empty() && !text.empty()) {
+    throw std::invalid_argument(std::format(
+        R"(roi-labels is "{}", which names no label. Write "face,plate", or * for every box.)",
+        text));
+  }
+}
+
+bool LabelSet::chooses(const SceneObject& object) const {
+  return has("*") || matches(object.label) ||
+         std::ranges::any_of(object.rankings, [&](const Ranking& ranking) {
+           return matches(ranking.front().label);
+         });
+}
+
+std::vector<Box> LabelSet::chosen_boxes(const Scene& scene) const {
+  std::vector<Box> boxes;
+  if (names_.empty()) {
+    return boxes;
+  }
+  for (const SceneObject& object : scene.objects()) {
+    if (chooses(object)) {
+      boxes.push_back(object.box);
+    }
+  }
+  return boxes;
+}
+
+bool LabelSet::has(std::string_view name) const {
+  return std::ranges::find(names_, name) != names_.end();
+}
+
+bool LabelSet::matches(std::string_view label) const {
+  return std::ranges::any_of(names_in(label), [&](const std::string& name) { return has(name); });
+}
+
+}  // namespace cudavision

@@ -1,0 +1,231 @@
+// The Scene as GstAnalytics and as regions of interest.
+#include "meta/scene.h"
+
+#include <gst/analytics/analytics.h>
+#include <gst/video/video.h>
+
+#include <algorithm>
+#include <set>
+#include <stdexcept>
+
+namespace cudavision {
+namespace {
+
+// Far outside any frame, and far from overflowing.
+Box box_of(gint64 x, gint64 y, gint64 width, gint64 height) {
+  const auto bounded = [](gint64 value) {
+    constexpr gint64 kFar = 1 << 24;
+    return static_cast<int>(std::clamp(value, -kFar, kFar));
+  };
+  return {bounded(x), bounded(y), bounded(x + width), bounded(y + height)};
+}
+
+// Its fields are unsigned, but detectors store a corner before the frame in them all the same.
+Box box_of(const GstVideoRegionOfInterestMeta& region) {
+  return box_of(static_cast<gint32>(region.x), static_cast<gint32>(region.y), region.w, region.h);
+}
+
+Box box_of(GstAnalyticsODMtd detection) {
+  int x = 0;
+  int y = 0;
+  int width = 0;
+  int height = 0;
+  gst_analytics_od_mtd_get_location(&detection, &x, &y, &width, &height, nullptr);
+  return box_of(x, y, width, height);
+}
+
+// Calls body(meta) for each meta of that API.
+template <class Meta, class Body>
+void for_each_meta(GstBuffer* buffer, GType api, const Body& body) {
+  gpointer position = nullptr;
+  while (GstMeta* meta = gst_buffer_iterate_meta_filtered(buffer, &position, api)) {
+    body(*reinterpret_cast<Meta*>(meta));
+  }
+}
+
+template <class Body>
+void for_each_entry(GstBuffer* buffer, GstAnalyticsMtdType type, const Body& body) {
+  for_each_meta<GstAnalyticsRelationMeta>(
+      buffer, GST_ANALYTICS_RELATION_META_API_TYPE, [&](GstAnalyticsRelationMeta& meta) {
+        gpointer position = nullptr;
+        GstAnalyticsMtd entry;
+        while (gst_analytics_relation_meta_iterate(&meta, &position, type, &entry)) {
+          body(entry);
+        }
+      });
+}
+
+template <class Body>
+void for_each_detection(GstBuffer* buffer, const Body& body) {
+  for_each_entry(buffer, gst_analytics_od_mtd_get_mtd_type(), body);
+}
+
+template <class Body>
+void for_each_region(GstBuffer* buffer, const Body& body) {
+  for_each_meta<GstVideoRegionOfInterestMeta>(buffer, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE,
+                                              body);
+}
+
+// A region of interest holds each class as a parameter of this name.
+constexpr const char* kClassParameter = "classification";
+
+std::string text_of(GQuark label) { return label != 0 ? g_quark_to_string(label) : ""; }
+
+void append_ranking(std::vector<Ranking>& to, GstAnalyticsClsMtd classes) {
+  Ranking ranking(gst_analytics_cls_mtd_get_length(&classes));
+  for (gsize index = 0; index < ranking.size(); ++index) {
+    ranking[index] = {-1, text_of(gst_analytics_cls_mtd_get_quark(&classes, index)),
+                      gst_analytics_cls_mtd_get_level(&classes, index)};
+  }
+  std::ranges::stable_sort(ranking, std::greater{}, &RankedClass::confidence);
+  if (!ranking.empty()) {
+    to.push_back(std::move(ranking));
+  }
+}
+
+std::vector<GstAnalyticsClsMtd> classes_related_to(const GstAnalyticsODMtd& detection) {
+  std::vector<GstAnalyticsClsMtd> related;
+  gpointer position = nullptr;
+  GstAnalyticsClsMtd classes;
+  while (gst_analytics_relation_meta_get_direct_related(
+      detection.meta, detection.id, GST_ANALYTICS_REL_TYPE_ANY,
+      gst_analytics_cls_mtd_get_mtd_type(), &position, &classes)) {
+    related.push_back(classes);
+  }
+  return related;
+}
+
+GstAnalyticsClsMtd add_classes(GstAnalyticsRelationMeta* meta, const Ranking& ranking) {
+  std::vector<float> confidences;
+  std::vector<GQuark> labels;
+  for (const RankedClass& ranked : ranking) {
+    confidences.push_back(static_cast<float>(ranked.confidence));
+    labels.push_back(g_quark_from_string(ranked.label.c_str()));
+  }
+  GstAnalyticsClsMtd added;
+  if (!gst_analytics_relation_meta_add_cls_mtd(meta, ranking.size(), confidences.data(),
+                                               labels.data(), &added)) {
+    throw std::runtime_error("GStreamer could not add the classes to the buffer.");
+  }
+  return added;
+}
+
+// GStreamer has no way to set a detection's box, and to rebuild the meta would lose the kinds of
+// entries that we do not know. So this writes to its data, which in every release so far start
+// with the label, x, y, width and height.
+void place_detection(GstAnalyticsODMtd detection, const Box& from, const Box& to) {
+  struct Start {
+    GQuark label;
+    int x, y, width, height;
+  };
+  auto& stored =
+      *static_cast<Start*>(gst_analytics_relation_meta_get_mtd_data(detection.meta, detection.id));
+  // A rotated box keeps its angle, and is scaled as the upright one around it was.
+  const auto scaled = [](int length, int before, int after) {
+    return static_cast<int>(gint64{length} * after / std::max(before, 1));
+  };
+  const bool is_known = stored.label == gst_analytics_od_mtd_get_obj_type(&detection);
+  const bool is_upright = box_of(stored.x, stored.y, stored.width, stored.height) == from;
+  const int width = is_upright ? to.width() : scaled(stored.width, from.width(), to.width());
+  const int height = is_upright ? to.height() : scaled(stored.height, from.height(), to.height());
+  stored = {stored.label, to.left + (to.width() - width) / 2, to.top + (to.height() - height) / 2,
+            width, height};
+  if (!is_known || (is_upright && box_of(detection) != to)) {
+    throw std::runtime_error("This GStreamer stores boxes in a new way. Update cudavision.");
+  }
+}
+
+}  // namespace
+
+std::vector<SceneObject> Scene::objects() const {
+  std::vector<SceneObject> boxes;
+  for_each_detection(buffer_, [&](GstAnalyticsODMtd& detection) {
+    float confidence = 0;
+    gst_analytics_od_mtd_get_confidence_lvl(&detection, &confidence);
+    boxes.push_back(
+        {box_of(detection), text_of(gst_analytics_od_mtd_get_obj_type(&detection)), confidence});
+    for (const GstAnalyticsClsMtd& classes : classes_related_to(detection)) {
+      append_ranking(boxes.back().rankings, classes);
+    }
+  });
+  for_each_region(buffer_, [&](const GstVideoRegionOfInterestMeta& region) {
+    boxes.push_back({box_of(region), text_of(region.roi_type)});
+    for (const GList* entry = region.params; entry != nullptr; entry = entry->next) {
+      const auto* fields = static_cast<const GstStructure*>(entry->data);
+      const char* label = gst_structure_get_string(fields, "label");
+      double confidence = 0;
+      if (gst_structure_has_name(fields, kClassParameter) && label != nullptr &&
+          gst_structure_get_double(fields, "confidence", &confidence)) {
+        boxes.back().rankings.push_back({{-1, label, confidence}});
+      }
+    }
+  });
+  return boxes;
+}
+
+std::vector<Ranking> Scene::rankings() const {
+  std::set<std::pair<const void*, guint>> of_boxes;
+  for_each_detection(buffer_, [&](const GstAnalyticsODMtd& detection) {
+    for (const GstAnalyticsClsMtd& classes : classes_related_to(detection)) {
+      of_boxes.emplace(classes.meta, classes.id);
+    }
+  });
+  std::vector<Ranking> rankings;
+  for_each_entry(buffer_, gst_analytics_cls_mtd_get_mtd_type(),
+                 [&](const GstAnalyticsClsMtd& classes) {
+                   if (!of_boxes.contains({classes.meta, classes.id})) {
+                     append_ranking(rankings, classes);
+                   }
+                 });
+  return rankings;
+}
+
+void Scene::add_ranking(std::optional<std::size_t> object, const Ranking& ranking) {
+  if (!object) {
+    GstAnalyticsRelationMeta* meta = gst_buffer_get_analytics_relation_meta(buffer_);
+    add_classes(meta != nullptr ? meta : gst_buffer_add_analytics_relation_meta(buffer_), ranking);
+    return;
+  }
+  std::size_t index = 0;
+  for_each_detection(buffer_, [&](const GstAnalyticsODMtd& detection) {
+    if (index++ == object) {
+      gst_analytics_relation_meta_set_relation(detection.meta, GST_ANALYTICS_REL_TYPE_RELATE_TO,
+                                               detection.id,
+                                               add_classes(detection.meta, ranking).id);
+    }
+  });
+  for_each_region(buffer_, [&](GstVideoRegionOfInterestMeta& region) {
+    if (index++ == object) {
+      const auto& [id, label, confidence] = ranking.front();
+      gst_video_region_of_interest_meta_add_param(
+          &region,
+          gst_structure_new(kClassParameter, "class-id", G_TYPE_INT, id, "label", G_TYPE_STRING,
+                            label.c_str(), "confidence", G_TYPE_DOUBLE, confidence, nullptr));
+    }
+  });
+}
+
+void Scene::move_objects(const std::function<Box(const Box&)>& move) {
+  for_each_detection(buffer_, [&](const GstAnalyticsODMtd& detection) {
+    const Box from = box_of(detection);
+    if (const Box to = move(from); to != from) {
+      place_detection(detection, from, to);
+    }
+  });
+  std::vector<GstMeta*> gone;
+  for_each_region(buffer_, [&](GstVideoRegionOfInterestMeta& region) {
+    const Box to = move(box_of(region));
+    region.x = to.left;
+    region.y = to.top;
+    region.w = to.width();
+    region.h = to.height();
+    if (to.is_empty()) {
+      gone.push_back(&region.meta);
+    }
+  });
+  for (GstMeta* meta : gone) {
+    gst_buffer_remove_meta(buffer_, meta);
+  }
+}
+
+}  // namespace cudavision

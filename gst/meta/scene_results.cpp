@@ -1,0 +1,106 @@
+// The Scene's classes as CudaVisionResults, in the structure that is also their bus message.
+#include "meta/scene.h"
+
+namespace cudavision {
+namespace {
+
+constexpr const char* kMetaName = "CudaVisionResults";
+
+// With no tags, so that elements which change the memory keep it.
+const GstMetaInfo* meta_info() {
+  static const GstMetaInfo* const info = gst_meta_register_custom_simple(kMetaName);
+  return info;
+}
+
+GstStructure* describe_class(const RankedClass& ranked, const char* name) {
+  return gst_structure_new(name, "class-id", G_TYPE_INT, ranked.id, "label", G_TYPE_STRING,
+                           ranked.label.c_str(), "confidence", G_TYPE_DOUBLE, ranked.confidence,
+                           nullptr);
+}
+
+// make(item) gives each item's structure, which the array then owns.
+template <class Item, class Make>
+void set_array(GstStructure* parent, const char* field, const std::vector<Item>& items,
+               const Make& make) {
+  GValue array = G_VALUE_INIT;
+  gst_value_array_init(&array, items.size());
+  for (const Item& item : items) {
+    GValue entry = G_VALUE_INIT;
+    g_value_take_boxed(g_value_init(&entry, GST_TYPE_STRUCTURE), make(item));
+    gst_value_array_append_and_take_value(&array, &entry);
+  }
+  gst_structure_take_value(parent, field, &array);
+}
+
+template <class Read>
+auto get_array(const GstStructure* parent, const char* field, const Read& read) {
+  const GValue* array = gst_structure_get_value(parent, field);
+  std::vector<decltype(read(parent))> items(gst_value_array_get_size(array));
+  for (guint index = 0; index < items.size(); ++index) {
+    items[index] = read(gst_value_get_structure(gst_value_array_get_value(array, index)));
+  }
+  return items;
+}
+
+int integer(const GstStructure* parent, const char* field) {
+  return g_value_get_int(gst_structure_get_value(parent, field));
+}
+
+RankedClass read_class(const GstStructure* fields) {
+  return {integer(fields, "class-id"), gst_structure_get_string(fields, "label"),
+          g_value_get_double(gst_structure_get_value(fields, "confidence"))};
+}
+
+ClassResult read_result(const GstStructure* fields) {
+  ClassResult result{get_array(fields, "top-k", read_class)};
+  if (const GValue* value = gst_structure_get_value(fields, "box")) {
+    const GstStructure* box = gst_value_get_structure(value);
+    const int x = integer(box, "x");
+    const int y = integer(box, "y");
+    result.box = {x, y, x + integer(box, "width"), y + integer(box, "height")};
+    result.box_label = gst_structure_get_string(box, "label");
+  }
+  return result;
+}
+
+}  // namespace
+
+OwnedStructure ClassResult::to_structure(const char* name) const {
+  OwnedStructure fields(describe_class(classes.front(), name));
+  set_array(fields.get(), "top-k", classes,
+            [](const RankedClass& ranked) { return describe_class(ranked, "class"); });
+  if (box) {
+    const OwnedStructure described(
+        gst_structure_new("box", "x", G_TYPE_INT, box->left, "y", G_TYPE_INT, box->top, "width",
+                          G_TYPE_INT, box->width(), "height", G_TYPE_INT, box->height(), "label",
+                          G_TYPE_STRING, box_label.c_str(), nullptr));
+    gst_structure_set(fields.get(), "box", GST_TYPE_STRUCTURE, described.get(), nullptr);
+  }
+  return fields;
+}
+
+void Scene::add_results(const ClassifierResults& results) {
+  meta_info();
+  GstStructure* fields =
+      gst_custom_meta_get_structure(gst_buffer_add_custom_meta(buffer_, kMetaName));
+  gst_structure_set(fields, "classifier", G_TYPE_STRING, results.classifier.c_str(), "stream-id",
+                    G_TYPE_STRING, results.stream_id.c_str(), "carried", G_TYPE_BOOLEAN,
+                    static_cast<gboolean>(results.is_carried), nullptr);
+  set_array(fields, "results", results.results,
+            [](const ClassResult& result) { return result.to_structure("result").release(); });
+}
+
+std::vector<ClassifierResults> Scene::results() const {
+  std::vector<ClassifierResults> all;
+  gpointer position = nullptr;
+  while (GstMeta* meta = gst_buffer_iterate_meta_filtered(buffer_, &position, meta_info()->api)) {
+    const GstStructure* fields = reinterpret_cast<GstCustomMeta*>(meta)->structure;
+    all.push_back({gst_structure_get_string(fields, "classifier"),
+                   gst_structure_get_string(fields, "stream-id"),
+                   g_value_get_boolean(gst_structure_get_value(fields, "carried")) != 0,
+                   get_array(fields, "results", read_result)});
+  }
+  return all;
+}
+
+}  // namespace cudavision

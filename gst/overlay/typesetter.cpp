@@ -1,0 +1,59 @@
+#include "overlay/typesetter.h"
+
+#include <pango/pangocairo.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace cudavision {
+
+// The default font map belongs to one thread, and streaming threads come and go.
+Typesetter::Typesetter(const std::string& font, int font_pixels, int most_width)
+    : fonts_(pango_cairo_font_map_new()),
+      margin_(font_pixels / 4),
+      line_height_(2 * (font_pixels * 7 / 10)),
+      most_width_(most_width) {
+  const GRef<PangoContext> context(pango_font_map_create_context(fonts_.get()));
+  const std::unique_ptr<PangoFontDescription, Releaser<pango_font_description_free>> description(
+      pango_font_description_from_string(font.c_str()));
+  pango_font_description_set_absolute_size(description.get(), font_pixels * PANGO_SCALE);
+  if (!GRef<PangoFont>(pango_context_load_font(context.get(), description.get()))) {
+    throw std::runtime_error(
+        "There is no font to draw labels with. Install one, such as DejaVu Sans, and fontconfig.");
+  }
+  layout_.reset(pango_layout_new(context.get()));
+  pango_layout_set_font_description(layout_.get(), description.get());
+  pango_layout_set_single_paragraph_mode(layout_.get(), TRUE);
+  pango_layout_set_ellipsize(layout_.get(), PANGO_ELLIPSIZE_END);
+  pango_layout_set_width(layout_.get(), std::max(most_width - 2 * margin_, 1) * PANGO_SCALE);
+}
+
+Bitmap Typesetter::render(const std::string& text) const {
+  constexpr std::size_t kMostBytes = 1000;
+  const OwnedString valid = valid_utf8(text.substr(0, kMostBytes));
+  pango_layout_set_text(layout_.get(), valid.get(), -1);
+  PangoRectangle extent;
+  pango_layout_get_pixel_extents(layout_.get(), nullptr, &extent);
+  // Even, so that plates side by side share no chroma sample.
+  Bitmap line(std::min(extent.width + 2 * margin_, most_width_) / 2 * 2 + 2, line_height_);
+
+  const std::unique_ptr<cairo_surface_t, Releaser<cairo_surface_destroy>> surface(
+      cairo_image_surface_create(CAIRO_FORMAT_A8, line.width, line.height));
+  const std::unique_ptr<cairo_t, Releaser<cairo_destroy>> pen(cairo_create(surface.get()));
+  const int top = (line.height - extent.height) / 2;
+  cairo_move_to(pen.get(), margin_ - extent.x, top);
+  pango_cairo_show_layout(pen.get(), layout_.get());
+  cairo_surface_flush(surface.get());
+  if (const cairo_status_t status = cairo_status(pen.get()); status != CAIRO_STATUS_SUCCESS) {
+    throw std::runtime_error(std::string("Cairo could not draw a label: ") +
+                             cairo_status_to_string(status) + ". Lower text-size.");
+  }
+  for (int y = 0; y < line.height; ++y) {
+    std::copy_n(cairo_image_surface_get_data(surface.get()) +
+                    y * cairo_image_surface_get_stride(surface.get()),
+                line.width, line.row(y).begin());
+  }
+  return line;
+}
+
+}  // namespace cudavision

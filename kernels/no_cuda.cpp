@@ -1,0 +1,47 @@
+// Takes the place of the .cu files in a build for no GPU, whose elements then choose the CPU.
+#include <stdexcept>
+
+#include "draw/draw.h"
+#include "gray/gray.h"
+#include "mask/passes.h"
+#include "mask/region_fill.h"
+#include "planes/planes.h"
+#include "remap/remap.h"
+#include "tensor/chain.h"
+#include "tensor/per_pixel.h"
+
+namespace cudavision::cuda {
+namespace {
+
+[[noreturn]] void refuse() {
+  throw std::runtime_error(
+      "This cudavision was built for no GPU. Build it again with -Dgpu_archs.");
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-named-parameter)
+void check_device() { refuse(); }
+void blur_plane(const Plane&, const Plane&, const PlaneBlur&, Queue) { refuse(); }
+void copy_plane(const Plane&, const Plane&, Queue) { refuse(); }
+void draw_plates(const Plane&, const PlacedPlates&, CudaStream) { refuse(); }
+void equalize_luma(const Image&, const Image&, const HisteqParams&, std::uint8_t*, CudaStream) {
+  refuse();
+}
+void fill_by_stencil(const MaskedPlane&, Queue) { refuse(); }
+void fill_plane(const Plane&, int, Queue) { refuse(); }
+void fill_region(const Image&, const Image&, const RegionFill&, CudaStream) { refuse(); }
+void gray_rgb(const Image&, const Image&, CudaStream) { refuse(); }
+void make_pixels(const tensor::View&, const tensor::View&, const tensor::PerPixel&, CudaStream) {
+  refuse();
+}
+void measure_cells(const Plane&, const Patches&, CudaStream) { refuse(); }
+void paint_patches(const MaskedPlane&, const Patches&, CudaStream) { refuse(); }
+void preprocess(std::span<const Image>, float*, const PreprocessParams&, CudaStream) { refuse(); }
+void remap(const Image&, const Image&, const Point<float>*, Interpolation, CudaStream) { refuse(); }
+void sobel_luma(const Image&, const Image&, const SobelParams&, CudaStream) { refuse(); }
+void undistort(const Image&, const Image&, const Lens&, Interpolation, CudaStream) { refuse(); }
+void zoom_ball(const Image&, const Image&, const ZoomBallParams&, CudaStream) { refuse(); }
+// NOLINTEND(readability-named-parameter)
+
+}  // namespace cudavision::cuda

@@ -1,0 +1,57 @@
+// cudavision._readers: what the elements read, for Python. It needs neither GStreamer nor libtorch.
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "readers/address.h"
+#include "readers/card.h"
+#include "readers/glib_handles.h"
+#include "readers/labels.h"
+#include "readers/user_file.h"
+
+namespace cudavision {
+namespace {
+
+namespace py = pybind11;
+
+py::str as_text(const std::string& bytes) { return valid_utf8(bytes).get(); }
+
+template <class Params>
+py::dict defaults_of() {
+  const Params params;
+  py::dict defaults;
+  for (const Option& option : options_of<Params>()) {
+    const double value = option.get(&params);
+    const auto whole = static_cast<int>(value);
+    defaults[py::str(option.name).attr("replace")("-", "_")] =
+        option.kind == Option::Kind::kChoice  ? py::cast(option.choices.name_of(whole))
+        : option.kind == Option::Kind::kWhole ? py::cast(whole)
+                                              : py::cast(value);
+  }
+  return defaults;
+}
+
+void raise_as_value_error(std::exception_ptr thrown) {
+  try {
+    std::rethrow_exception(std::move(thrown));
+  } catch (const FileError& error) {
+    PyErr_SetObject(PyExc_ValueError, as_text(error.what()).ptr());
+  }
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_readers, module) {
+  py::register_local_exception_translator(raise_as_value_error);
+  module.def("check_card",
+             [](const std::string& json, const std::string& model) { parse_card(json, model); });
+  module.def("read_labels", read_labels);
+  module.def("shown_address", [](const std::string& uri) { return as_text(Address(uri).shown); });
+  module.def("is_camera", [](const std::string& uri) { return Address(uri).is_camera(); });
+  module.attr("DEFAULTS") = py::dict(
+      py::arg("gaussian") = defaults_of<GaussianParams>(),
+      py::arg("histeq") = defaults_of<HisteqParams>(), py::arg("mask") = defaults_of<MaskParams>(),
+      py::arg("remap") = defaults_of<RemapParams>(), py::arg("sobel") = defaults_of<SobelParams>(),
+      py::arg("zoom_ball") = defaults_of<ZoomBallParams>());
+}
+
+}  // namespace cudavision
