@@ -13,8 +13,10 @@ dependencies:
   - cuda-nvtx-dev=13.1
   - meson=1.12
   - ninja=1.13
+  - ccache=4
   - pkg-config=0.29
   - nlohmann_json=3.12
+  - pybind11=3.0
   # Calibration files and mask images
   - yaml-cpp=0.8
   - pugixml=1.15
@@ -40,6 +42,7 @@ dependencies:
   - pip
   - scikit-image=0.26
   - tqdm=4
+  - wrapt
   # Its fleet, which also needs tools/ray.txt
   - charset-normalizer=3
   - pygobject=3
@@ -49,7 +52,6 @@ dependencies:
   # Tests and benchmarks
   - pytest=9.1
   - pytest-xdist=3
-  - pybind11=3.0
   - py-opencv=4.13.0=headless*
   - cuda-cupti-dev=13.1
   - libnpp-dev=13.0

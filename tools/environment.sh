@@ -54,7 +54,7 @@ find_conda() {
 ensure_environment() {
   local root=$1 flavour=$2 prefix=$3 build=$4
   local torch=$root/tools/torch-$flavour.txt wanted conda packages
-  wanted=$({ echo "$prefix" && cat "$root/environment.yml" "$torch" "$root/tools/ray.txt"; } | sha256sum)
+  wanted=$({ echo "$prefix" && cat "$root/environment.yml" "$torch"; } | sha256sum)
   [[ -f $prefix/.complete && $(<"$prefix/.complete") == "$wanted" ]] && return
 
   [[ $(uname -sm) == "Linux x86_64" ]] || fail "The pinned environment is for x86-64 Linux."
@@ -70,12 +70,19 @@ ensure_environment() {
   rm -rf "$prefix" "$build"
   "$conda" create --yes --prefix "$prefix" --override-channels --channel conda-forge \
     "${packages[@]}" >&2 || fail "Could not make the environment."
-  packages=(--requirement "$root/tools/ray.txt")
-  [[ $flavour == cpu ]] || packages+=(--requirement "$torch")
-  say "Installing the packages from PyPI"
-  PYTHONNOUSERSITE=1 "$prefix/bin/python" -m pip install "${packages[@]}" >&2 ||
-    fail "Could not install the packages from PyPI."
+  [[ $flavour == cpu ]] || install_from_pypi "$prefix" "$torch"
   echo "$wanted" >"$prefix/.complete"
+}
+
+install_from_pypi() {
+  say "Installing ${2##*/} from PyPI"
+  PYTHONNOUSERSITE=1 "$1/bin/python" -m pip install --requirement "$2" >&2 ||
+    fail "Could not install the packages from PyPI."
+}
+
+ensure_ray() {
+  local list=$1/tools/ray.txt installed=$2/.ray.txt
+  cmp -s "$list" "$installed" || { install_from_pypi "$2" "$list" && cp "$list" "$installed"; }
 }
 
 activate_environment() {
