@@ -7,9 +7,9 @@ import numpy as np
 
 VERSION = 1
 HD, UHD = "1920x1080", "3840x2160"
-# An operation, its formats, what it is compared with, and the bar: the least speed in times NPP's,
-# or the most time in times the copy's.
-BARS = [
+# An operation, its formats, what it is compared with, and the target: the least speed in times
+# NPP's, or the most time in times the copy's.
+TARGETS = [
     ("Gaussian, 5 taps", ["GRAY8", "RGBA"], "npp", 2),
     ("Gaussian, 13 taps", ["GRAY8"], "npp", 7),
     ("Gaussian, 13 taps", ["RGBA"], "npp", 3),
@@ -62,9 +62,9 @@ def verdict(holds):
     return "holds" if holds else "**missed**"
 
 
-def bar_rows(results):
+def target_rows(results):
     gpu = indexed(results, "gpu")
-    for name, formats, yardstick, bar in BARS:
+    for name, formats, yardstick, target in TARGETS:
         for format in formats:
             row = gpu.get((name, format, HD if "batch" in name else UHD, "noise"))
             if row and yardstick == "npp":
@@ -72,13 +72,19 @@ def bar_rows(results):
                 yield (
                     name,
                     format,
-                    f"at least {bar} times NPP's speed",
+                    f"at least {target} times NPP's speed",
                     ratio,
-                    verdict(ratio >= bar),
+                    verdict(ratio >= target),
                 )
             elif row:
                 ratio = row["us"] / row["copy_us"]
-                yield name, format, f"at most {bar} times the copy", ratio, verdict(ratio <= bar)
+                yield (
+                    name,
+                    format,
+                    f"at most {target} times the copy",
+                    ratio,
+                    verdict(ratio <= target),
+                )
     flat, noise = (gpu.get(("Equalise", "GRAY8", UHD, content)) for content in ["flat", "noise"])
     if flat and noise:
         ratio = flat["us"] / noise["us"]
@@ -146,11 +152,11 @@ def summary(results):
     return (
         ", ".join(f"{key}: {value}" for key, value in results["machine"].items())
         + "\n\n"
-        + table("Bars", ["Operation", "Format", "Bar", "Measured", ""], bar_rows(results))
+        + table("Targets", ["Operation", "Format", "Target", "Measured", ""], target_rows(results))
         + table("Through the elements", ["What", "Measured", "Unit"], elements)
         + table(
             "As PyTorch operations, in µs",
-            ["Operation", "Tensor", "Ours", "PyTorch", "Times as fast", "Bar"],
+            ["Operation", "Tensor", "Ours", "PyTorch", "Times as fast", "Target"],
             tensor_rows(results),
         )
         + table(

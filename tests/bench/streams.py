@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 import timm
 import torch
-from torch.nn import functional
 
 import harness
 from bench.cases import MEAN, STD, photo_frame
@@ -90,38 +89,41 @@ def play(clip, count, after):
 
 
 def through_python(clip, network):
-    """The usual way: each frame comes to Python, and one thread batches them for PyTorch."""
+    """The usual way, tuned: GStreamer scales on the GPU, so that only small frames come to Python,
+    where one thread gathers the next batch in pinned memory while the GPU runs the last."""
     network = network.cuda().half().to(memory_format=torch.channels_last)
-    mean, std = (torch.tensor(values, device="cuda")[:, None, None] for values in (MEAN, STD))
+    mean, std = (255 * torch.tensor(each).cuda().half()[:, None, None] for each in (MEAN, STD))
     is_done = threading.Event()
-    after = f"{FILTERS} ! {CUDA_CAPS} ! cudaconvert ! {CUDA_CAPS},format=RGB ! cudadownload"
-    after += f" ! video/x-raw ! {app_sink('end{}', holds=2)}"
+    width, height, side = 420, 236, 224  # as the card crops
+    after = f"{FILTERS} ! {CUDA_CAPS} ! cudaconvertscale"
+    after += f" ! {CUDA_CAPS},format=RGB,width={width},height={height} ! cudadownload"
+    after += f" ! video/x-raw ! {app_sink('end{}', holds=4)}"
+    batch = torch.empty(STREAMS, side, side, 3, dtype=torch.uint8).pin_memory()
+    top, left = (height - side) // 2, (width - side) // 2
 
-    def fetch(name):
-        fields = pipeline.raw.pull(name, 60 * SECOND, None)
-        return (
-            torch.from_numpy(fields["data"][: 1080 * 1920 * 3])
-            .view(1080, 1920, 3)[:, 420:1500]
-            .cuda()
-        )
+    def gather():
+        for place, name in zip(batch.numpy(), pipeline.ends, strict=True):
+            data = pipeline.raw.pull(name, 60 * SECOND, None)["data"][: height * width * 3]
+            place[:] = data.reshape(height, width, 3)[top : top + side, left : left + side]
 
     @torch.inference_mode()
     def classify():
+        classes = torch.empty(0)
         while not is_done.is_set():
-            frames = torch.stack(list(pool.map(fetch, pipeline.ends))).permute(0, 3, 1, 2)
-            small = functional.interpolate(frames.float(), 224, mode="bilinear", antialias=True)
-            network(((small / 255 - mean) / std).half()).argmax(1).tolist()
+            gather()
+            classes.tolist()
             finished.append(time.monotonic())
+            classes = network((batch.cuda().permute(0, 3, 1, 2).half() - mean) / std).argmax(1)
 
     finished = []
-    with Streams(clip, STREAMS, after.format) as pipeline, ThreadPoolExecutor(9) as pool:
+    with Streams(clip, STREAMS, after.format) as pipeline, ThreadPoolExecutor(1) as pool:
         working = pool.submit(classify)
-        while len(finished) < 3 and not working.done():
+        while len(finished) < 9 and not working.done():
             time.sleep(0.05)
         time.sleep(SECONDS)
         is_done.set()
         working.result()
-    return STREAMS * (len(finished) - 3) / (finished[-1] - finished[2])
+    return STREAMS * (len(finished) - 9) / (finished[-1] - finished[8])
 
 
 def rows_for(clip, model, network):

@@ -11,7 +11,7 @@ from bench.cases import PHOTO
 from three_ways import Ways, all_ways, seconds_a_call, white_of
 
 # A title, a shape, a type, and how many times as fast ours must be. In floats, and with a hard
-# mask, a plain copy would miss those bars.
+# mask, a plain copy would miss those targets.
 TENSORS = [
     ("4K, uint8", (1, 3, 2160, 3840), torch.uint8, 5),
     ("256x3x224x224, uint8", (256, 3, 224, 224), torch.uint8, 2),
@@ -29,7 +29,7 @@ def hard_mask(height, width):
 
 def measure(pattern):
     photo = torch.from_numpy(PHOTO.copy()).cuda().permute(2, 0, 1)[None].float()
-    for title, shape, dtype, bar in TENSORS:
+    for title, shape, dtype, target in TENSORS:
         picture = functional.interpolate(photo, shape[2:], mode="bilinear").contiguous()
         picture = picture.byte() if dtype == torch.uint8 else picture / 255
         ring = [picture.repeat(shape[0], 1, 1, 1) for _ in range(RING)]
@@ -47,5 +47,5 @@ def measure(pattern):
                 "tensor": title,
                 "us": 1e6 * seconds_a_call(ways.ours, ring * 4),
                 "torch_us": 1e6 * min(seconds_a_call(way, ring, 3) for way in ways.pytorch),
-                "bar": None if name == "mask, hard" else bar,
+                "bar": None if name == "mask, hard" else target,
             }
