@@ -33,6 +33,7 @@ planning_lib = static_library(
     'tensor/view.cpp',
   ),
   has_gpu_kernels ? [] : files('no_cuda.cpp'),
+  dependencies: cuda_headers_dep,
 )
 
 kernels_lib = shared_library(
@@ -58,7 +59,7 @@ kernels_lib = shared_library(
   link_whole: planning_lib,
   # Without errno and traps to preserve, loops with square roots and choices vectorise.
   cpp_args: ['-fno-math-errno', '-fno-trapping-math'],
-  dependencies: [has_gpu_kernels ? cudart_dep : [], dependency('threads')],
+  dependencies: [has_gpu_kernels ? cudart_dep : cuda_headers_dep, dependency('threads')],
   link_language: 'cpp',
   install: true,
   install_dir: kernels_dir,
