@@ -18,13 +18,13 @@ endif
 kernels_dir = prefix / get_option('libdir')
 common_dir = kernels_dir / 'cudavision'
 plugin_dir = kernels_dir / 'gstreamer-1.0'
-# pip puts the CUDA runtime beside torch.
-torch_search = [torch_lib_dir, torch_lib_dir / '../../nvidia/cu13/lib']
+torch_search = [torch_lib_dir]
 if is_wheel
   kernels_dir = package_dir / 'lib'
   common_dir = kernels_dir
   plugin_dir = package_dir / 'gstreamer-1.0'
-  torch_search = ['$ORIGIN/../../torch/lib', '$ORIGIN/../../nvidia/cu13/lib']
+  # A torch that was there before may lie elsewhere. One that pip brought for the build is deleted.
+  torch_search = ['$ORIGIN/../../torch/lib'] + (get_option('torch_dir') == '' ? [] : torch_search)
 elif get_option('plugin_dir') != ''
   plugin_dir = prefix / get_option('plugin_dir')
 elif prefix == fs.expanduser('~/.local')

@@ -33,6 +33,7 @@ requirements:
     - pkg-config
   host:
     - python
+    - pybind11
     - pytorch ${{ pytorch }}.* ${{ torch }}*
     - libtorch ${{ pytorch }}.* ${{ torch }}*
     - cuda-nvtx-dev
@@ -69,6 +70,7 @@ requirements:
     - timm
     - torchvision
     - tqdm
+    - wrapt
 
 tests:
   - script:
