@@ -44,10 +44,11 @@ dependencies:
   - tqdm=4
   - wrapt
   # Its fleet, which also needs tools/ray.txt
-  - charset-normalizer=3
+  - beautifulsoup4=4
   - pygobject=3
   # Its wheel
   - meson-python=0.20
+  - wheel
   - patchelf=0.19
   # Tests and benchmarks
   - pytest=9.1

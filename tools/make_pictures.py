@@ -72,20 +72,10 @@ def main() -> None:
             if element == "cudaremap":  # the photo's own lens is too good to show anything
                 before = filtered(before, [element, "calibration=pincushion.json"], folder)
             save_pair(element, before, filtered(before, [element, *properties], folder))
-        model = f"model={default_model()}"
-        demo = [
-            "cudazoomball",
-            "sweep=0",
-            "center-x=0.15",
-            "radius=0.3",
-            "!",
-            "cudaclassify",
-            "top-k=3",
-        ]
+        line = "cudazoomball sweep=0 center-x=0.15 radius=0.3 ! cudaclassify top-k=3"
+        demo = [*line.split(), f"model={default_model()}", "!", "cudaoverlay"]
         before = photo("rocket.jpg")
-        save_pair(
-            "cudaoverlay", before, filtered(before, [*demo, model, "!", "cudaoverlay"], folder)
-        )
+        save_pair("cudaoverlay", before, filtered(before, demo, folder))
     # The video passes untouched, so this shows the crop that a model with no card gets.
     frame = photo("rocket.jpg")
     save_pair("cudaclassify", frame, ImageOps.fit(frame, (224, 224), Image.Resampling.BILINEAR))

@@ -1,6 +1,7 @@
 // What filters and annotators have in common: settings, a start, and their registration.
 #pragma once
 
+#include "common/handles.h"
 #include "common/object.h"
 #include "common/settings.h"
 
@@ -8,12 +9,9 @@ namespace cudavision {
 
 // An element's own work. It lives from the element's start to its stop, gets one call at a time,
 // and reports errors by throwing.
-class Element {
+class Element : NoCopy {
  public:
-  Element() = default;
   virtual ~Element() = default;
-  Element(const Element&) = delete;
-  Element& operator=(const Element&) = delete;
 
   // Checks the settings and acquires what frames will need.
   virtual void start() {}

@@ -233,8 +233,6 @@ struct HeldFrame : Runner::Processed {
       reporting_errors(element, [&] { result->finish_reading(); });
     }
   }
-  HeldFrame(const HeldFrame&) = delete;
-  HeldFrame& operator=(const HeldFrame&) = delete;
 
   GstBaseTransform* element;
 };

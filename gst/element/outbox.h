@@ -1,8 +1,6 @@
 // Holds frames whose results are not ready, and sends them on in order from a thread of its own.
 #pragma once
 
-#include <gst/gst.h>
-
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -10,15 +8,14 @@
 #include <mutex>
 #include <thread>
 
+#include "common/handles.h"
+
 namespace cudavision {
 
 // Work that goes on in the background. hurry() and cancel() may come from any thread.
-class Awaited {
+class Awaited : NoCopy {
  public:
-  Awaited() = default;
   virtual ~Awaited() = default;
-  Awaited(const Awaited&) = delete;
-  Awaited& operator=(const Awaited&) = delete;
 
   // Returns when the work is done or cancelled.
   virtual void wait() = 0;
@@ -27,14 +24,11 @@ class Awaited {
   virtual void cancel() = 0;
 };
 
-class Outbox {
+class Outbox : NoCopy {
  public:
   using Send = std::function<GstFlowReturn()>;
 
-  Outbox() = default;
   ~Outbox() { stop(); }
-  Outbox(const Outbox&) = delete;
-  Outbox& operator=(const Outbox&) = delete;
 
   // Waits until fewer than `capacity` frames are held. Returns how the latest frame was received.
   GstFlowReturn hold(std::shared_ptr<Awaited> work, Send send, unsigned capacity);

@@ -11,6 +11,7 @@
 #include <memory>
 
 #include "common/errors.h"
+#include "common/handles.h"
 #include "core/executor.h"
 #include "core/image.h"
 
@@ -30,13 +31,11 @@ int device_of(GstCudaContext* context);
 int generation_of(int device);
 
 // Makes a context the thread's current one, and restores the earlier one afterwards.
-class ContextScope {
+class ContextScope : NoCopy {
  public:
   explicit ContextScope(CUcontext context);
   explicit ContextScope(GstCudaContext* context);
   ~ContextScope();
-  ContextScope(const ContextScope&) = delete;
-  ContextScope& operator=(const ContextScope&) = delete;
 };
 
 // The context that runtimes work in. It is kept for the life of the process, as their caches are.

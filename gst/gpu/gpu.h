@@ -7,7 +7,7 @@
 
 namespace cudavision {
 
-class Gpu {
+class Gpu : NoCopy {
  public:
   // One that a kernel may be reading, and the one that has just arrived.
   static constexpr unsigned kInputsHeld = 2;
@@ -15,8 +15,6 @@ class Gpu {
   // Throws driver::NoGpu if the context cannot run our kernels.
   explicit Gpu(ObjectRef<GstCudaContext> context);
   ~Gpu();
-  Gpu(const Gpu&) = delete;
-  Gpu& operator=(const Gpu&) = delete;
 
   [[nodiscard]] GstCudaContext* context() const { return context_.get(); }
   [[nodiscard]] GstCudaStream* stream() const { return stream_.get(); }

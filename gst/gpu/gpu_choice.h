@@ -12,12 +12,9 @@ namespace cudavision {
 
 enum class Backend : std::uint8_t { kAuto, kCuda, kCpu };
 
-class GpuChoice {
+class GpuChoice : NoCopy {
  public:
-  GpuChoice() = default;
   ~GpuChoice() { close(); }
-  GpuChoice(const GpuChoice&) = delete;
-  GpuChoice& operator=(const GpuChoice&) = delete;
 
   static std::vector<Property> properties();
   void set(const Property& property, const GValue* value);

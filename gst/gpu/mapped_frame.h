@@ -7,14 +7,12 @@
 
 namespace cudavision {
 
-class MappedFrame {
+class MappedFrame : NoCopy {
  public:
   // Under CUDA caps, CUDA memory is mapped where it lies. All else is mapped on the host. Throws
   // if the buffer does not hold the frame that `shape` describes.
   MappedFrame(GstBuffer* buffer, const VideoShape& shape, GstMapFlags access);
   ~MappedFrame();
-  MappedFrame(const MappedFrame&) = delete;
-  MappedFrame& operator=(const MappedFrame&) = delete;
 
   [[nodiscard]] const Image& image() const { return image_; }
   [[nodiscard]] GstBuffer* buffer() const { return frame_.buffer; }

@@ -23,8 +23,7 @@ product += shared_module(
 c10_cuda = torch_lib_dir / 'libc10_cuda.so'
 cuda_libs = []
 if fs.exists(c10_cuda)
-  # Its own runtime, whose last error is the one that libtorch sees.
-  cuda_libs += dependency('cuda', modules: ['cudart'], static: false, include_type: 'system')
+  # It brings PyTorch's own CUDA runtime, whose last error is the one that libtorch sees.
   cuda_libs += declare_dependency(link_args: c10_cuda)
 else
   # Compiled all the same, so that a machine without CUDA checks it.

@@ -78,8 +78,13 @@ void Model::load(LoadModel load_model) {
   }
   const auto& [card, executor, warnings] = runtime_->facts();
   facts_ = {.warnings = warnings, .is_on_gpu = executor.stream.has_value()};
-  if (!card.empty()) {
-    input_ = facts_.card.emplace(parse_card(card, request_.path)).input;
+  try {
+    input_ = card.empty() ? input_ : facts_.card.emplace(parse_card(card)).input;
+  } catch (const std::invalid_argument& error) {
+    throw model_error(
+        request_.path,
+        std::format("has a card that cannot be used. {} `cudavision export` makes a new one.",
+                    error.what()));
   }
 }
 

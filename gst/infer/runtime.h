@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "common/errors.h"
+#include "common/handles.h"
 #include "core/executor.h"
 
 namespace cudavision {
@@ -30,7 +31,7 @@ struct OutputTensor {
 };
 
 // A Runtime's memory for batches of one size.
-class Binding {
+class Binding : NoCopy {
  public:
   virtual ~Binding() = default;
 
@@ -42,7 +43,7 @@ class Binding {
 };
 
 // One thread makes it, uses it and destroys it, after its Bindings. Its errors are bare causes.
-class Runtime {
+class Runtime : NoCopy {
  public:
   struct Facts {
     std::string card;   // its JSON, or nothing for a model without one

@@ -5,8 +5,6 @@
 #include <format>
 #include <limits>
 
-#include "readers/user_file.h"
-
 namespace cudavision {
 namespace {
 
@@ -30,6 +28,10 @@ int integer(const Json& card, const char* key) {
   });
 }
 
+std::string text_in(const Json& card, const char* key) {
+  return field<std::string>(card, key, "a string", std::mem_fn(&Json::is_string));
+}
+
 std::array<double, 3> three_numbers(const Json& card, const char* key) {
   return field<std::array<double, 3>>(card, key, "three numbers", [](const Json& value) {
     return value.is_array() && value.size() == 3 && std::ranges::all_of(value, &Json::is_number);
@@ -38,8 +40,7 @@ std::array<double, 3> three_numbers(const Json& card, const char* key) {
 
 template <class Enum>
 Enum choice(const Json& card, const char* key, const Choices& choices) {
-  return static_cast<Enum>(choices.value_named(
-      key, field<std::string>(card, key, "a string", std::mem_fn(&Json::is_string))));
+  return static_cast<Enum>(choices.value_named(key, text_in(card, key)));
 }
 
 Card read_version_1(const Json& json) {
@@ -61,13 +62,6 @@ Card read_version_1(const Json& json) {
   return card;
 }
 
-Card read_version_2(const Json& json) {
-  Card card = read_version_1(json);
-  card.filters = tensor::parse_chain(
-      field<std::string>(json, "filters", "a string", std::mem_fn(&Json::is_string)));
-  return card;
-}
-
 }  // namespace
 
 Choices score_choices() {
@@ -76,27 +70,26 @@ Choices score_choices() {
            {ScoreKind::kProbabilities, "probabilities", "Confidences as they are"}}};
 }
 
-Card parse_card(const std::string& json, const std::string& model_path) {
-  const auto failure = [&](const std::string& problem) {
-    return FileError(std::format("The card in the model \"{}\" {}", model_path, problem));
-  };
-  if (json.size() > kMaxCardBytes) {
-    throw failure(std::format("is over the limit of {} MiB.", kMaxCardBytes >> 20));
+Card parse_card(const std::string& text) {
+  if (text.size() > kMaxCardBytes) {
+    throw std::invalid_argument(
+        std::format("It is over the limit of {} MiB.", kMaxCardBytes >> 20));
   }
-  try {
-    const Json card = Json::parse(json);
-    const int version = integer(card, "version");
-    if (version > kNewestVersion) {
-      throw failure(
-          std::format("has version {}, and this release reads up to {}. Upgrade cudavision.",
-                      version, kNewestVersion));
-    }
-    return version == 1 ? read_version_1(card) : read_version_2(card);
-  } catch (const Json::exception& error) {
-    throw failure(std::format("is not JSON: {}. Export the model again.", error.what()));
-  } catch (const std::invalid_argument& error) {
-    throw failure(std::format("is invalid: {} Export the model again.", error.what()));
+  const Json json = Json::parse(text, nullptr, false);
+  if (json.is_discarded()) {
+    throw std::invalid_argument("It is not JSON.");
   }
+  const int version = integer(json, "version");
+  if (version > kNewestVersion) {
+    throw std::invalid_argument(
+        std::format("It has version {}, and this release reads up to {}. Upgrade cudavision.",
+                    version, kNewestVersion));
+  }
+  Card card = read_version_1(json);
+  if (version >= 2) {
+    card.filters = tensor::parse_chain(text_in(json, "filters"));
+  }
+  return card;
 }
 
 }  // namespace cudavision

@@ -22,7 +22,7 @@ struct Card {
   std::vector<std::string> labels;  // none if the classes have no names
 };
 
-// Errors name `model_path`.
-Card parse_card(const std::string& json, const std::string& model_path);
+// Throws std::invalid_argument, with the cause.
+Card parse_card(const std::string& text);
 
 }  // namespace cudavision

@@ -16,6 +16,13 @@ struct Releaser {
   }
 };
 
+// A base for what owns a resource, or is pointed to by others.
+struct NoCopy {
+  NoCopy() = default;
+  NoCopy(const NoCopy&) = delete;
+  NoCopy& operator=(const NoCopy&) = delete;
+};
+
 using OwnedString = std::unique_ptr<gchar, Releaser<g_free>>;
 
 // File names and users' text need not be UTF-8, but GStreamer's and Pango's strings must be.

@@ -1,7 +1,6 @@
 """The card inside a model file. docs/models.md defines the format."""
 
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -40,9 +39,9 @@ class Card:
         return json.dumps(card, allow_nan=False)
 
     @classmethod
-    def from_json(cls, text: str | bytes, model: str | Path = "") -> "Card":
-        """Raises ValueError, which names `model`, for a card that cudaclassify would refuse."""
-        check_card(text, os.fsencode(model))
+    def from_json(cls, text: str | bytes) -> "Card":
+        """Raises ValueError for a card that cudaclassify would refuse."""
+        check_card(text)
         card = json.loads(text)
         names = {field.name for field in fields(cls)}
         if card["version"] == 1:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from cudavision.card import CARD_FILE_NAME, Card
-from cudavision.errors import CudavisionError, first_line
+from cudavision.errors import CudavisionError, failing_as
 from cudavision.model_input import ModelInput
 
 
@@ -68,19 +68,13 @@ def load_classifier(path: Path, device: str | None = None) -> Classifier:
     """A model file is code. A model with no card gets cudaclassify's defaults."""
     where = choose_device(device)
     path.open("rb").close()
-    try:
+    remedy = "Make one with `cudavision train` or `cudavision export`."
+    with failing_as(f"{path} does not load as a model", remedy):
         with zipfile.ZipFile(path) as archive:
             is_package = any("/aotinductor/" in name for name in archive.namelist())
         network, text, where = (load_package if is_package else load_torchscript)(path, where)
-    except Exception as error:  # the loaders raise errors of many kinds
-        raise CudavisionError(
-            f"{path} does not load as a model ({first_line(error)}). "
-            "Make one with `cudavision train` or `cudavision export`."
-        ) from error
-    try:
-        card = Card.from_json(text, path) if text else Card()
-    except ValueError as error:
-        raise CudavisionError(str(error)) from error
+    with failing_as(f"The card in {path} cannot be used"):
+        card = Card.from_json(text) if text else Card()
     return Classifier(network, card, where, is_package)
 
 

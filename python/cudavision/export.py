@@ -1,6 +1,7 @@
 """Turns a classifier into one file that cudaclassify runs with no other setting."""
 
 import copy
+import math
 import os
 import warnings
 from dataclasses import dataclass, field, replace
@@ -13,7 +14,7 @@ from torch.jit._trace import TracerWarning
 from cudavision import _readers
 from cudavision.card import CARD_FILE_NAME, Card, save_model
 from cudavision.classifier import first_output
-from cudavision.errors import CudavisionError, first_line
+from cudavision.errors import CudavisionError, failing_as
 from cudavision.files import check_writable, replacing
 from cudavision.sources import load_source
 
@@ -43,7 +44,7 @@ def export(source: str, output: Path, options: Options | None = None) -> Card:
 
 def write_model(model: torch.nn.Module, card: Card, output: Path, options: Options) -> None:
     """`model` is on the CPU, and set to evaluate."""
-    check_card(card, output)
+    check_card(card)
     generator = torch.Generator().manual_seed(0)
     inputs = torch.randn(3, 3, card.input_height, card.input_width, generator=generator)
     with replacing(output) as unfinished, warnings.catch_warnings(), torch.no_grad():
@@ -70,21 +71,19 @@ def read_labels(path: Path) -> list[str]:
         raise CudavisionError(str(error)) from error
 
 
-def check_card(card: Card, output: Path) -> None:
+def check_card(card: Card) -> None:
+    if not all(map(math.isfinite, [*card.mean, *card.std])):  # JSON could not hold them
+        raise CudavisionError("mean and std must be finite.")
     try:
-        Card.from_json(card.to_json(), output)
+        Card.from_json(card.to_json())
     except ValueError as error:
-        raise CudavisionError(str(error).removesuffix(" Export the model again.")) from error
+        raise CudavisionError(str(error)) from error
 
 
 def scores_of(model: torch.nn.Module, inputs: torch.Tensor, card: Card) -> torch.Tensor:
-    try:
+    problem = f"{card.source} fails on RGB of {card.input_width}x{card.input_height}"
+    with failing_as(problem, "Give its size as --input-size."):
         scores = first_output(model(inputs))
-    except Exception as error:  # it can be the user's code
-        raise CudavisionError(
-            f"{card.source} fails on RGB of {card.input_width}x{card.input_height} "
-            f"({first_line(error)}). Give its size as --input-size."
-        ) from error
     if (
         not isinstance(scores, torch.Tensor)
         or len(scores) != len(inputs)
@@ -118,15 +117,11 @@ def to_torchscript(model: torch.nn.Module, inputs: torch.Tensor) -> torch.jit.Sc
         # A trace would record the CPU as the device of each tensor that the model makes.
         module = torch.jit.script(model)
     except Exception:  # whatever the compiler lacks, a trace may still manage
-        try:
+        remedy = f"Try an output that ends in {PACKAGE_SUFFIX}."
+        with failing_as("The model does not convert to TorchScript", remedy):
             # Another batch than the check's, so that the check sees what a trace has fixed.
             module = torch.jit.trace(model, inputs[:2] * 0.5, check_trace=False)
             module(inputs)
-        except Exception as error:
-            raise CudavisionError(
-                f"The model does not convert to TorchScript ({first_line(error)}). "
-                f"Try an output that ends in {PACKAGE_SUFFIX}."
-            ) from error
     return module
 
 
@@ -156,15 +151,11 @@ def save_package(
         )
     served = Served(model, torch.half if options.is_half else torch.float).to(device)
     inputs = inputs.to(device)
-    try:
+    remedy = "That needs a C++ compiler. An output that ends in .pt needs none."
+    with failing_as(f"{card.source} does not compile as a package", remedy):
         batch = torch.export.Dim("batch", min=1, max=MOST_BATCH)
         program = torch.export.export(served, (inputs,), dynamic_shapes=({0: batch},))
         settings = {"aot_inductor.metadata": {CARD_FILE_NAME: card.to_json()}}
         aoti_compile_and_package(program, package_path=str(path), inductor_configs=settings)
         scores: torch.Tensor = aoti_load_package(str(path))(inputs)
-    except Exception as error:  # the compiler raises errors of many kinds
-        raise CudavisionError(
-            f"{card.source} does not compile as a package ({first_line(error)}). That needs a C++ "
-            "compiler. An output that ends in .pt needs none."
-        ) from error
     return scores

@@ -68,8 +68,8 @@ def fake_normalized(image: Tensor, *_: object) -> Tensor:
 def load_kernels() -> str | None:
     """Returns why they do not load and what helps, which matters only to a caller of one."""
     rebuild = (
-        f"Build it against the installed PyTorch, {torch.__version__}: with pip, "
-        "add --no-build-isolation --no-cache-dir."
+        f"Build it against the installed PyTorch, {torch.__version__}: give pip "
+        "--force-reinstall --no-deps --no-cache-dir."
     )
     for folder in cudavision.__path__:
         if (path := Path(folder, KERNELS_FILE)).exists():

@@ -6,7 +6,6 @@
 #include "readers/card.h"
 #include "readers/glib_handles.h"
 #include "readers/labels.h"
-#include "readers/user_file.h"
 
 namespace cudavision {
 namespace {
@@ -30,10 +29,11 @@ py::dict defaults_of() {
   return defaults;
 }
 
+// A message may quote a path or a part of a file, and neither need be UTF-8.
 void raise_as_value_error(std::exception_ptr thrown) {
   try {
     std::rethrow_exception(std::move(thrown));
-  } catch (const FileError& error) {
+  } catch (const std::exception& error) {
     PyErr_SetObject(PyExc_ValueError, as_text(error.what()).ptr());
   }
 }
@@ -42,8 +42,7 @@ void raise_as_value_error(std::exception_ptr thrown) {
 
 PYBIND11_MODULE(_readers, module) {
   py::register_local_exception_translator(raise_as_value_error);
-  module.def("check_card",
-             [](const std::string& json, const std::string& model) { parse_card(json, model); });
+  module.def("check_card", [](const std::string& json) { parse_card(json); });
   module.def("read_labels", read_labels);
   module.def("shown_address", [](const std::string& uri) { return as_text(Address(uri).shown); });
   module.def("is_camera", [](const std::string& uri) { return Address(uri).is_camera(); });

@@ -1,17 +1,31 @@
 """Builds the wheel, installs it in a virtual environment, and does the main job there."""
 
+import json
+import os
+import shutil
 import site
 import sys
+import tempfile
 from importlib.util import find_spec
 
 import cv2
 import pytest
 
 from support.installed import Elsewhere, libraries_of
-from support.machine import ROOT
+from support.machine import BUILD, ROOT
 
-# The oldest GPU, which no other build under test has. Unoptimised, it takes a third of the time.
-QUICKLY = ["-Dgpu_archs=75", "-Doptimization=0", "-Dunity=on", "-Dunity_size=40"]
+
+def build_wheel(elsewhere, pip, folder):
+    """With the commands of the build under test, so that ccache has its objects already."""
+    options = json.loads((BUILD / "meson-info/intro-buildoptions.json").read_text())
+    (archs,) = [",".join(each["value"]) for each in options if each["name"] == "gpu_archs"]
+    compiler = f"{shutil.which('ccache') or ''} {os.environ.get('CXX', 'c++')}".strip()
+    offline = ["--no-deps", "--no-index", "--no-build-isolation", "--wheel-dir", folder]
+    with tempfile.TemporaryDirectory(dir=BUILD.parent) as beside:
+        settings = [f"-Cbuild-dir={beside}", f"-Csetup-args=-Dgpu_archs={archs}"]
+        elsewhere(sys.executable, *pip, "wheel", *offline, *settings, ROOT, CXX=compiler)
+    (wheel,) = folder.glob("*.whl")
+    return wheel
 
 
 @pytest.mark.torch
@@ -19,11 +33,7 @@ QUICKLY = ["-Dgpu_archs=75", "-Doptimization=0", "-Dunity=on", "-Dunity_size=40"
 def test_the_main_job_runs_from_the_wheel(resnet, tmp_path):
     elsewhere = Elsewhere(tmp_path, LD_PRELOAD="")
     pip = ["-m", "pip", "--disable-pip-version-check"]
-    options = ["--no-deps", "--no-index", "--no-build-isolation", "--wheel-dir", tmp_path]
-    elsewhere(
-        sys.executable, *pip, "wheel", *options, *(f"-Csetup-args={each}" for each in QUICKLY), ROOT
-    )
-    (wheel,) = tmp_path.glob("*.whl")
+    wheel = build_wheel(elsewhere, pip, tmp_path)
     venv = tmp_path / "venv"
     elsewhere(sys.executable, "-m", "venv", "--without-pip", venv)
     # It borrows the dependencies, so torch is not beside the package.

@@ -200,7 +200,7 @@ def test_cupy_and_the_cuda_array_interface_need_no_copy():
     ("cause", "remedy"),
     [
         ("/lib/libstdc++.so.6: version `GLIBCXX_3.4.31' not found", "LD_PRELOAD"),
-        ("undefined symbol: _ZN3c105ErrorC2Ev", "--no-build-isolation"),
+        ("undefined symbol: _ZN3c105ErrorC2Ev", "--force-reinstall"),
     ],
 )
 def test_kernels_that_do_not_load_get_the_remedy_for_the_cause(cause, remedy, monkeypatch):

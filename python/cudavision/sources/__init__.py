@@ -8,7 +8,7 @@ import torch
 from huggingface_hub import hf_hub_download
 
 from cudavision.card import Card
-from cudavision.errors import CudavisionError, first_line
+from cudavision.errors import CudavisionError, failing_as
 from cudavision.sources.weights import load_weights
 
 OWN_MODULE = re.compile(r"(.+\.py|(?!torchvision:|hf_hub:)[\w.]+):(\w+)")
@@ -47,16 +47,9 @@ def is_for_transformers(source: str) -> bool:
         )
     if not Path(source).is_dir() and ("/" not in source or ":" in source):
         return False
-    try:
-        path = (
-            Path(source, "config.json")
-            if Path(source).is_dir()
-            else hf_hub_download(source, "config.json")
-        )
+    remedy = "Check the name, such as timm/resnet18.a1_in1k, and the network."
+    with failing_as(f"{source} has no config.json that loads", remedy):
+        is_local = Path(source).is_dir()
+        path = f"{source}/config.json" if is_local else hf_hub_download(source, "config.json")
         config = json.loads(Path(path).read_bytes())
-    except Exception as error:  # the hub's client raises errors of many kinds
-        raise CudavisionError(
-            f"{source} has no config.json that loads ({first_line(error)}). Check the name, "
-            "such as timm/resnet18.a1_in1k, and the network."
-        ) from error
     return "model_type" in config and "architecture" not in config

@@ -8,7 +8,7 @@ import timm.data
 import torch
 
 from cudavision.card import Card, name_of
-from cudavision.errors import CudavisionError, first_line
+from cudavision.errors import CudavisionError, failing_as
 
 RESIZE_FOR_CROP_MODE: dict[str, Literal["crop", "stretch"]] = {
     "center": "crop",
@@ -21,13 +21,9 @@ def load_timm(source: str, pretrained: bool) -> tuple[torch.nn.Module, Card]:
         name = f"local-dir:{source}"
     else:
         name = f"hf-hub:{source}" if "/" in source and ":" not in source else source
-    try:
+    remedy = "Check the name, such as timm/resnet18.a1_in1k, and the network."
+    with failing_as(f"{source} does not load as a timm model", remedy):
         model: torch.nn.Module = timm.create_model(name, pretrained=pretrained)
-    except Exception as error:  # timm and the hub's client raise errors of many kinds
-        raise CudavisionError(
-            f"{source} does not load as a timm model ({first_line(error)}). "
-            "Check the name, such as timm/resnet18.a1_in1k, and the network."
-        ) from error
     return model, card_for(model, source)
 
 

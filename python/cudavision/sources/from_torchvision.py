@@ -4,7 +4,7 @@ import torch
 import torchvision
 
 from cudavision.card import Card, crop_fraction_for
-from cudavision.errors import CudavisionError, first_line
+from cudavision.errors import CudavisionError, failing_as
 
 
 def load_torchvision(name: str, pretrained: bool) -> tuple[torch.nn.Module, Card]:
@@ -15,14 +15,10 @@ def load_torchvision(name: str, pretrained: bool) -> tuple[torch.nn.Module, Card
         raise CudavisionError(
             f"torchvision has no classifier {architecture}. Give one such as resnet50."
         )
-    try:
+    remedy = "Check the name and the network, or give a file as --weights."
+    with failing_as(f"The weights of torchvision:{name} do not load", remedy):
         weights = models.get_model_weights(architecture)[version or "DEFAULT"]
         model = models.get_model(architecture, weights=weights if pretrained else None)
-    except (KeyError, OSError, RuntimeError) as error:
-        raise CudavisionError(
-            f"The weights of torchvision:{name} do not load ({first_line(error)}). Check the "
-            "name and the network, or give a file as --weights."
-        ) from error
     transforms = weights.transforms()
     [crop], [resized] = transforms.crop_size, transforms.resize_size
     return model, Card(

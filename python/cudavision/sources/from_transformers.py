@@ -6,7 +6,7 @@ import torch
 import transformers
 
 from cudavision.card import Card, crop_fraction_for, name_of
-from cudavision.errors import CudavisionError, first_line
+from cudavision.errors import CudavisionError, failing_as
 
 # By Pillow's numbers.
 FILTERS: dict[int, Literal["bilinear", "bicubic"]] = {2: "bilinear", 3: "bicubic"}
@@ -25,15 +25,11 @@ class Logits(torch.nn.Module):
 
 
 def load_transformers(source: str) -> tuple[torch.nn.Module, Card]:
-    try:
+    with failing_as(f"{source} does not load as an image classifier"):
         model, report = transformers.AutoModelForImageClassification.from_pretrained(
             source, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
         )
         processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
-    except Exception as error:  # transformers raises errors of many kinds
-        raise CudavisionError(
-            f"{source} does not load as an image classifier ({first_line(error)})."
-        ) from error
     # transformers would fill a backbone's missing head with random numbers.
     if any("classifier" in name for name in report["missing_keys"]):
         raise CudavisionError(f"{source} has no classifier head, so cudaclassify cannot serve it.")

@@ -9,7 +9,7 @@ from types import ModuleType
 import torch
 
 from cudavision.card import Card
-from cudavision.errors import CudavisionError, first_line
+from cudavision.errors import CudavisionError, failing_as
 
 
 def import_file(path: Path) -> ModuleType:
@@ -24,14 +24,10 @@ def load_own(where: str, name: str) -> tuple[torch.nn.Module, Card]:
     """`name` is a module, or a class or function that makes one without arguments."""
     is_file = where.endswith(".py")
     sys.path.insert(0, str(Path(where).parent if is_file else Path.cwd()))
-    try:
+    remedy = "Name a torch.nn.Module, or a class or function that makes one without arguments."
+    with failing_as(f"{where}:{name} does not give a model", remedy):
         names = vars(import_file(Path(where)) if is_file else importlib.import_module(where))
         model = names[name] if isinstance(names[name], torch.nn.Module) else names[name]()
-    except Exception as error:  # it is the user's code
-        raise CudavisionError(
-            f"{where}:{name} does not give a model ({first_line(error)}). Name a "
-            "torch.nn.Module, or a class or function that makes one without arguments."
-        ) from error
     if not isinstance(model, torch.nn.Module):
         raise CudavisionError(
             f"{where}:{name} gives a {type(model).__name__}, not a torch.nn.Module."

@@ -6,7 +6,7 @@ from typing import Any
 import safetensors.torch
 import torch
 
-from cudavision.errors import CudavisionError, first_line
+from cudavision.errors import CudavisionError, failing_as
 
 # What training loops call the weights in a checkpoint, and what wrappers put before their names.
 CHECKPOINT_KEYS = ("state_dict", "model_state_dict", "model")
@@ -14,7 +14,7 @@ WRAPPER_PREFIXES = ("_orig_mod.", "module.", "model.")
 
 
 def load_weights(model: torch.nn.Module, path: Path) -> None:
-    try:
+    with failing_as(f"{path} does not load as weights", "Give a state_dict or a safetensors file."):
         state: Any = (
             safetensors.torch.load_file(path)
             if path.suffix == ".safetensors"
@@ -24,11 +24,6 @@ def load_weights(model: torch.nn.Module, path: Path) -> None:
         for prefix in WRAPPER_PREFIXES:
             if state.keys().isdisjoint(model.state_dict()):
                 state = {name.removeprefix(prefix): value for name, value in state.items()}
-    except Exception as error:  # unpickling raises errors of many kinds
-        raise CudavisionError(
-            f"{path} does not load as weights ({first_line(error)}). "
-            "Give a state_dict or a safetensors file."
-        ) from error
     try:
         model.load_state_dict(state)
     except RuntimeError as error:

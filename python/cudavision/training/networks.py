@@ -8,17 +8,7 @@ from torch import Tensor, nn
 from cudavision.card import Card
 from cudavision.errors import CudavisionError
 
-WIDTHS_AND_STRIDES = [
-    (16, 1),
-    (32, 2),
-    (32, 1),
-    (64, 2),
-    (64, 1),
-    (128, 2),
-    (128, 1),
-    (256, 2),
-    (256, 1),
-]
+WIDTHS = [16, 32, 32, 64, 64, 128, 128, 256, 256]
 
 
 class SmallCnn(nn.Module):
@@ -27,7 +17,8 @@ class SmallCnn(nn.Module):
     def __init__(self, classes: int) -> None:
         super().__init__()
         layers: list[nn.Module] = []
-        for (inputs, _), (width, stride) in pairwise([(3, 1), *WIDTHS_AND_STRIDES]):
+        for inputs, width in pairwise([3, *WIDTHS]):
+            stride = 2 if width == 2 * inputs else 1
             convolution = nn.Conv2d(inputs, width, 3, stride, 1, bias=False)
             layers += [convolution, nn.BatchNorm2d(width), nn.ReLU()]
         self.features = nn.Sequential(*layers)

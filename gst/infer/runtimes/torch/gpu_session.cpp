@@ -21,7 +21,7 @@ std::mutex& capture_mutex() {
 }
 
 // Streams are used again, since libtorch keeps workspaces for every stream that it has seen.
-class BorrowedStream {
+class BorrowedStream : NoCopy {
  public:
   explicit BorrowedStream(int device) : device_(device) {
     const std::scoped_lock lock(spares().mutex);
@@ -32,8 +32,6 @@ class BorrowedStream {
     const std::scoped_lock lock(spares().mutex);
     spares().streams.emplace(device_, handle_);
   }
-  BorrowedStream(const BorrowedStream&) = delete;
-  BorrowedStream& operator=(const BorrowedStream&) = delete;
 
   [[nodiscard]] CUstream handle() const { return handle_; }
 
@@ -75,8 +73,6 @@ class TorchGpuSession : public GpuSession {
       GST_WARNING("The model's GPU memory was not freed: %s", error.what());
     }
   }
-  TorchGpuSession(const TorchGpuSession&) = delete;
-  TorchGpuSession& operator=(const TorchGpuSession&) = delete;
 
   [[nodiscard]] CUstream stream() const override { return stream_.handle(); }
 

@@ -10,12 +10,9 @@ namespace cudavision {
 
 // While it lives, libtorch's work on this thread goes to its stream. The GPU's primary context must
 // be current throughout.
-class GpuSession {
+class GpuSession : NoCopy {
  public:
-  GpuSession() = default;
   virtual ~GpuSession() = default;
-  GpuSession(const GpuSession&) = delete;
-  GpuSession& operator=(const GpuSession&) = delete;
 
   [[nodiscard]] virtual CUstream stream() const = 0;
 

@@ -7,12 +7,9 @@
 
 namespace cudavision {
 
-class Network {
+class Network : NoCopy {
  public:
-  Network() = default;
   virtual ~Network() = default;
-  Network(const Network&) = delete;
-  Network& operator=(const Network&) = delete;
 
   [[nodiscard]] virtual std::string card() const = 0;
 
