@@ -18,7 +18,7 @@ from cudavision.option_types import (
     three_numbers,
     within,
 )
-from cudavision.plugins import plugin_path, use_own_plugins
+from cudavision.plugins import gstreamer, plugin_path
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -202,10 +202,8 @@ def add_fleet_options(fleet: argparse.ArgumentParser) -> None:
 
 
 def run_fleet(arguments: argparse.Namespace) -> None:
-    if not all(map(find_spec, ["ray", "gi", "charset_normalizer"])):
-        raise CudavisionError(
-            "fleet needs Ray and PyGObject: pip install 'ray[default]' PyGObject charset-normalizer"
-        )
+    if not all(map(find_spec, ["ray", "charset_normalizer"])):
+        raise CudavisionError("fleet needs Ray: pip install 'ray[default]' charset-normalizer")
     from cudavision.fleet import command
     from cudavision.fleet.streams import Recipe
 
@@ -243,8 +241,10 @@ def main(words: list[str] | None = None) -> int:
     arguments = parser.parse_args(words)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="surrogateescape")  # a file's name need not be UTF-8
-    use_own_plugins()
     try:
+        if arguments.command in ("demo", "verify", "fleet"):
+            # Before NumPy, PyTorch or Ray can load the system's C++ library, which may be too old.
+            gstreamer()
         arguments.run(arguments)
     except (CudavisionError, OSError) as error:
         print(f"cudavision: {error}", file=sys.stderr)

@@ -1,9 +1,11 @@
 """The main job: decode, zoom ball, classify, draw the result, encode."""
 
+import shlex
 import sys
 import time
 import zlib
 from collections import defaultdict
+from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
 
@@ -12,16 +14,9 @@ from PIL import ExifTags, Image
 from cudavision.doctor import has_usable_gpu
 from cudavision.errors import CudavisionError
 from cudavision.files import cache_folder, replacing
-from cudavision.launch import (
-    Pipeline,
-    Result,
-    has_element,
-    launch_line,
-    path_property,
-    run_pipeline,
-)
-from cudavision.media import open_photo, video_seconds
-from cudavision.plugins import plugin_path
+from cudavision.media import open_photo
+from cudavision.pipeline import Pipeline, Properties, Result
+from cudavision.plugins import gstreamer, plugin_path
 
 DEFAULT_MODEL = "timm/resnet18.a1_in1k"
 PHOTO_SECONDS = 5
@@ -42,28 +37,39 @@ def run_demo(source: Path | None, output: Path, model: Path | None) -> None:
 
     plugin_path()  # if they are missing, this says so before the model is downloaded
     with replacing(output) as unfinished:
-        decoding, seconds = decoding_of(source)
-        pipeline = [
-            *decoding,
-            ["cudazoomball"],
-            ["cudaclassify", path_property("model", model or default_model())],
-            ["cudaoverlay"],
-            ["queue"],
-            encoder(),
-            ["mp4mux"],
-        ]
-        line = launch_line([*pipeline, ["filesink", path_property("location", output)]])
-        print(f"Launch line:\n  {line}", flush=True)
-        report = Report(seconds)
-        run_pipeline(
-            [*pipeline, ["filesink", path_property("location", unfinished)]],
-            report.add,
-            lambda warning: print(f"Warning: {warning}", flush=True),
+        decoding, readable, length = decoding_of(source)
+        paths = {
+            "cudaurisrc": {"uri": readable},
+            "cudaclassify": {"model": model or default_model()},
+            "filesink": {"location": output},
+        }
+        line = (
+            f"{decoding} ! cudazoomball ! cudaclassify ! cudaoverlay ! queue ! {encoder()} "
+            "! mp4mux ! filesink"
         )
+        print(f"Launch line:\n  {command_for(line, paths)}", flush=True)
+        with Pipeline(line, paths | {"filesink": {"location": unfinished}}) as pipeline:
+            report = Report(lambda: length or pipeline.elements["cudaurisrc"].duration())
+            pipeline.run(warn, report.add)
         if report.frames == 0:
             raise CudavisionError(f"No frame of {source} could be decoded.")
     report.finish()
     print(f"Wrote {output}")
+
+
+def warn(element: str, text: str) -> None:
+    print(f"Warning: {element}: {text}", flush=True)
+
+
+def command_for(line: str, paths: Properties) -> str:
+    """For a shell. The paths are quoted, so that none of their characters is launch syntax."""
+    elements = []
+    for kind, *words in map(str.split, line.split("!")):
+        for name, path in paths.get(kind, {}).items():
+            escaped = str(Path(path).absolute()).replace("\\", "\\\\").replace('"', '\\"')
+            words.insert(0, f'{name}="{escaped}"')
+        elements.append(shlex.join([kind, *words]))
+    return "gst-launch-1.0 " + " ! ".join(elements)
 
 
 def default_model() -> Path:
@@ -76,13 +82,13 @@ def default_model() -> Path:
     return path
 
 
-def decoding_of(source: Path) -> tuple[Pipeline, float | None]:
-    """The elements up to upright NV12 frames, and the seconds that they will give."""
+def decoding_of(source: Path) -> tuple[str, Path, int | None]:
+    """The elements up to upright NV12 frames, the file that they read, and a photo's length."""
     memory = "video/x-raw(memory:CUDAMemory)" if has_usable_gpu() else "video/x-raw"
     photo = open_photo(source)
     if photo is None:
         caps = f"{memory},format=NV12,width=[2,16384,2],height=[2,16384,2]"
-        return [["cudaurisrc", path_property("uri", source)], [caps]], video_seconds(source)
+        return f"cudaurisrc ! {caps}", source, None
 
     if not suits_the_source(source):
         # Kept, so that the printed launch line can be run again.
@@ -92,10 +98,8 @@ def decoding_of(source: Path) -> tuple[Pipeline, float | None]:
     scale = min(LONGEST_PHOTO_SIDE / max(photo.size), 1)
     width, height = (max(round(scale * side) // 2 * 2, 2) for side in photo.size)
     size = f"width={width},height={height},pixel-aspect-ratio=1/1"
-    return [
-        ["cudaurisrc", path_property("uri", source), f"duration={PHOTO_SECONDS}"],
-        [f"{memory},format=NV12,colorimetry=bt709,{size}"],
-    ], PHOTO_SECONDS
+    caps = f"{memory},format=NV12,colorimetry=bt709,{size}"
+    return f"cudaurisrc duration={PHOTO_SECONDS} ! {caps}", source, PHOTO_SECONDS * 10**9
 
 
 def suits_the_source(photo: Path) -> bool:
@@ -104,36 +108,38 @@ def suits_the_source(photo: Path) -> bool:
         return stored.format in ("JPEG", "MPO") or (stored.format == "PNG" and not is_turned)
 
 
-def encoder() -> list[str]:
-    if has_element("nvh264enc"):
+def encoder() -> str:
+    if gstreamer().has_element("nvh264enc"):
         print("Encoder: NVENC")
-        return ["nvh264enc"]
+        return "nvh264enc"
     if has_usable_gpu():
         print("Encoder: x264. This GPU has no NVENC, so each frame is downloaded for it.")
     else:
         print("Encoder: x264, as there is no NVENC")
-    return ["x264enc", "speed-preset=veryfast", "pass=qual", "quantizer=21", "bitrate=50000"]
+    return "x264enc speed-preset=veryfast pass=qual quantizer=21 bitrate=50000"
 
 
 class Report:
     """Prints the back end and the progress as results come, and the classes at the end."""
 
-    def __init__(self, seconds: float | None) -> None:
+    def __init__(self, length: Callable[[], int | None]) -> None:
         self.frames = 0
-        self.seconds = seconds
+        self.length = length  # in nanoseconds; a video tells it only once it plays
         self.confidences: dict[str, list[float]] = defaultdict(list)
         self.on_terminal = sys.stdout.isatty()
         self.next_update = 0.0
 
     def add(self, result: Result) -> None:
+        device, label, confidence = result["device"], result["label"], result["confidence"]
         if self.frames == 0:
-            print("Back end: " + ("CPU" if result.device == "cpu" else f"GPU ({result.device})"))
+            print("Back end: " + ("CPU" if device == "cpu" else f"GPU ({device})"))
         self.frames += 1
-        self.confidences[result.label].append(result.confidence)
+        self.confidences[label].append(confidence)
         if time.monotonic() >= self.next_update:
             self.next_update = time.monotonic() + (0.1 if self.on_terminal else 2)
-            done = f"{min(result.seconds / self.seconds, 1):4.0%} " if self.seconds else ""
-            line = f"{done}frame {self.frames}: {result.label} ({result.confidence:.0%})"
+            length = self.length()
+            done = f"{min(result['pts'] / length, 1):4.0%} " if length else ""
+            line = f"{done}frame {self.frames}: {label} ({confidence:.0%})"
             print(line, end="\x1b[K\r" if self.on_terminal else "\n", flush=True)
 
     def finish(self) -> None:

@@ -1,21 +1,17 @@
 """Reports what this machine has, and how to get what it lacks."""
 
 import ctypes
-import re
-import shutil
 import tempfile
 import warnings
 from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import torch
-
-from cudavision import functional
-from cudavision.card import Card, save_model
-from cudavision.errors import CudavisionError
-from cudavision.launch import inspect, path_property, run_pipeline
-from cudavision.plugins import REMEDY
+from cudavision.errors import CudavisionError, first_line
+from cudavision.pipeline import Pipeline, Result
+from cudavision.plugins import REMEDY, gstreamer
 
 LEAST_CUDA, LEAST_GENERATION, LEAST_GSTREAMER = 13000, (7, 5), (1, 24)
 # Attributes of a device, in cuda.h.
@@ -97,46 +93,64 @@ def check_gpus() -> Iterator[Finding]:
 
 
 def check_gstreamer(has_gpu: bool) -> Iterator[Finding]:
-    if not shutil.which("gst-inspect-1.0"):
-        yield Finding(
-            "FAILS", "GStreamer", "Its tools are not on the PATH. Install GStreamer 1.28."
-        )
+    try:
+        version = gstreamer().version().split()[1]
+    except CudavisionError as error:
+        yield Finding("FAILS", "GStreamer", str(error))
         return
-    version = re.findall(r"GStreamer ([\d.]+)", inspect("--version"))[0]
     if tuple(map(int, version.split("."))) >= LEAST_GSTREAMER:
         yield Finding("ok", "GStreamer", f"{version}.")
     else:
         yield Finding("FAILS", "GStreamer", f"{version} is too old. Install 1.24 or newer.")
-    installed = set(re.findall(r"^\S+: +([\w-]+):", inspect(), re.MULTILINE))
     for topic, names, remedy, is_vital in NEEDS + GPU_NEEDS * has_gpu:
-        if missing := [name for name in names.split() if name not in installed]:
+        if missing := [name for name in names.split() if not gstreamer().has_element(name)]:
             yield Finding(
                 "FAILS" if is_vital else "lacks", topic, f"No {', '.join(missing)}. {remedy}"
             )
         else:
             yield Finding("ok", topic, f"{', '.join(names.split())}.")
-    if "cudaclassify" in installed:
+    if gstreamer().has_element("cudaclassify") and not why_no_torch():
         yield check_libtorch(has_gpu)
 
 
+@cache
+def why_no_torch() -> str | None:
+    try:
+        import_module("torch")
+    except Exception as error:  # a broken installation raises errors of many kinds
+        return f"It cannot be imported ({first_line(error)}). Install PyTorch again."
+    return None
+
+
 def check_libtorch(has_gpu: bool) -> Finding:
-    """By a real pipeline, as only that shows which libtorch the element gets."""
-    devices: list[str] = []
+    """By a real pipeline, as only that shows whether the element can use it."""
+    import torch
+
+    from cudavision.card import Card, save_model
+
+    results: list[Result] = []
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         model = Path(folder, "model.pt")
         save_model(torch.jit.script(torch.nn.Flatten()), Card(input_width=1, input_height=1), model)
-        classify = ["cudaclassify", path_property("model", model)]
+        line = "videotestsrc num-buffers=1 ! cudaclassify ! fakesink"
         try:
-            pipeline = [["videotestsrc", "num-buffers=1"], classify, ["fakesink"]]
-            run_pipeline(pipeline, lambda result: devices.append(result.device), lambda _: None)
+            with Pipeline(line, {"cudaclassify": {"model": model}}) as pipeline:
+                pipeline.run(on_result=results.append)
         except CudavisionError as error:
             return Finding("FAILS", "libtorch", str(error))
-    if has_gpu and devices == ["cpu"]:
+    device = results[0]["device"]
+    if has_gpu and device == "cpu":
         return Finding("lacks", "libtorch", "Models run on the CPU. Build with a CUDA PyTorch.")
-    return Finding("ok", "libtorch", f"A model ran on {devices[0]}.")
+    return Finding("ok", "libtorch", f"A model ran on {device}.")
 
 
 def check_operations() -> Finding:
+    if problem := why_no_torch():
+        return Finding("FAILS", "PyTorch", problem)
+    import torch
+
+    from cudavision import functional
+
     device = "cuda" if torch.cuda.is_available() else "cpu"
     try:
         functional.gray(torch.zeros(3, 1, 1, device=device))

@@ -1,6 +1,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+OLD_CPP_LIBRARY = (
+    "PyTorch has loaded a C++ library that is older than the compiler's. Put the compiler's in "
+    "LD_PRELOAD; with conda, that is $CONDA_PREFIX/lib/libstdc++.so.6."
+)
+
 
 class CudavisionError(Exception):
     """A failure that the user can mend. Its text names the cause and the remedy."""

@@ -1,16 +1,16 @@
-"""Reads photos, and looks at videos."""
+"""Reads photos."""
 
 import os
-import re
-import subprocess
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from cudavision.errors import CudavisionError
-from cudavision.launch import in_english
+
+if TYPE_CHECKING:
+    import torch
 
 MOST_FRAME_SIDE = 16384
 # ImageOps.exif_transpose also writes the EXIF again, and fails on a tag that is mistyped.
@@ -54,8 +54,10 @@ def open_photo(path: Path) -> Image.Image | None:
     return (photo if turn is None else photo.transpose(turn)).convert("RGB")
 
 
-def read_picture(path: Path) -> torch.Tensor:
+def read_picture(path: Path) -> "torch.Tensor":
     """The same, as [3,H,W] of uint8. Training, predict and verify all read with this."""
+    import torch  # which the demo does without
+
     photo = open_photo(path)
     if photo is None:
         raise CudavisionError(f"{path} is not a picture, or is of a kind that Pillow cannot read.")
@@ -80,19 +82,3 @@ def pictures_in(folder: Path) -> list[Path]:
 
 def is_visible(name: str) -> bool:
     return not name.startswith(".") and name not in ("__MACOSX", "@eaDir")
-
-
-def video_seconds(path: Path) -> float | None:
-    """None if the file does not tell its length, or not within ten seconds."""
-    report = subprocess.run(
-        ["gst-discoverer-1.0", path.absolute().as_uri()],
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        env=in_english(),
-        check=False,
-    ).stdout
-    length = re.search(r"Duration: (\d+):(\d\d):([\d.]+)", report)
-    if length is None or length[2] == "99":  # how GStreamer prints an unknown time
-        return None
-    return int(length[1]) * 3600 + int(length[2]) * 60 + float(length[3])

@@ -9,19 +9,20 @@ product += shared_module(
   kwargs: installing['operations'],
 )
 
-python_binding_deps = [
-  python.dependency(include_type: 'system'),
-  dependency('pybind11', include_type: 'system'),
-]
-
-product += python.extension_module(
-  '_readers',
-  '../native/readers.cpp',
-  link_with: readers_lib,
-  dependencies: [python_binding_deps, readers_headers_dep],
-  override_options: light_optimization,
-  kwargs: installing['operations'],
-)
+bindings = {'readers': declare_dependency(link_with: readers_lib)}
+if get_option('gstreamer')
+  bindings += {'pipeline': gstreamer.as_system()}
+endif
+pybind11_dep = dependency('pybind11', include_type: 'system')
+foreach name, bound : bindings
+  product += python.extension_module(
+    f'_@name@',
+    f'../native/@name@.cpp',
+    dependencies: [bound, readers_headers_dep, pybind11_dep, python.dependency().as_system()],
+    override_options: light_optimization,
+    kwargs: installing['operations'],
+  )
+endforeach
 
 configure_file(
   output: 'built-against.json',

@@ -1,13 +1,17 @@
-"""Finds the GStreamer plugins that came with this package."""
+"""Starts GStreamer, with the plugins that came with this package."""
 
+import ctypes
 import os
-import re
+from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import torch
+from cudavision.errors import OLD_CPP_LIBRARY, CudavisionError
 
-from cudavision.errors import CudavisionError
-from cudavision.launch import inspect
+if TYPE_CHECKING:
+    from cudavision._pipeline import GStreamer
 
 # A wheel has them here. `meson install` links this to them if GStreamer would not find them.
 OWN_FOLDER = Path(__file__).with_name("gstreamer-1.0")
@@ -17,29 +21,39 @@ REMEDY = (
 )
 
 
-def put_first(variable: str, folder: Path) -> None:
-    others = [each for each in os.environ.get(variable, "").split(":") if each]
-    os.environ[variable] = ":".join(dict.fromkeys([str(folder), *others]))
-
-
-def use_own_plugins() -> None:
-    """For this process, if it has not started GStreamer yet, and for its children."""
+@cache
+def gstreamer() -> "GStreamer":
+    """Not on import, as a worker must not start CUDA before Ray has chosen its GPU."""
+    try:
+        from cudavision._pipeline import GStreamer
+    except ModuleNotFoundError as error:
+        raise CudavisionError(f"cudavision was built without GStreamer. {REMEDY}") from error
+    except ImportError as error:
+        remedy = OLD_CPP_LIBRARY if "libstdc++" in str(error) else REMEDY
+        raise CudavisionError(f"GStreamer does not load ({error}). {remedy}") from error
     if OWN_FOLDER.is_dir():
         # GStreamer reads only the first of these two that is set.
-        is_versioned = "GST_PLUGIN_PATH_1_0" in os.environ
-        put_first("GST_PLUGIN_PATH" + "_1_0" * is_versioned, OWN_FOLDER.resolve())
-        # A wheel's plugins look for libtorch beside the package, but torch may be elsewhere.
-        put_first("LD_LIBRARY_PATH", Path(torch.__file__).with_name("lib"))
+        variable = "GST_PLUGIN_PATH" + "_1_0" * ("GST_PLUGIN_PATH_1_0" in os.environ)
+        folders = [str(OWN_FOLDER.resolve()), *os.environ.get(variable, "").split(":")]
+        os.environ[variable] = ":".join(dict.fromkeys(filter(None, folders)))
+    return GStreamer()
+
+
+@cache
+def preload_libtorch() -> None:
+    """A wheel's plugins look for it beside the package, but torch may be installed elsewhere."""
+    if OWN_FOLDER.is_dir() and (torch := find_spec("torch")) and torch.origin:
+        with suppress(OSError):  # cudaclassify then says what is wrong
+            ctypes.CDLL(Path(torch.origin).with_name("lib") / "libtorch.so")
 
 
 def plugin_path() -> str:
     """As GST_PLUGIN_PATH takes it. It asks GStreamer, so they are known to load."""
     folders = []
     for plugin in ["cudavision", "cudaclassify"]:
-        file = re.search(r"^ +Filename +(.*)", inspect(plugin), re.MULTILINE)
-        if not file:
+        if not (file := gstreamer().plugin_file(plugin)):
             raise CudavisionError(why_missing(plugin))
-        folders.append(str(Path(file[1]).parent))
+        folders.append(str(Path(os.fsdecode(file)).parent))
     return ":".join(dict.fromkeys(folders))
 
 

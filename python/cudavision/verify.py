@@ -11,8 +11,8 @@ from PIL import Image
 
 from cudavision.classifier import Classifier, load_classifier
 from cudavision.errors import CudavisionError
-from cudavision.launch import Pipeline, Result, path_property, run_pipeline
 from cudavision.media import open_photo, pictures_in, read_picture
+from cudavision.pipeline import Pipeline, Properties, Result
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,17 +51,11 @@ def verify(model: Path, source: Path, options: Options) -> Comparison:
     backend = classifier.device.type
     with tempfile.TemporaryDirectory(prefix="cudavision-") as name:
         folder = Path(name)
-        frames = stage_frames(source, folder, options, backend)
+        frames, paths = stage_frames(source, folder, options, backend)
         dump = folder / "inputs.npy"
-        classify = [
-            "cudaclassify",
-            path_property("model", model),
-            path_property("dump-inputs", dump),
-            f"backend={backend}",
-            f"precision={'auto' if classifier.is_package else options.precision}",
-        ]
-        results: list[Result] = []
-        run_pipeline([*frames, classify, ["fakesink"]], results.append, warn)
+        precision = "auto" if classifier.is_package else options.precision
+        line = f"{frames} ! cudaclassify backend={backend} precision={precision} ! fakesink"
+        results = run(line, {**paths, "cudaclassify": {"model": model, "dump-inputs": dump}})
         # A decoder still gives out the frames that it holds when it is told to end.
         wanted = slice(options.frames)
         return compare(classifier, sorted(folder.glob("*.png"))[wanted], dump, results[wanted])
@@ -71,35 +65,31 @@ def warn(text: str) -> None:
     print(f"Warning: {text}", file=sys.stderr)
 
 
-def stage_frames(source: Path, folder: Path, options: Options, backend: str) -> Pipeline:
+def run(line: str, paths: Properties) -> list[Result]:
+    results: list[Result] = []
+    with Pipeline(line, paths) as pipeline:
+        pipeline.run(lambda element, text: warn(f"{element}: {text}"), results.append)
+    return results
+
+
+def stage_frames(
+    source: Path, folder: Path, options: Options, backend: str
+) -> tuple[str, Properties]:
     """Writes the frames in RGB for Python, and returns the elements that give them as video."""
-    numbered = path_property("location", Path(str(folder).replace("%", "%%"), "%08d.png"))
+    numbered = {"location": Path(str(folder).replace("%", "%%"), "%08d.png")}
     if source.is_dir() or open_photo(source):
         stage_pictures(pictures_in(source) if source.is_dir() else [source], folder, options.frames)
     else:
-        decoded = [
-            ["cudaurisrc", path_property("uri", source), f"backend={backend}"],
-            ["identity", f"eos-after={options.frames + 1}"],
-        ]
-        encoder = ["pngenc", "compression-level=1"]
-        staging = [
-            *decoded,
-            ["videoconvert"],
-            ["video/x-raw,format=RGB"],
-            encoder,
-            ["multifilesink", numbered],
-        ]
-        run_pipeline(staging, lambda _: None, warn)
+        decoded = f"cudaurisrc backend={backend} ! identity eos-after={options.frames + 1}"
+        paths = {"cudaurisrc": {"uri": source}}
+        encoded = "videoconvert ! video/x-raw,format=RGB ! pngenc compression-level=1"
+        run(f"{decoded} ! {encoded} ! multifilesink", paths | {"multifilesink": numbered})
         if options.format is None:
-            return decoded
+            return decoded, paths
     if not any(folder.iterdir()):
         raise CudavisionError(f"{source} holds no picture that can be read.")
-    return [
-        ["multifilesrc", numbered, "caps=image/png,framerate=30/1"],
-        ["pngdec"],
-        ["videoconvert"],
-        [f"video/x-raw,format={options.format or 'RGB'}"],
-    ]
+    pictures = "multifilesrc caps=image/png,framerate=30/1 ! pngdec ! videoconvert"
+    return f"{pictures} ! video/x-raw,format={options.format or 'RGB'}", {"multifilesrc": numbered}
 
 
 def stage_pictures(paths: Sequence[Path], folder: Path, most: int) -> None:
@@ -130,5 +120,7 @@ def compare(
             in_levels = 255 * by_channel * classifier.card.std
             comparison.largest_difference = max(comparison.largest_difference, *by_channel.tolist())
             comparison.largest_in_levels = max(comparison.largest_in_levels, *in_levels.tolist())
-            comparison.agreeing += int(classifier.confidences(inputs).argmax()) == result.class_id
+            comparison.agreeing += (
+                int(classifier.confidences(inputs).argmax()) == result["class-id"]
+            )
     return comparison

@@ -3,10 +3,10 @@
 import pytest
 
 from support.commands import gst_launch
-from support.fleets import Fleet, lines_in, needs_gi, needs_ray, two_nodes
+from support.fleets import Fleet, lines_in, needs_ray, two_nodes
 from support.rtsp import PASSWORD, Server, needs_server, wait_until
 
-pytestmark = [pytest.mark.torch, needs_gi, needs_ray]
+pytestmark = [pytest.mark.torch, needs_ray]
 FILTERS = "cudagaussian backend=cpu sigma=1"
 START_SECONDS = 300
 

@@ -13,11 +13,11 @@ import yaml
 
 from cudavision.cli import main
 from cudavision.fleet.results import open_results
-from support.fleets import Fleet, descendants, lines_in, needs_gi, needs_ray, workers_under
+from support.fleets import Fleet, descendants, lines_in, needs_ray, workers_under
 from support.machine import ROOT
 from support.rtsp import Server, free_port, needs_server, wait_until
 
-pytestmark = [pytest.mark.torch, needs_gi, needs_ray]
+pytestmark = [pytest.mark.torch, needs_ray]
 START_SECONDS = 300
 
 

@@ -10,9 +10,8 @@ import pytest
 from cudavision.errors import CudavisionError
 from cudavision.fleet import listing
 from cudavision.fleet.sources import file_name_of, read_sources
-from support.fleets import needs_gi
 
-pytestmark = [pytest.mark.torch, needs_gi]
+pytestmark = pytest.mark.torch
 
 DOOR = "rtsp://user:pa55@10.0.0.1:554/main"
 CLIP = "clips/día 1.mp4"

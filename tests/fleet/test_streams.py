@@ -9,11 +9,12 @@ import pytest
 from cudavision.errors import CudavisionError
 from cudavision.fleet.sources import Source
 from cudavision.fleet.streams import Recipe, Streams
+from cudavision.pipeline import END, ERROR, NULL, PLAYING
 from support.commands import gst_launch
-from support.fleets import lines_in, needs_gi
+from support.fleets import lines_in
 from support.rtsp import wait_until
 
-pytestmark = [pytest.mark.torch, needs_gi]
+pytestmark = pytest.mark.torch
 BACKENDS = ["cpu", pytest.param("cuda", marks=pytest.mark.real_gpu)]
 
 
@@ -46,16 +47,19 @@ def test_every_file_ends_and_every_frame_is_counted(backend, archive, model, tmp
 
 @pytest.mark.real_gpu
 def test_all_pipelines_have_one_cuda_context(model):
+    def makes_a_context(pipeline):
+        have_context = 1 << 30  # the message of an element that has made one
+        with pipeline:
+            assert pipeline.bin.set_state(PLAYING)
+            return (
+                pipeline.bin.pop_message(have_context | END | ERROR, 60 * 10**9)[0] == have_context
+            )
+
     with closing(Streams(Recipe(), model, None, "cuda")) as streams:
-        pipeline = streams.build("videotestsrc num-buffers=1", "cudagray")
-        assert streams.play(pipeline, "")
-        contexts = [
-            each.get_context("gst.cuda.context").get_structure().get_value("gst.cuda.context")
-            for each in (pipeline, streams.keeper)
-        ]
-        pipeline.set_state(streams.gst.State.NULL)
-    assert contexts[0] is not None
-    assert contexts[0] == contexts[1]
+        alone, shared = (streams.build("videotestsrc num-buffers=1", "cudagray") for _ in range(2))
+        streams.play(shared, "", lambda: True, NULL)  # which hands it the context, and no more
+        assert makes_a_context(alone)
+        assert not makes_a_context(shared)
 
 
 @pytest.mark.parametrize("share", [1, 0.5])

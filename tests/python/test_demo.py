@@ -9,8 +9,9 @@ import torch
 from PIL import Image
 
 from cudavision.card import Card
+from cudavision.cli import main
 from cudavision.demo import decoding_of
-from cudavision.launch import has_element
+from cudavision.plugins import gstreamer
 from support import models, reference
 from support.commands import cudavision, gst_launch
 from support.mp4 import mark_as_sideways
@@ -21,14 +22,25 @@ pytestmark = pytest.mark.torch
 AWKWARD_LABEL = 'röd, "red"; \\ ! pts=(x)1'
 
 
+def need_one_of(*elements):
+    if not any(map(gstreamer().has_element, elements)):
+        pytest.skip(f"GStreamer has no {' or '.join(elements)}")
+
+
 @pytest.fixture
-def demo(tmp_path):
+def demo(tmp_path, monkeypatch, capsys):
+    """Runs the command in this process, which has already loaded libtorch."""
+    need_one_of("x264enc", "nvh264enc")
     card = Card(labels=[AWKWARD_LABEL, "green", "blue"], **models.AS_IT_IS)
     model = models.save(models.MeanColor(), tmp_path / "colors.pt", card)
-    env = {"CUDAVISION_CACHE": str(tmp_path / "cache")}
-    return lambda *arguments: cudavision(
-        "demo", *arguments, "--model", model, env=env, cwd=tmp_path
-    )
+    monkeypatch.setenv("CUDAVISION_CACHE", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        words = ["demo", *map(str, arguments), "--model", str(model)]
+        return subprocess.CompletedProcess(words, main(words), *capsys.readouterr())
+
+    return run
 
 
 def read_video(path):
@@ -41,6 +53,7 @@ def read_video(path):
 
 
 def test_with_no_arguments_the_ball_crosses_a_cat(resnet, tmp_path):
+    need_one_of("x264enc", "nvh264enc")
     (tmp_path / "resnet18.a1_in1k.pt").symlink_to(resnet)
     ran = cudavision("demo", env={"CUDAVISION_CACHE": str(tmp_path)}, cwd=tmp_path)
     assert ran.returncode == 0, ran.stderr
@@ -61,6 +74,7 @@ def test_file_names_and_labels_stay_text_and_the_printed_line_runs(demo, tmp_pat
     Image.new("RGB", (65, 49), "red").save(tmp_path / f"{name}.png")
     ran = demo(tmp_path / f"{name}.png", tmp_path / f"{name}.mp4")
     assert ran.returncode == 0, ran.stderr
+    assert "  0% frame 1: " in ran.stdout
     assert f"150 {AWKWARD_LABEL} (" in ran.stdout
 
     (tmp_path / f"{name}.mp4").unlink()
@@ -71,16 +85,18 @@ def test_file_names_and_labels_stay_text_and_the_printed_line_runs(demo, tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("clip", "frames", "height"),
+    ("clip", "decoders", "frames", "height"),
     [
-        ("bear_vp9_161x121.webm", 30, 121),
-        ("skyline_h264_fullrange.mp4", 7, 720),
-        ("rooftops_h265_10bit.mov", 5, 720),
+        ("bear_vp9_161x121.webm", "vp9dec nvvp9dec", 30, 121),
+        ("skyline_h264_fullrange.mp4", "avdec_h264 nvh264dec", 7, 720),
+        ("rooftops_h265_10bit.mov", "avdec_h265 nvh265dec", 5, 720),
     ],
 )
-def test_real_clips(demo, data, clip, frames, height, tmp_path):
+def test_real_clips(demo, data, clip, decoders, frames, height, tmp_path):
+    need_one_of(*decoders.split())
     ran = demo(data / "clips" / clip, "out.mp4")
     assert ran.returncode == 0, ran.stderr
+    assert re.search(r"^ +\d+% frame 1: ", ran.stdout, re.MULTILINE)
     written, _ = read_video(tmp_path / "out.mp4")
     assert len(written) == frames
     assert min(written[0].shape[:2]) == pytest.approx(height, abs=1)
@@ -88,6 +104,8 @@ def test_real_clips(demo, data, clip, frames, height, tmp_path):
 
 
 def test_a_video_that_is_stored_sideways(demo, tmp_path):
+    need_one_of("x264enc")
+    need_one_of("avdec_h264", "nvh264dec")
     made = gst_launch(
         "videotestsrc num-buffers=5 ! video/x-raw,format=NV12,width=320,height=192 ! x264enc "
         "! mp4mux ! filesink location=in.mp4",
@@ -139,8 +157,8 @@ def test_the_input_is_never_the_output(demo, tmp_path):
     ids=["cmyk", "grey", "16-bit", "transparent", "palette"],
 )
 def test_photos_as_editors_save_them(photo, name, color, tmp_path, monkeypatch):
-    if photo.mode == "CMYK" and not has_element("avdec_mjpeg"):
-        pytest.skip("CMYK needs gst-libav")
+    if photo.mode == "CMYK":
+        need_one_of("avdec_mjpeg")
     monkeypatch.setenv("CUDAVISION_CACHE", str(tmp_path))
     photo.save(tmp_path / name)
     frame = first_frame_of(tmp_path / name)
@@ -149,13 +167,14 @@ def test_photos_as_editors_save_them(photo, name, color, tmp_path, monkeypatch):
 
 
 def first_frame_of(photo):
-    line = " ! ".join(map(" ".join, decoding_of(photo)[0]))
+    line, file, _ = decoding_of(photo)
+    line = line.replace("cudaurisrc", f"cudaurisrc uri={file}")
     with Pipeline(f"{line} ! {app_sink(holds=1)}") as pipeline:
         return replace(pipeline.pull(), limited=True, matrix="bt709")
 
 
 def test_nvcodec_on_a_gpu_that_is_too_old_does_not_make_it_ask_for_cuda(tmp_path, monkeypatch):
-    monkeypatch.setattr("cudavision.demo.has_element", lambda _: True)
+    monkeypatch.setattr("cudavision._pipeline.GStreamer.has_element", lambda *_: True)
     Image.new("RGB", (8, 6)).save(tmp_path / "a.png")
     assert (first_frame_of(tmp_path / "a.png").memory == "cuda") == has_gpu()
 

@@ -1,16 +1,15 @@
 import re
 import shlex
+import sys
 
 import pytest
 
-from cudavision import crossings
 from cudavision.cli import main
-from cudavision.crossings import try_line
-from support.commands import cudavision
+from support.commands import cudavision, run
 from support.machine import WITH_STAND_IN, WITHOUT_GPU
 from support.pipelines import CUDA_CAPS, has_gpu
 
-SOURCE = "videotestsrc is-live=true ! video/x-raw,format=NV12"
+SOURCE = "videotestsrc is-live=true ! video/x-raw,format=NV12,width=160,height=128,framerate=10/1"
 
 
 @pytest.mark.torch
@@ -37,7 +36,7 @@ def test_missing_plugins_get_their_remedy(tmp_path):
         ("cudagaussian ! cudasobel ! fakesink", []),
         (
             "cudagaussian name=a ! video/x-raw ! videoflip ! cudasobel ! cudagray name=b "
-            "! tee name=t ! queue ! x264enc tune=zerolatency ! fakesink t. ! queue ! fakesink",
+            "! tee name=t ! queue ! jpegenc ! fakesink t. ! queue ! fakesink",
             ["a ! capsfilter1", "b ! t"],
         ),
         (
@@ -45,21 +44,17 @@ def test_missing_plugins_get_their_remedy(tmp_path):
             f"! {CUDA_CAPS} ! fakesink",
             ["inside box"],
         ),
+        (f"cudagray name=a ! {CUDA_CAPS} ! filesink name=b location=x", ["capsfilter1 ! b"]),
     ],
 )
-@pytest.mark.parametrize("loses_notices", [False, True])
-def test_it_names_each_link_where_frames_leave_the_gpu(
-    line, links, loses_notices, monkeypatch, tmp_path
-):
-    if loses_notices:  # as gst-launch-1.0 -v does now and then; here all but the source's
-        only_source = crossings.CAPS.pattern.replace("([^/]+)", "(videotestsrc0)")
-        monkeypatch.setattr(crossings, "CAPS", re.compile(only_source, re.MULTILINE))
-    if not has_gpu():
-        monkeypatch.setenv("LD_PRELOAD", WITH_STAND_IN["LD_PRELOAD"])
-        monkeypatch.setenv("GST_REGISTRY", str(tmp_path.parent / "stand-in-registry"))
-    trial = try_line([f"gst-launch-1.0 -e {SOURCE} ! {line}"])
-    assert any(map(trial.is_on_gpu, trial.caps))
-    assert sorted(trial.crossings(has_gpu=True)) == links
+def test_it_names_each_link_where_frames_leave_the_gpu(line, links, tmp_path):
+    stand_in = WITH_STAND_IN | {"GST_REGISTRY": str(tmp_path.parent / "stand-in-registry")}
+    # The command would not take the stand-in for a usable GPU.
+    script = "import sys, cudavision.crossings as c; c.report_crossings(sys.argv[1:], has_gpu=True)"
+    line = f"gst-launch-1.0 -e {SOURCE} ! {line}"
+    ran = run(sys.executable, "-c", script, line, env={} if has_gpu() else stand_in)
+    expected = [f"Frames leave the GPU at: {link}" for link in links]
+    assert ran.stdout.splitlines() == (expected or ["No frame leaves the GPU."]), ran.stderr
 
 
 @pytest.mark.parametrize(
@@ -84,6 +79,16 @@ def test_a_trial_replaces_no_file(end, tmp_path, capsys, monkeypatch):
     assert {path: path.read_text() for path in tmp_path.iterdir()} == dict.fromkeys(kept, "old")
 
 
-def test_a_line_that_does_not_run(capsys):
-    assert main(["doctor", "videotestsrc ! cudablur ! fakesink"]) == 1
-    assert 'no element "cudablur"' in capsys.readouterr().err
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("videotestsrc ! cudablur ! fakesink", 'erroneous pipeline: no element "cudablur"'),
+        ("videotestsrc ! identity error-after=2 ! fakesink", "does not run: Failed after"),
+        ("videotestsrc", "does not run: Internal data stream error"),
+        ("appsrc ! fakesink", "No frame came"),
+    ],
+)
+def test_a_line_that_does_not_run(line, cause, capsys, monkeypatch):
+    monkeypatch.setattr("cudavision.crossings.PATIENCE", 1 if "appsrc" in line else 30)
+    assert main(["doctor", line]) == 1
+    assert cause in capsys.readouterr().err

@@ -13,7 +13,6 @@ import pytest
 
 from cudavision.fleet.cluster import LOOPBACK, import_ray, without_dashboard_process
 
-needs_gi = pytest.mark.skipif(not find_spec("gi"), reason="PyGObject is not installed")
 needs_ray = pytest.mark.skipif(not find_spec("ray"), reason="Ray is not installed")
 # No token is made in the home folder, and no process is started ahead of need.
 RAY_SETTINGS = {"RAY_AUTH_MODE": "disabled", "RAY_enable_worker_prestart": "0"}

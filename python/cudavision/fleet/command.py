@@ -15,6 +15,7 @@ from cudavision.fleet.results import open_results
 from cudavision.fleet.sources import read_sources
 from cudavision.fleet.streams import Recipe
 from cudavision.fleet.worker import Job, ShippedFile
+from cudavision.plugins import plugin_path
 
 # Enough to fill a GPU's batches. A CPU is busy with few.
 FILES_AT_ONCE = {"cuda": 32, "cpu": 4}
@@ -72,6 +73,7 @@ def run_fleet(options: Options, recipe: Recipe) -> None:
         raise CudavisionError(
             "--metrics-port is for a local Ray. A cluster's nodes have their own."
         )
+    plugin_path()  # if they are missing, this says so before Ray starts
     sources = read_sources(options.sources)
     model = ship(options.model)
     labels = ship(options.labels) if options.labels else None

@@ -4,14 +4,18 @@ No frame or result passes through Python, and nothing here knows of Ray.
 """
 
 import threading
+import time
 from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cudavision.errors import CudavisionError
-from cudavision.fleet.gstreamer import load_gstreamer
 from cudavision.fleet.sources import Source
+from cudavision.pipeline import PAUSED, PLAYING, Pipeline, PipelineError
+from cudavision.plugins import plugin_path
 
 COUNTERS = ("frames", "drops", "reconnects")
 # With async=false, a pipeline that has a decodebin sometimes never posts its end.
@@ -50,28 +54,23 @@ class Streams:
     """Any thread may call any method."""
 
     def __init__(self, recipe: Recipe, model: Path, labels: Path | None, backend: str) -> None:
-        self.gst = load_gstreamer()
+        plugin_path()  # which says so if this node lacks the plugins
         self.recipe, self.model, self.labels, self.backend = recipe, model, labels, backend
         self.lock = threading.Lock()
-        self.running: dict[Any, tuple[Source, Counter[str]]] = {}
+        self.running: dict[Pipeline, tuple[Source, Counter[str]]] = {}
         self.activity = Activity()
         self.is_stopped = False
-        self.context = None
         self.keepers_warnings: set[str] = set()
         # It gets no frame. It keeps the model loaded, and makes the context.
         self.keeper = self.build("appsrc", recipe.filters)
-        is_failure = (
-            self.keeper.set_state(self.gst.State.PAUSED) == self.gst.StateChangeReturn.FAILURE
-        )
         try:
-            self.follow(self.keeper, "", seconds=0, has_failed=is_failure)
+            self.play(self.keeper, "", lambda: True, PAUSED)
         except CudavisionError:
-            self.keeper.set_state(self.gst.State.NULL)
+            self.keeper.close()
             raise
         self.keepers_warnings = set(self.activity.warnings)
-        self.context = self.keeper.get_context("gst.cuda.context")
 
-    def build(self, source: str, filters: str, report: str = "") -> Any:
+    def build(self, source: str, filters: str, report: str = "") -> Pipeline:
         recipe = self.recipe
         classify = (
             f"cudaclassify name=classify top-k={recipe.top_k} threshold={recipe.threshold} "
@@ -79,74 +78,58 @@ class Streams:
         )
         parts = [source, filters.strip(" !\n"), classify, report, SINK]
         try:
-            pipeline = self.gst.parse_launch(" ! ".join(filter(None, parts)))
-        except RuntimeError as error:  # GLib.Error is one
-            cause = getattr(error, "message", error)
-            raise CudavisionError(f"--filters does not make a pipeline: {cause}.") from error
-        classifier = pipeline.get_by_name("classify")
-        classifier.props.model = str(self.model)
-        classifier.props.labels = str(self.labels or "")
-        for element in pipeline.children:
-            if element.find_property("backend"):
-                self.gst.util_set_object_arg(element, "backend", self.backend)
-        if self.context:
-            pipeline.set_context(self.context)
+            pipeline = Pipeline(" ! ".join(filter(None, parts)))
+        except PipelineError as error:
+            raise CudavisionError(f"--filters does not make a pipeline: {error.text}.") from error
+        pipeline.set("classify", {"model": self.model, "labels": self.labels or ""})
+        for element in pipeline.bin.children():
+            with suppress(KeyError):
+                element.set("backend", self.backend)
         return pipeline
 
-    def follow(
-        self, pipeline: Any, name: str, seconds: int | None = None, has_failed: bool = False
+    def play(
+        self, pipeline: Pipeline, name: str, until: Callable[[], bool], state: int = PLAYING
     ) -> bool:
-        """Returns whether it came to its end. The bus drops all other messages by itself."""
-        kinds = self.gst.MessageType
-        wanted = kinds.EOS | kinds.ERROR | kinds.WARNING | kinds.APPLICATION
-        patience = self.gst.CLOCK_TIME_NONE if seconds is None else seconds * self.gst.SECOND
-        while message := pipeline.get_bus().timed_pop_filtered(
-            0 if has_failed else patience, wanted
-        ):
-            if message.type == kinds.ERROR:
-                raise CudavisionError(message.parse_error()[0].message)
-            if message.type != kinds.WARNING:
-                return bool(message.type == kinds.EOS)
-            text = message.parse_warning()[0].message
+        """Returns whether it came to its end."""
+
+        def warn(_element: str, text: str) -> None:
             # Every stream would repeat what the keeper has said of the model.
             if text not in self.keepers_warnings:
                 with self.lock:
                     self.activity.warnings.append(text if name in text else f"{name}: {text}")
-        if has_failed:
-            raise CudavisionError("Its pipeline does not start.")
-        return False
 
-    def play(self, pipeline: Any, name: str, seconds: int | None = None) -> bool:
-        change = pipeline.set_state(self.gst.State.PLAYING)
-        return self.follow(pipeline, name, seconds, change == self.gst.StateChangeReturn.FAILURE)
+        self.keeper.bin.share_cuda_context(pipeline.bin)
+        try:
+            return pipeline.run(warn, until=until, state=state)
+        except PipelineError as error:
+            raise CudavisionError(error.text) from error
 
     def run(self, source: Source, location: Path) -> None:
         """Appends the source's results to `location`. It returns only if it came to its end."""
         events = f"emit={self.recipe.emit} min-duration={self.recipe.min_duration}"
         report = f"cudareport name=report {events}"
         pipeline = self.build("cudaurisrc name=source", self.recipe.filters, report)
-        # Set afterwards, so that none of this is read as launch syntax.
-        pipeline.get_by_name("source").props.uri = source.uri
-        pipeline.get_by_name("classify").props.stream_id = source.stream_id
-        pipeline.get_by_name("report").props.location = str(location)
+        pipeline.set("source", {"uri": source.uri})
+        pipeline.set("classify", {"stream-id": source.stream_id})
+        pipeline.set("report", {"location": location})
         with self.lock:
             self.running[pipeline] = source, Counter()
         try:
-            if self.is_stopped or not self.play(pipeline, source.stream_id):
+            if self.is_stopped or not self.play(
+                pipeline, source.stream_id, lambda: self.is_stopped
+            ):
                 raise CudavisionError("It was stopped.")
             self.warn_if_cut_short(pipeline, source)
         finally:
             with self.lock:
                 self.count(pipeline)
                 del self.running[pipeline]
-            pipeline.set_state(self.gst.State.NULL)
+            pipeline.close()
 
-    def warn_if_cut_short(self, pipeline: Any, source: Source) -> None:
+    def warn_if_cut_short(self, pipeline: Pipeline, source: Source) -> None:
         """It is no failure, as the length that a file states may be that of its sound."""
-        in_time = self.gst.Format.TIME
-        has_length, length = pipeline.query_duration(in_time)
-        has_end, end = pipeline.query_position(in_time)
-        if has_length and has_end and end < 0.9 * length - self.gst.SECOND:
+        length, end = pipeline.bin.duration(), pipeline.bin.position()
+        if length is not None and end is not None and end < 0.9 * length - 1e9:
             problem = f"Its video ends after {end / 1e9:.1f} of {length / 1e9:.1f} s."
             remedy = f"If it is cut off, mend it and delete {source.file_name}."
             with self.lock:
@@ -154,20 +137,17 @@ class Streams:
 
     def is_sound(self) -> bool:
         """After some CUDA errors, nothing works again in that process."""
-        pipeline = self.build("videotestsrc num-buffers=1", "")
-        try:
-            return self.play(pipeline, "", CHECK_SECONDS)
-        except CudavisionError:
-            return False
-        finally:
-            pipeline.set_state(self.gst.State.NULL)
+        deadline = time.monotonic() + CHECK_SECONDS
+        with self.build("videotestsrc num-buffers=1", "") as pipeline, suppress(CudavisionError):
+            return self.play(pipeline, "", lambda: time.monotonic() > deadline)
+        return False
 
-    def count(self, pipeline: Any) -> None:
+    def count(self, pipeline: Pipeline) -> None:
         source, counted = self.running[pipeline]
-        stats = pipeline.get_by_name("classify").props.stats
-        new = Counter({name: stats.get_uint64(name)[1] for name in COUNTERS}) - counted
+        stats = pipeline.elements["classify"].stats()
+        new = Counter({name: stats[name] for name in COUNTERS}) - counted
         counted += new
-        self.activity.counts.append(Count(source, new, stats.get_uint64("latency")[1] / 1e9))
+        self.activity.counts.append(Count(source, new, stats["latency"] / 1e9))
 
     def take_activity(self) -> Activity:
         with self.lock:
@@ -178,12 +158,8 @@ class Streams:
 
     def stop(self) -> None:
         """Ends every `run`, now and later."""
-        with self.lock:
-            self.is_stopped = True
-            for pipeline in self.running:
-                order = self.gst.Structure.new_empty("stop")
-                pipeline.post_message(self.gst.Message.new_application(None, order))
+        self.is_stopped = True
 
     def close(self) -> None:
         self.stop()
-        self.keeper.set_state(self.gst.State.NULL)
+        self.keeper.close()

@@ -1,0 +1,84 @@
+"""The one way in which Python runs a GStreamer pipeline."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from cudavision.errors import CudavisionError
+from cudavision.plugins import gstreamer, preload_libtorch
+
+# The values of GstState and GstMessageType.
+NULL, PAUSED, PLAYING = 1, 3, 4
+END, ERROR, WARNING, ELEMENT = 1, 2, 4, 1 << 15
+# Python acts on Ctrl-C only between two waits.
+WAIT_NANOSECONDS = 200_000_000
+# The origin of an error in the line itself, in gst-launch-1.0's words.
+PARSER = "erroneous pipeline"
+
+# By an element's name or kind. Paths and users' text go here, where they are not launch syntax.
+Properties = Mapping[str, Mapping[str, str | Path]]
+# The fields of a message of cudaclassify.
+Result = dict[str, Any]
+
+
+class PipelineError(CudavisionError):
+    def __init__(self, origin: str, text: str) -> None:
+        super().__init__(f"{origin}: {text}")
+        self.origin, self.text = origin, text
+
+
+class Pipeline:
+    def __init__(self, line: str, properties: Properties | None = None) -> None:
+        try:
+            self.bin = gstreamer().parse(os.fsencode(line))
+        except ValueError as error:
+            raise PipelineError(PARSER, str(error)) from error
+        children = self.bin.children()
+        self.elements = {key: each for each in children for key in (each.kind(), each.name())}
+        if "cudaclassify" in line:
+            preload_libtorch()
+        for element, values in (properties or {}).items():
+            self.set(element, values)
+
+    def set(self, element: str, values: Mapping[str, str | Path]) -> None:
+        for name, value in values.items():
+            text = os.fsencode(value.absolute()) if isinstance(value, Path) else value
+            self.elements[element].set(name, text)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.bin.set_state(NULL)
+
+    def run(
+        self,
+        on_warning: Callable[[str, str], None] = lambda element, text: None,
+        on_result: Callable[[Result], None] | None = None,
+        until: Callable[[], bool] = lambda: False,
+        state: int = PLAYING,
+    ) -> bool:
+        """Returns whether the stream ended before `until` said to stop following it."""
+        kinds = END | ERROR | WARNING | (ELEMENT if on_result else 0)
+        has_started = self.bin.set_state(state)
+        while True:
+            is_over = not has_started or until()
+            while message := self.bin.pop_message(kinds, 0 if is_over else WAIT_NANOSECONDS):
+                kind, element, fields = message
+                if kind == END:
+                    return True
+                if kind == ERROR:
+                    raise PipelineError(element, fields["gerror"])
+                if kind == WARNING:
+                    on_warning(element, fields["gerror"])
+                elif on_result and "class-id" in fields:
+                    on_result(fields)
+                is_over = is_over or until()
+            if not has_started:
+                raise PipelineError(self.bin.name(), "Its pipeline does not start.")
+            if is_over:
+                return False

@@ -1,0 +1,172 @@
+// The little of GStreamer's API that cudavision/pipeline.py needs. _pipeline.pyi describes it.
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "common/handles.h"
+
+namespace cudavision {
+namespace {
+
+namespace py = pybind11;
+using Element = ObjectRef<GstElement>;
+
+// Whoever has one has initialised GStreamer.
+struct GStreamer {
+  GStreamer() { gst_init(nullptr, nullptr); }
+
+  static std::string version() { return OwnedString(gst_version_string()).get(); }
+
+  static bool has_element(const char* kind) {
+    return ObjectRef<GstElementFactory>(gst_element_factory_find(kind)) != nullptr;
+  }
+
+  static py::bytes plugin_file(const char* name) {
+    const ObjectRef<GstPlugin> plugin(gst_plugin_load_by_name(name));
+    return plugin ? gst_plugin_get_filename(plugin.get()) : "";
+  }
+
+  static Element parse(const std::string& line) {
+    GError* error = nullptr;
+    GstElement* top =
+        gst_parse_launch_full(line.c_str(), nullptr, GST_PARSE_FLAG_FATAL_ERRORS, &error);
+    if (const std::unique_ptr<GError, Releaser<g_error_free>> owned(error); top == nullptr) {
+      throw py::value_error(owned ? valid_utf8(owned->message).get() : "it is empty");
+    }
+    if (!GST_IS_PIPELINE(top)) {  // a lone element has no bus
+      GstElement* lone = std::exchange(top, gst_pipeline_new(nullptr));
+      gst_bin_add(GST_BIN(top), lone);
+    }
+    return Element(GST_ELEMENT(gst_object_ref_sink(top)));
+  }
+};
+
+std::string text_of(const char* text) { return text != nullptr ? valid_utf8(text).get() : ""; }
+
+py::dict fields_of(const GstStructure* structure) {
+  py::dict fields;
+  for (int index = 0; structure != nullptr && index < gst_structure_n_fields(structure); ++index) {
+    const char* name = gst_structure_nth_field_name(structure, index);
+    if (const GValue* value = gst_structure_get_value(structure, name); G_VALUE_HOLDS_INT(value)) {
+      fields[name] = g_value_get_int(value);
+    } else if (G_VALUE_HOLDS_UINT64(value)) {
+      fields[name] = g_value_get_uint64(value);
+    } else if (G_VALUE_HOLDS_DOUBLE(value)) {
+      fields[name] = g_value_get_double(value);
+    } else if (G_VALUE_HOLDS_STRING(value)) {
+      fields[name] = text_of(g_value_get_string(value));
+    } else if (G_VALUE_HOLDS(value, G_TYPE_ERROR)) {
+      fields[name] = text_of(static_cast<GError*>(g_value_get_boxed(value))->message);
+    }
+  }
+  return fields;
+}
+
+// A running element's pads and children come and go.
+template <class T>
+std::vector<ObjectRef<T>> copy_of(GList* const& list, GstElement* owner) {
+  std::vector<ObjectRef<T>> copy;
+  GST_OBJECT_LOCK(owner);
+  for (const GList* item = list; item != nullptr; item = item->next) {
+    copy.push_back(share_object(static_cast<T*>(item->data)));
+  }
+  GST_OBJECT_UNLOCK(owner);
+  return copy;
+}
+
+std::vector<Element> children_of(GstElement* bin) {
+  return GST_IS_BIN(bin) ? copy_of<GstElement>(GST_BIN(bin)->children, bin)
+                         : std::vector<Element>();
+}
+
+template <GList* GstElement::* kPads>
+py::list links_of(GstElement* element) {
+  py::list links;
+  for (const auto& pad : copy_of<GstPad>(element->*kPads, element)) {
+    const MiniRef<GstCaps> caps(gst_pad_get_current_caps(pad.get()));
+    const OwnedString text(caps ? gst_caps_to_string(caps.get()) : nullptr);
+    const ObjectRef<GstPad> peer(gst_pad_get_peer(pad.get()));
+    Element other(peer ? gst_pad_get_parent_element(peer.get()) : nullptr);
+    links.append(py::make_tuple(std::move(other), text_of(text.get())));
+  }
+  return links;
+}
+
+std::string kind_of(GstElement* element) {
+  GstElementFactory* factory = gst_element_get_factory(element);
+  return factory != nullptr ? GST_OBJECT_NAME(factory) : "";
+}
+
+void set_property(GstElement* element, const char* name, const std::string& text) {
+  const GParamSpec* spec = g_object_class_find_property(G_OBJECT_GET_CLASS(element), name);
+  if (spec == nullptr) {
+    throw py::key_error(name);
+  }
+  // GStreamer's own reader would take the quotes off a string, and refuse one that is not UTF-8.
+  if (spec->value_type == G_TYPE_STRING) {
+    g_object_set(element, name, text.c_str(), nullptr);
+  } else {
+    gst_util_set_object_arg(G_OBJECT(element), name, text.c_str());
+  }
+}
+
+py::dict stats_of(GstElement* element) {
+  GstStructure* stats = nullptr;
+  g_object_get(element, "stats", &stats, nullptr);
+  return fields_of(OwnedStructure(stats).get());
+}
+
+bool set_state(GstElement* element, int state) {
+  return gst_element_set_state(element, static_cast<GstState>(state)) != GST_STATE_CHANGE_FAILURE;
+}
+
+py::object pop_message(GstElement* pipeline, int kinds, GstClockTime nanoseconds) {
+  const MiniRef<GstMessage> message([&] {
+    const py::gil_scoped_release release;
+    return gst_bus_timed_pop_filtered(pipeline->bus, nanoseconds, GstMessageType(kinds));
+  }());
+  if (!message) {
+    return py::none();
+  }
+  return py::make_tuple(static_cast<int>(message->type),
+                        text_of(GST_MESSAGE_SRC_NAME(message.get())),
+                        fields_of(gst_message_get_structure(message.get())));
+}
+
+template <auto kQuery>
+std::optional<gint64> query_time(GstElement* element) {
+  gint64 time = -1;
+  return kQuery(element, GST_FORMAT_TIME, &time) && time >= 0 ? std::optional(time) : std::nullopt;
+}
+
+void share_cuda_context(GstElement* from, GstElement* to) {
+  if (const MiniRef<GstContext> context{gst_element_get_context(from, "gst.cuda.context")}) {
+    gst_element_set_context(to, context.get());
+  }
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_pipeline, module) {
+  const py::call_guard<py::gil_scoped_release> blocks;
+  py::class_<GStreamer>(module, "GStreamer")
+      .def(py::init())
+      .def_static("version", GStreamer::version)
+      .def_static("has_element", GStreamer::has_element)
+      .def_static("plugin_file", GStreamer::plugin_file)
+      .def_static("parse", GStreamer::parse, blocks);
+  py::class_<GstElement, Element>(module, "Element")
+      .def("name", [](GstElement* element) { return text_of(GST_OBJECT_NAME(element)); })
+      .def("kind", kind_of)
+      .def("children", children_of)
+      .def("inputs", links_of<&GstElement::sinkpads>)
+      .def("outputs", links_of<&GstElement::srcpads>)
+      .def("set", set_property)
+      .def("stats", stats_of)
+      .def("set_state", set_state, blocks)
+      .def("pop_message", pop_message)
+      .def("position", query_time<gst_element_query_position>, blocks)
+      .def("duration", query_time<gst_element_query_duration>, blocks)
+      .def("share_cuda_context", share_cuda_context);
+}
+
+}  // namespace cudavision
