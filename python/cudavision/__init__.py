@@ -1,12 +1,23 @@
-"""cudavision's kernels as PyTorch operations. Importing it registers torch.ops.cudavision."""
+"""cudavision's kernels as PyTorch operations.
+
+Importing both it and torch, in either order, registers torch.ops.cudavision. Nothing here imports
+torch, which takes seconds and which several commands do not need.
+"""
 
 import pkgutil
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+import wrapt
 
 # In a checkout, the compiled part of the package is in the build folder.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
-from cudavision.functional import clahe, gaussian, gray, histeq, mask, remap, sobel, zoom_ball
-from cudavision.model_input import ModelInput
+if TYPE_CHECKING:
+    from cudavision.functional import clahe, gaussian, gray, histeq, mask, remap, sobel, zoom_ball
+    from cudavision.model_input import ModelInput
 
 __all__ = [
     "ModelInput",
@@ -19,3 +30,25 @@ __all__ = [
     "sobel",
     "zoom_ball",
 ]
+
+
+def __getattr__(name: str) -> object:
+    if name in __all__:
+        home = "model_input" if name == "ModelInput" else "functional"
+        return globals().setdefault(name, getattr(import_module(f"{__name__}.{home}"), name))
+    if name.isidentifier() and not name.startswith("_") and find_spec(f"{__name__}.{name}"):
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+def _register_operations(_torch: object) -> None:
+    # If this module is what imports torch, it is only half made, and ops.py needs all of it.
+    sys.modules.pop("cudavision.gradients", None)
+    import_module("cudavision.ops")
+
+
+wrapt.register_post_import_hook(_register_operations, "torch")
