@@ -12,8 +12,17 @@ from typing import TYPE_CHECKING
 
 import wrapt
 
+from cudavision.errors import OLD_CPP_LIBRARY
+
 # In a checkout, the compiled part of the package is in the build folder.
 __path__ = pkgutil.extend_path(__path__, __name__)
+
+try:  # before NumPy, PyTorch or Ray can load the system's C++ library, which may be too old
+    import_module("cudavision._readers")
+except ImportError as error:
+    if "libstdc++" in str(error):
+        error.add_note(OLD_CPP_LIBRARY)
+    raise
 
 if TYPE_CHECKING:
     from cudavision.functional import clahe, gaussian, gray, histeq, mask, remap, sobel, zoom_ball

@@ -18,7 +18,7 @@ from cudavision.option_types import (
     three_numbers,
     within,
 )
-from cudavision.plugins import gstreamer, plugin_path
+from cudavision.plugins import plugin_path
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -202,8 +202,8 @@ def add_fleet_options(fleet: argparse.ArgumentParser) -> None:
 
 
 def run_fleet(arguments: argparse.Namespace) -> None:
-    if not all(map(find_spec, ["ray", "charset_normalizer"])):
-        raise CudavisionError("fleet needs Ray: pip install 'ray[default]' charset-normalizer")
+    if not all(map(find_spec, ["ray", "bs4"])):
+        raise CudavisionError("fleet needs Ray: pip install 'ray[default]' beautifulsoup4")
     from cudavision.fleet import command
     from cudavision.fleet.streams import Recipe
 
@@ -242,9 +242,6 @@ def main(words: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="surrogateescape")  # a file's name need not be UTF-8
     try:
-        if arguments.command in ("demo", "verify", "fleet"):
-            # Before NumPy, PyTorch or Ray can load the system's C++ library, which may be too old.
-            gstreamer()
         arguments.run(arguments)
     except (CudavisionError, OSError) as error:
         print(f"cudavision: {error}", file=sys.stderr)

@@ -11,14 +11,10 @@ from torch import Tensor
 import cudavision
 from cudavision import gradients
 from cudavision._readers import DEFAULTS
-from cudavision.errors import CudavisionError
+from cudavision.errors import OLD_CPP_LIBRARY, CudavisionError
 
 KERNELS_FILE = "cudavision-ops.so"
 BUILD_FILE = "built-against.json"
-OLD_CPP_LIBRARY = (
-    "PyTorch has loaded a C++ library that is older than the compiler's. Put the compiler's in "
-    "LD_PRELOAD; with conda, that is $CONDA_PREFIX/lib/libstdc++.so.6."
-)
 
 
 def options(filter: str, *names: str) -> str:

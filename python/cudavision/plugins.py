@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cudavision.errors import OLD_CPP_LIBRARY, CudavisionError
+from cudavision.errors import CudavisionError
 
 if TYPE_CHECKING:
     from cudavision._pipeline import GStreamer
@@ -29,8 +29,7 @@ def gstreamer() -> "GStreamer":
     except ModuleNotFoundError as error:
         raise CudavisionError(f"cudavision was built without GStreamer. {REMEDY}") from error
     except ImportError as error:
-        remedy = OLD_CPP_LIBRARY if "libstdc++" in str(error) else REMEDY
-        raise CudavisionError(f"GStreamer does not load ({error}). {remedy}") from error
+        raise CudavisionError(f"GStreamer does not load ({error}). {REMEDY}") from error
     if OWN_FOLDER.is_dir():
         # GStreamer reads only the first of these two that is set.
         variable = "GST_PLUGIN_PATH" + "_1_0" * ("GST_PLUGIN_PATH_1_0" in os.environ)

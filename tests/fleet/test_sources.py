@@ -3,6 +3,7 @@
 import csv
 import io
 import random
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,10 @@ from cudavision.errors import CudavisionError
 from cudavision.fleet import listing
 from cudavision.fleet.sources import file_name_of, read_sources
 
-pytestmark = pytest.mark.torch
+pytestmark = [
+    pytest.mark.torch,
+    pytest.mark.skipif(not find_spec("bs4"), reason="beautifulsoup4 is not installed"),
+]
 
 DOOR = "rtsp://user:pa55@10.0.0.1:554/main"
 CLIP = "clips/día 1.mp4"

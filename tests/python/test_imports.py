@@ -66,6 +66,12 @@ def test_names_and_submodules_load_on_first_use():
     )
 
 
+def test_a_cpp_library_that_is_too_old_gets_its_remedy(tmp_path):
+    error = "ImportError('libstdc++.so.6: version GLIBCXX_3.4.32 not found')"
+    ran = cudavision("--help", env=without("cudavision._readers", tmp_path, error))
+    assert "LD_PRELOAD" in ran.stderr
+
+
 def test_doctor_reports_a_torch_that_fails_to_import(tmp_path):
     ran = cudavision("doctor", env=without("torch", tmp_path, "OSError('libcudnn.so.9 is gone')"))
     assert ran.returncode == 1
@@ -78,9 +84,9 @@ def test_doctor_reports_a_torch_that_fails_to_import(tmp_path):
     ("error", "remedy"),
     [
         ("ModuleNotFoundError", "built without GStreamer"),
-        ("ImportError('libstdc++.so.6: version GLIBCXX_3.4.32 not found')", "LD_PRELOAD"),
+        ("ImportError('libgstreamer-1.0.so.0 is not found')", "install cudavision again"),
     ],
-    ids=["not built", "old C++ library"],
+    ids=["not built", "library missing"],
 )
 def test_a_command_says_why_it_has_no_gstreamer(error, remedy, tmp_path):
     ran = cudavision("demo", env=without("cudavision._pipeline", tmp_path, error), cwd=tmp_path)

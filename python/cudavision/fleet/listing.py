@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from bs4 import UnicodeDammit
-
 from cudavision.errors import CudavisionError
 
 MOST_BYTES = 64 << 20
@@ -44,6 +42,8 @@ class Entry:
 
 
 def read_text(path: Path) -> str:
+    from bs4 import UnicodeDammit  # here, so that workers do not need it
+
     if path.is_dir():
         remedy = "List its videos, as with: find FOLDER -name '*.mp4' > list.txt"
         raise CudavisionError(f"{path} is a folder. {remedy}")
