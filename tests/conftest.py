@@ -7,6 +7,7 @@ import pytest
 import harness
 from support.commands import cudavision
 from support.machine import BUILD, IS_SANITIZED, ON_STAND_IN
+from support.needs import need_hub_model
 
 outcomes = Counter()
 
@@ -107,7 +108,10 @@ def data():
 
 @pytest.fixture(scope="session")
 def resnet_source():
-    return os.environ.get("CUDAVISION_TEST_MODEL", "timm/resnet18.a1_in1k")
+    source = os.environ.get("CUDAVISION_TEST_MODEL", "timm/resnet18.a1_in1k")
+    if not Path(source).is_absolute():
+        need_hub_model(source)
+    return source
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,7 @@ from cudavision.card import Card
 from support import models, reference
 from support.launching import Launch
 from support.machine import IS_SANITIZED, ON_STAND_IN
+from support.needs import need_decoder
 from support.pipelines import ROUTES, SECOND, Pipeline, app_sink, cpu_and_gpu
 from support.rtsp import PASSWORD, Server, free_port, needs_server, wait_until
 from support.webcam import plug_in
@@ -52,6 +53,8 @@ def error_from(uri, options=""):
 def test_codecs_and_transports(route, codec, offered, transport, audio, tmp_path):
     if ON_STAND_IN and codec != "mjpeg":
         pytest.skip("the stand-in has no decoder, so one codec tells all")
+    if codec != "mjpeg":
+        need_decoder(codec, route.backend)
     with Server(tmp_path, codec, [offered], audio, login=True) as server:
         source = camera(server.start().uri, f"transport={transport} reconnect=false", route.backend)
         with Pipeline(f"{source} ! {app_sink()}") as pipeline:

@@ -11,6 +11,7 @@ from support.cameras import Camera, pinhole
 from support.cases import assert_filtered, assert_within_one_level
 from support.frames import Frame
 from support.masks import as_text, rasterised, zones_of
+from support.needs import need_element
 from support.pipelines import CPU, CUDA, CUDA_CAPS, Pipeline, app_sink
 from support.tracing import Trace
 
@@ -80,10 +81,7 @@ def test_the_gpu_and_the_cpu_agree_within_one_level(data, clip, tmp_path):
 @each_clip
 def test_a_software_decoders_frames_need_no_conversion(data, clip, tmp_path):
     decoder = {"vp9": "vp9dec", "h264": "avdec_h264", "h265": "avdec_h265"}[codec_of(clip)]
-    try:
-        Pipeline(f"{decoder} ! fakesink")
-    except ValueError:
-        pytest.skip(f"{decoder} is not installed")
+    need_element(decoder)
     decoding = f"filesrc location={data / 'clips' / clip} ! parsebin ! {decoder}"
     [source] = first_frames(decoding, "identity", 1)
     assert source.format == CLIPS[clip][1]

@@ -11,6 +11,7 @@ from support.cases import assert_same_pixels
 from support.commands import run
 from support.frames import Box, Frame
 from support.models import SMALL_INPUT, flat_rgb
+from support.needs import needs_fc_match
 from support.pipelines import CPU, Pipeline, cpu_and_gpu, each_route, each_route_and_format, process
 
 GRAY = (100, 100, 103)  # not quite, as the edge of a letter can be
@@ -61,6 +62,7 @@ def test_a_box_gets_an_outline_and_a_caption_and_nothing_else_changes(route):
     assert not changed[:, :100].any()
 
 
+@needs_fc_match
 @pytest.mark.parametrize("label", ["Hamburg", "<b>bold</b>", "R&D <i", "{0}%s\\n"])
 def test_a_label_is_drawn_letter_for_letter(label):
     source = flat_rgb(GRAY, 1280, 720, regions=[Box(10, 300, 900, 300, label)])

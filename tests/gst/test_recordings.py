@@ -8,9 +8,10 @@ import pytest
 from PIL import Image, ImageOps
 
 from support import reference
-from support.commands import gst_launch, run
+from support.commands import gst_launch
 from support.machine import ON_STAND_IN
 from support.mp4 import mark_as_sideways
+from support.needs import need_decoder, need_element
 from support.pipelines import CUDA_CAPS, SECOND, Pipeline, app_sink, cpu_and_gpu
 
 ENCODINGS = {
@@ -30,7 +31,9 @@ def all_frames(elements):
         return [pipeline.pull() for _ in range(pipeline.raw.get("source", "stats")["frames"])]
 
 
-def make_clip(path, frames=40):
+def make_clip(path, backend="cpu", frames=40):
+    """It skips the test if `backend` cannot decode the clip on this machine."""
+    need_decoder("h264", backend)
     with Pipeline(
         f"videotestsrc num-buffers={frames} horizontal-speed=3 "
         f"! video/x-raw,format=I420,width=320,height=192 "
@@ -71,8 +74,8 @@ def assert_shows(frame, photo, route):
     ids=lambda value: str(value).replace(" ", ""),
 )
 def test_photos_as_editors_save_them(route, name, mode, size, options, tmp_path):
-    if mode == "CMYK" and run("gst-inspect-1.0", "--exists", "avdec_mjpeg").returncode != 0:
-        pytest.skip("CMYK needs gst-libav")
+    if mode == "CMYK":
+        need_element("avdec_mjpeg")
     stored = gradient(size).convert("L" if mode == "I;16" else mode)
     expected = stored.convert("RGB")
     if mode == "I;16":
@@ -125,7 +128,7 @@ def test_a_photo_lasts_for_its_duration(route, tmp_path):
 
 @cpu_and_gpu
 def test_a_video_comes_upright_and_ends(route, tmp_path):
-    clip = mark_as_sideways(make_clip(tmp_path / "a.mp4"))
+    clip = mark_as_sideways(make_clip(tmp_path / "a.mp4", route.backend))
     with Pipeline(
         f"{source(clip, route.backend)} ! identity name=after ! {app_sink()}"
     ) as pipeline:
@@ -144,20 +147,21 @@ def test_a_video_comes_upright_and_ends(route, tmp_path):
 @cpu_and_gpu
 def test_downstream_chooses_the_memory_the_format_and_the_size(route, tmp_path):
     wanted = "video/x-raw,format=BGRx,width=100,height=60"
-    frame = all_frames(f"{source(make_clip(tmp_path / 'a.mkv'), route.backend)} ! {wanted}")[0]
+    clip = make_clip(tmp_path / "a.mkv", route.backend)
+    frame = all_frames(f"{source(clip, route.backend)} ! {wanted}")[0]
     assert (frame.memory, frame.format, frame.width) == ("system", "BGRx", 100)
 
 
 @pytest.mark.gpu
 def test_downstream_chooses_the_format_and_the_size_in_cuda_memory(tmp_path):
     wanted = f"{CUDA_CAPS},format=RGBA,width=100,height=60"
-    frame = all_frames(f"{source(make_clip(tmp_path / 'a.mkv'), 'cuda')} ! {wanted}")[0]
+    frame = all_frames(f"{source(make_clip(tmp_path / 'a.mkv', 'cuda'), 'cuda')} ! {wanted}")[0]
     assert (frame.memory, frame.format, frame.width) == ("cuda", "RGBA", 100)
 
 
 @cpu_and_gpu
 def test_a_video_seeks(route, tmp_path):
-    clip = make_clip(tmp_path / "a.mkv")
+    clip = make_clip(tmp_path / "a.mkv", route.backend)
     with Pipeline(f"{source(clip, route.backend)} ! {app_sink(holds=1)}") as pipeline:
         first = pipeline.pull().pts
         assert pipeline.raw.seek(first + SECOND)
@@ -174,6 +178,7 @@ def test_a_video_seeks(route, tmp_path):
     ],
 )
 def test_real_clips(route, clip, count, data):
+    need_decoder(clip.split("_")[1], route.backend)
     frames = all_frames(source(data / "clips" / clip, route.backend))
     assert (len(frames), frames[0].memory) == (count, route.memory)
     assert frames[0].format.endswith("10LE") == ("10bit" in clip)
@@ -195,7 +200,10 @@ def test_an_end_of_stream_from_the_application_ends_it_early(name, tmp_path):
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.jpg", "a.png"])
 def test_a_damaged_file_ends_with_an_error_or_with_frames(route, name, tmp_path):
     path = tmp_path / name
-    make_clip(path) if path.suffix[1:] in ENCODINGS else gradient((320, 240)).save(path)
+    if path.suffix[1:] in ENCODINGS:
+        make_clip(path, route.backend)
+    else:
+        gradient((320, 240)).save(path)
     whole = np.frombuffer(path.read_bytes(), np.uint8)
     random = np.random.default_rng(7)
     damaged = [whole[:size] for size in [1, 20, 300, len(whole) // 3, len(whole) - 9]]
@@ -223,8 +231,7 @@ def test_a_file_that_waits_for_downstream_has_not_stalled(tmp_path):
 
 
 def test_a_download_that_falls_silent_is_an_error(tmp_path):
-    if run("gst-inspect-1.0", "--exists", "souphttpsrc").returncode != 0:
-        pytest.skip("GStreamer has no HTTP source")
+    need_element("souphttpsrc")
     clip = make_clip(tmp_path / "a.ts").read_bytes()
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.settimeout(60)

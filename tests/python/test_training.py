@@ -26,6 +26,7 @@ from cudavision.training.sample_set import sample_set
 from support import models
 from support.commands import gst_launch
 from support.machine import ROOT
+from support.needs import need_decoder
 from support.tensors import each_torch_device
 
 pytestmark = pytest.mark.torch
@@ -268,6 +269,7 @@ def test_verify_finds_rgb_pictures_identical(model, classes, device, capsys):
 
 
 def test_verify_reports_what_a_videos_chroma_changes(model, tmp_path):
+    need_decoder("h264", "cuda" if torch.cuda.is_available() else "cpu")
     clip = tmp_path / "100% a clip.mkv"
     source = "videotestsrc num-buffers=9 ! video/x-raw,format=I420,width=320,height=240"
     gst_launch(f"{source} ! x264enc ! matroskamux ! filesink location={tmp_path}/clip")
