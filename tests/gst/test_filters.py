@@ -6,11 +6,12 @@ import pytest
 
 from support import reference
 from support.cases import (
+    SIZES,
+    a_frame_of_each_size,
     assert_filtered,
     assert_same_pixels,
     assert_within_one_level,
     each_filter_case,
-    frames_in_every_layout,
 )
 from support.frames import Frame
 from support.pipelines import (
@@ -30,9 +31,9 @@ in_system_memory = pytest.mark.parametrize("route", ROUTES[:2])
 @each_filter_case
 @each_route_and_format
 def test_equals_its_definition(name, options, route, format):
-    """Each frame also changes the caps in mid-stream."""
+    """Each frame also changes the caps in mid-stream. The kernels' tests have the larger sizes."""
     with Pipeline.around(route.element(name, **options), route.memory) as pipeline:
-        for source in frames_in_every_layout(format):
+        for source in a_frame_of_each_size(format, SIZES[:7]):
             output = pipeline.process(source)
             assert (output.format, output.memory) == (format, route.memory)
             assert_filtered(output, source, name, **options)
@@ -85,15 +86,21 @@ def test_smoothing_blends_the_curves_until_the_stream_changes(route, method, for
                 earlier.append(source)
 
 
-@pytest.mark.parametrize("name", FILTERS)
-@pytest.mark.parametrize(
-    "route", [ROUTES[0], pytest.param(*ROUTES[2].values, id="gpu", marks=pytest.mark.real_gpu)]
-)
-def test_largest_frame(name, route):
+@pytest.fixture(scope="module")
+def largest():
     """It repeats one tile, so its last rows can be checked without a float64 copy of it all."""
     tile = Frame.noise("RGBA", 128, 128)
     source = Frame.poisoned("RGBA", 16384, 16384)
     source.data.reshape(128, 128, -1)[...] = np.tile(tile.data.reshape(128, -1), 128)
+    return tile, source
+
+
+@pytest.mark.parametrize("name", FILTERS)
+@pytest.mark.parametrize(
+    "route", [ROUTES[0], pytest.param(*ROUTES[2].values, id="gpu", marks=pytest.mark.real_gpu)]
+)
+def test_largest_frame(name, route, largest):
+    tile, source = largest
     output = process(route.element(name), source, route.memory).planes[0]
     if name == "zoomball":
         rows = [100, 8000, 16300]

@@ -9,7 +9,13 @@ import pytest
 
 from support import reference
 from support.cameras import BARREL, FISHEYE, RATIONAL, Camera, identity_map, kalibr, pinhole
-from support.cases import assert_same_pixels, assert_within_one_level, frames_in_every_layout
+from support.cases import (
+    a_frame_of_each_size,
+    assert_same_pixels,
+    assert_within_one_level,
+    frames_in_every_layout,
+    in_every_layout,
+)
 from support.frames import Frame
 from support.pipelines import (
     SECOND,
@@ -47,12 +53,14 @@ def swirl(width, height):
 @pytest.mark.parametrize("interpolation", ["linear", "nearest"])
 @each_route_and_format
 def test_lens_equals_its_definition(tmp_path, route, format, interpolation):
-    for camera in BARREL, RATIONAL, FISHEYE:
+    cameras = BARREL, RATIONAL, FISHEYE
+    pictures = a_frame_of_each_size(format, [camera.size for camera in cameras])
+    for camera, picture in zip(cameras, pictures, strict=True):
+        expected = reference.warp(picture, camera.source_of, interpolation)
         path = camera.save(tmp_path / "camera.yaml")
         element = route.element("remap", calibration=path, interpolation=interpolation)
         with Pipeline.around(element, route.memory) as pipeline:
-            for source in frames_in_every_layout(format, [camera.size]):
-                expected = reference.warp(source, camera.source_of, interpolation)
+            for source in in_every_layout(picture):
                 assert_within_one_level(pipeline.process(source).planes, expected, source.caps)
 
 

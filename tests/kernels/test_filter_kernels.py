@@ -5,13 +5,16 @@ import numpy as np
 import pytest
 
 import harness
+from support import reference
 from support.cases import (
+    a_frame_of_each_size,
     assert_filtered,
     assert_same_pixels,
     assert_within_one_level,
     each_device,
     each_filter_case,
     frames_in_every_layout,
+    in_every_layout,
     run_kernel,
 )
 from support.frames import FORMATS, LAYOUTS, Frame
@@ -24,9 +27,11 @@ pytestmark = each_device
 def test_equals_its_definition(name, options, format, on_gpu):
     # Five output layouts against four input layouts give every pairing.
     layouts = cycle([*LAYOUTS, "aligned"])
-    for source, layout in zip(frames_in_every_layout(format), layouts, strict=False):
-        output = run_kernel(name, source, on_gpu, layout, **options)
-        assert_filtered(output, source, name, **options)
+    for picture in a_frame_of_each_size(format):
+        expected = getattr(reference, name)(picture, **options)
+        for source in in_every_layout(picture):
+            output = run_kernel(name, source, on_gpu, next(layouts), **options)
+            assert_within_one_level(output.planes, expected, source.description)
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -1,7 +1,15 @@
 import numpy as np
 import pytest
 
-from support.cases import assert_filtered, each_device, frames_in_every_layout, run_kernel
+from support import reference
+from support.cases import (
+    a_frame_of_each_size,
+    assert_filtered,
+    assert_within_one_level,
+    each_device,
+    in_every_layout,
+    run_kernel,
+)
 from support.frames import FORMATS, Frame
 from support.masks import zones_of
 
@@ -36,20 +44,23 @@ def soft_blobs(random, frame):
 @pytest.mark.parametrize("format", FORMATS)
 def test_equals_its_definition(cover, mode, format, on_gpu):
     random = np.random.default_rng(1)
-    sizes = [(1, 1), (3, 5), (64, 48), (333, 141)]
-    for index, source in enumerate(frames_in_every_layout(format, sizes)):
+    # Each small size has boxes, a region and both. The large one has those by turns of format.
+    sizes = [(1, 1)] * 3 + [(3, 5)] * 3 + [(64, 48)] * 3 + [(333, 141)]
+    for index, picture in enumerate(a_frame_of_each_size(format, sizes), FORMATS.index(format)):
         options = {
             "cover": cover,
             "mode": mode,
             "color": (0.2, 1, 0.4),
             "cells": [6, 1, 32, 9, 6][index % 5],
-            "boxes": random_boxes(random, source, 0 if index % 3 == 0 else 5),
+            "boxes": random_boxes(random, picture, 0 if index % 3 == 0 else 5),
         }
         if index % 3 != 1:
-            options["region"], options["zones"] = soft_blobs(random, source)
-        output = run_kernel("mask", source, on_gpu, **options)
-        # A colour is one level, so its rounding does not average out.
-        assert_filtered(output, source, "mask", is_dithered=False, **options)
+            options["region"], options["zones"] = soft_blobs(random, picture)
+        expected = reference.mask(picture, **options)
+        for source in in_every_layout(picture):
+            output = run_kernel("mask", source, on_gpu, **options)
+            # A colour is one level, so its rounding does not average out.
+            assert_within_one_level(output.planes, expected, source.description, is_dithered=False)
 
 
 @each_mode

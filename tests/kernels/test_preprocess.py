@@ -3,7 +3,7 @@ import pytest
 
 import harness
 from support import reference
-from support.cases import each_device, frames_in_every_layout
+from support.cases import a_frame_of_each_size, each_device, in_every_layout
 from support.frames import FORMATS, Frame
 
 pytestmark = each_device
@@ -21,10 +21,12 @@ def prepared(sources, on_gpu, width=224, height=224, **options):
     return floats[GUARD:-GUARD].reshape(-1, 3, height, width)
 
 
-def check(source, on_gpu, **options):
-    [tensor] = prepared([source], on_gpu, **options)
-    expected = reference.model_input(source, **options)
-    np.testing.assert_allclose(tensor, expected, 0, TOLERANCE, err_msg=source.caps)
+def check(sources, on_gpu, **options):
+    """The sources have the same pixels."""
+    expected = reference.model_input(sources[0], **options)
+    for source in sources:
+        [tensor] = prepared([source], on_gpu, **options)
+        np.testing.assert_allclose(tensor, expected, 0, TOLERANCE, err_msg=source.description)
 
 
 def test_a_batch_of_mixed_frames_equals_each_alone(on_gpu):
@@ -50,17 +52,17 @@ def test_a_batch_of_mixed_frames_equals_each_alone(on_gpu):
     ids=["timm", "crop", "stretch", "letterbox"],
 )
 def test_equals_torchvision(format, options, on_gpu):
-    for source in frames_in_every_layout(format, [(1, 1), (3, 5), (67, 35), (141, 333)]):
-        check(source, on_gpu, **options)
+    for picture in a_frame_of_each_size(format, [(1, 1), (3, 5), (67, 35), (141, 333)]):
+        check(in_every_layout(picture), on_gpu, **options)
 
 
 @pytest.mark.parametrize("matrix", reference.KR_KB)
 def test_1080p_video(matrix, on_gpu):
     source = Frame.noise("NV12", 1920, 1080, "aligned", matrix=matrix, limited=True)
-    check(source, on_gpu, crop_fraction=0.875, interpolation="bicubic")
+    check([source], on_gpu, crop_fraction=0.875, interpolation="bicubic")
 
 
 @pytest.mark.parametrize("size", [(16384, 6), (6, 16384)])
 @pytest.mark.parametrize("resize", ["stretch", "letterbox"])
 def test_reduction_by_thousands(size, resize, on_gpu):
-    check(Frame.noise("I420", *size, "tight"), on_gpu, width=3, height=3, resize=resize)
+    check([Frame.noise("I420", *size, "tight")], on_gpu, width=3, height=3, resize=resize)

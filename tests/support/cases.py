@@ -5,7 +5,8 @@ import pytest
 
 import harness
 from support import reference
-from support.frames import LAYOUTS, YUV_FORMATS, Frame
+from support.frames import FORMATS, LAYOUTS, YUV_FORMATS, Frame
+from support.machine import IS_SANITIZED
 
 FILTER_CASES = [
     ("gaussian", {}),
@@ -42,11 +43,31 @@ each_device = pytest.mark.parametrize(
 )
 
 
+def noise_of_turn(format, size, turn):
+    """The layout, the range and the pixels change from turn to turn."""
+    index = turn % len(LAYOUTS)
+    limited = index % 2 == 0 if format in YUV_FORMATS else index == 0
+    return Frame.noise(format, *size, list(LAYOUTS)[index], seed=index, limited=limited)
+
+
 def frames_in_every_layout(format, sizes=SIZES):
-    for width, height in sizes:
-        for index, layout in enumerate(LAYOUTS):
-            limited = index % 2 == 0 if format in YUV_FORMATS else index == 0
-            yield Frame.noise(format, width, height, layout, seed=index, limited=limited)
+    return [noise_of_turn(format, size, turn) for size in sizes for turn in range(len(LAYOUTS))]
+
+
+def a_frame_of_each_size(format, sizes=SIZES):
+    """Each format starts at another turn, so between them a size has every layout and range."""
+    first = FORMATS.index(format)
+    return [noise_of_turn(format, size, turn) for turn, size in enumerate(sizes, first)]
+
+
+def in_every_layout(frame):
+    """Frames with the same pixels, so that one reference, which is the slow part, serves all."""
+    # Unoptimised kernels are slow, and only a tight frame has its neighbours watched by ASan.
+    is_slow = IS_SANITIZED and frame.width * frame.height > 10_000
+    return [
+        Frame.of(frame.format, frame.planes, layout, limited=frame.limited)
+        for layout in (["tight"] if is_slow else LAYOUTS)
+    ]
 
 
 def run_kernel(name, source, on_gpu, layout="aligned", **options):
@@ -71,8 +92,7 @@ def assert_within_one_level(actual, expected, context="", is_dithered=True):
 
 def assert_filtered(result, source, name, /, is_dithered=True, **options):
     expected = getattr(reference, name)(source, **options)
-    context = f"{source.caps} at pitch {source.pitches}"
-    assert_within_one_level(result.planes, expected, context, is_dithered)
+    assert_within_one_level(result.planes, expected, source.description, is_dithered)
 
 
 def assert_same_pixels(output, source):

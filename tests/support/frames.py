@@ -173,6 +173,10 @@ class Frame:
         )
 
     @property
+    def description(self):
+        return f"{self.caps} at pitch {self.pitches}"
+
+    @property
     def is_rgb(self):
         return self.format in RGB_FORMATS
 

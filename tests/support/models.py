@@ -65,4 +65,4 @@ def echoed(result):
 
 
 def flat_rgb(color, width=64, height=48, **details):
-    return Frame.of("RGB", [np.full((height, width, 3), color)], **details)
+    return Frame.of("RGB", [np.full((height, width, 3), color, np.uint8)], **details)
