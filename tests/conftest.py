@@ -1,3 +1,4 @@
+import gc
 import os
 from collections import Counter
 from pathlib import Path
@@ -5,9 +6,13 @@ from pathlib import Path
 import pytest
 
 import harness
-from support.commands import cudavision
 from support.machine import BUILD, IS_SANITIZED, ON_STAND_IN
 from support.needs import need_hub_model
+from support.sharing import made_once, turn_on_the_gpu
+
+# An idle thread of OpenMP or OpenBLAS spins, on a core that another test could use.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 outcomes = Counter()
 
@@ -16,6 +21,39 @@ def pytest_addoption(parser):
     parser.addoption(
         "--require-gpu", action="store_true", help="fail unless the GPU tests run on a real GPU"
     )
+
+
+def is_worker(config):
+    return hasattr(config, "workerinput")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Imports and tests make a million objects that last, which the collector need never visit."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """CUDA tells only the free memory of a whole GPU, so no other test runs while one reads it."""
+    if not is_worker(item.config) or harness.why_no_gpu():
+        return (yield)
+    alone = is_gpu_test(item) and bool(item.get_closest_marker("measures_memory"))
+    with turn_on_the_gpu(Path(item.config.option.basetemp).parent, alone):
+        return (yield)
+
+
+@pytest.fixture(scope="session")
+def shared_folder(pytestconfig, tmp_path_factory):
+    """shared_folder(name, fill) is a folder that is filled once for all processes of a run."""
+    own = tmp_path_factory.getbasetemp()
+    root = own.parent if is_worker(pytestconfig) else own
+    return lambda name, fill: made_once(root / f"shared-{name}", fill)
 
 
 @pytest.fixture(scope="session")
@@ -84,8 +122,8 @@ def pytest_collectreport(report):
 
 
 def pytest_sessionfinish(session):
-    is_worker = hasattr(session.config, "workerinput")
-    if session.config.getoption("--require-gpu") and not outcomes["gpu passed"] and not is_worker:
+    config = session.config
+    if config.getoption("--require-gpu") and not outcomes["gpu passed"] and not is_worker(config):
         print("\n--require-gpu, but no test passed on a GPU")
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
@@ -115,8 +153,8 @@ def resnet_source():
 
 
 @pytest.fixture(scope="session")
-def resnet(resnet_source, tmp_path_factory):
-    path = tmp_path_factory.mktemp("export") / "model.pt"
-    exported = cudavision("export", resnet_source, "-o", path)
-    assert exported.returncode == 0, exported.stderr
-    return path
+def resnet(resnet_source, shared_folder):
+    from cudavision.export import export
+
+    folder = shared_folder("resnet", lambda folder: export(resnet_source, folder / "model.pt"))
+    return folder / "model.pt"

@@ -12,18 +12,23 @@ def model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def archive(tmp_path_factory):
+def archive(shared_folder):
     """40 clips, each with its own length and its own changing colours: path, and frames."""
-    folder = tmp_path_factory.mktemp("archive")
-    clips = {folder / f"clip {index}.mp4": 60 + index for index in range(40)}
-    made = gst_launch(
-        " ".join(
-            f"videotestsrc num-buffers={frames} pattern=pinwheel horizontal-speed={1 + frames % 7} "
-            f"foreground-color={0xFF000000 + frames * 0x3D1F57 % 0xFFFFFF} "
-            "! video/x-raw,format=I420,width=160,height=128 ! x264enc threads=1 "
-            f"! mp4mux ! filesink location='{path}'"
-            for path, frames in clips.items()
+
+    def clips_in(folder):
+        return {folder / f"clip {index}.mp4": 60 + index for index in range(40)}
+
+    def encode(folder):
+        made = gst_launch(
+            " ".join(
+                f"videotestsrc num-buffers={frames} pattern=pinwheel "
+                f"horizontal-speed={1 + frames % 7} "
+                f"foreground-color={0xFF000000 + frames * 0x3D1F57 % 0xFFFFFF} "
+                "! video/x-raw,format=I420,width=160,height=128 "
+                f"! x264enc threads=1 speed-preset=superfast ! mp4mux ! filesink location='{path}'"
+                for path, frames in clips_in(folder).items()
+            )
         )
-    )
-    assert made.returncode == 0, made.stderr
-    return clips
+        assert made.returncode == 0, made.stderr
+
+    return clips_in(shared_folder("archive", encode))

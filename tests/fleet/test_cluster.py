@@ -53,19 +53,10 @@ def fleet_on(address, folder, listing, model, *options):
     return Fleet(folder, "sources.txt", *common, *options)
 
 
-def test_40_files_give_what_one_process_does(archive, model, in_one_process, tmp_path):
-    with (
-        two_nodes() as (address, *_),
-        fleet_on(address, tmp_path, archive, model, "--filters", FILTERS) as fleet,
-    ):
-        assert fleet.wait() == 0
-    assert "Workers: 2, on the CPU" in fleet.printed
-    assert "Files: 40 finished" in fleet.printed
-    assert_same_results(tmp_path / "out", in_one_process, archive)
-
-
 @needs_server
-def test_a_lost_node_loses_and_doubles_nothing(archive, model, in_one_process, tmp_path):
+def test_40_files_give_what_one_process_does_though_a_node_is_lost(
+    archive, model, in_one_process, tmp_path
+):
     out = tmp_path / "out"
     # The files last long enough for the kill to come midway, on any machine.
     slowly = f"identity sleep-time=15000 ! {FILTERS}"
@@ -96,6 +87,8 @@ def test_a_lost_node_loses_and_doubles_nothing(archive, model, in_one_process, t
             assert cameras_on(head) == {out / "east.jsonl", out / "west.jsonl"}
             wait_until(lambda: "40/40 files, 2/2 cameras, 1/2 workers" in fleet.printed, 300)
             assert fleet.interrupt() == 0
+    assert "Workers: 2, on the CPU" in fleet.printed
+    assert "Files: 40 finished" in fleet.printed
     assert "A worker was lost" in fleet.printed
     assert PASSWORD[:4] not in fleet.printed
     for name in ["east", "west"]:

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import timm
 import torch
 from PIL import Image
 from scipy.special import expit, softmax
@@ -183,6 +182,8 @@ def test_a_single_logit_ahead_of_other_outputs(route, tmp_path):
 
 @pytest.fixture(scope="module")
 def photos_with_timms_answers(data, resnet_source):
+    import timm
+
     scheme = "local-dir" if resnet_source.startswith("/") else "hf-hub"
     model = timm.create_model(f"{scheme}:{resnet_source}", pretrained=True).eval()
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))

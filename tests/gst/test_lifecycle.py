@@ -1,6 +1,7 @@
 """What happens to a pipeline while it plays."""
 
 import ctypes
+import gc
 import os
 from pathlib import Path
 
@@ -115,6 +116,7 @@ def test_timestamps_and_classes_survive_a_filter(route, model):
 
 
 def resident_bytes():
+    gc.collect()  # or what earlier tests left could be freed in between, and hide a leak
     ctypes.CDLL(None).malloc_trim(0)
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 

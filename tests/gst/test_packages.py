@@ -16,19 +16,25 @@ pytestmark = pytest.mark.torch
 
 DEVICE, ROUTE = ("cuda", CUDA) if torch.cuda.is_available() else ("cpu", CPU)
 MODEL = """
+import os
+
 import torch
+from torch._inductor import config
+
+config.aot_inductor.precompile_headers = False  # which pays only from a second model on
+os.environ.pop("LD_PRELOAD", None)  # the compiler needs no sanitizer
 
 def make():
     layer = torch.nn.Conv2d(3, 3, (8, 12), bias=False)
     layer.weight.data = torch.eye(3)[..., None, None].repeat(1, 1, 8, 12) / 96
     return torch.nn.Sequential(layer, torch.nn.Flatten())
 """
+# Finding out which vector instructions work takes Inductor longer than compiling this model.
+QUICKLY = {"TORCHINDUCTOR_VEC_ISA_OK": "0", "AOT_INDUCTOR_COMPILE_WRAPPER_OPT_LEVEL": "O0"}
 on_this_device = pytest.mark.real_gpu if DEVICE == "cuda" else lambda test: test
 
 
-@pytest.fixture(scope="module")
-def package(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("package")
+def export_into(folder):
     (folder / "net.py").write_text(MODEL)
     (folder / "labels.txt").write_text("red\ngreen\nblue\n")
     options = "--input-size 12x8 --mean 0 --std 1 --labels labels.txt --scores probabilities"
@@ -42,9 +48,14 @@ def package(tmp_path_factory):
         precision,
         *options.split(),
         cwd=folder,
+        env=QUICKLY,
     )
     assert exported.returncode == 0, exported.stderr
-    return folder / "m.pt2"
+
+
+@pytest.fixture(scope="module")
+def package(shared_folder):
+    return shared_folder("package", export_into) / "m.pt2"
 
 
 def with_metadata(package, path, **changes):
@@ -105,4 +116,4 @@ def test_a_truncated_package(package, tmp_path):
 @on_this_device
 def test_predict_loads_a_package_in_a_fresh_process(package, tmp_path):
     Image.new("RGB", (12, 8), "blue").save(tmp_path / "a.png")
-    assert "\tblue\t1.0" in cudavision("predict", package, tmp_path / "a.png").stdout
+    assert "\tblue\t1.0" in cudavision("predict", package, tmp_path / "a.png", env=QUICKLY).stdout

@@ -15,9 +15,9 @@ from support.needs import need_decoder, need_element
 from support.pipelines import CUDA_CAPS, SECOND, Pipeline, app_sink, cpu_and_gpu
 
 ENCODINGS = {
-    "mp4": "x264enc key-int-max=10 ! mp4mux faststart=true",
-    "mkv": "x264enc key-int-max=10 ! matroskamux",
-    "ts": "x264enc key-int-max=10 ! mpegtsmux",
+    "mp4": "x264enc speed-preset=superfast key-int-max=10 ! mp4mux faststart=true",
+    "mkv": "x264enc speed-preset=superfast key-int-max=10 ! matroskamux",
+    "ts": "x264enc speed-preset=superfast key-int-max=10 ! mpegtsmux",
 }
 
 

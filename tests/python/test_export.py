@@ -11,9 +11,9 @@ import torchvision
 from PIL import Image
 from skimage import data as photos
 
+from cudavision.cli import main
 from cudavision.errors import CudavisionError
 from cudavision.export import Options, export
-from support.commands import cudavision
 from support.frames import Frame
 from support.pipelines import process
 
@@ -70,11 +70,11 @@ def test_a_model_that_cannot_be_served_leaves_the_old_file(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["headless", "out.pt"]
 
 
-def test_an_unknown_name(tmp_path):
-    exported = cudavision("export", "no_such_net", "-o", tmp_path / "out.pt")
-    assert exported.returncode == 1
-    assert "no_such_net does not load as a timm model" in exported.stderr
-    assert "Traceback" not in exported.stderr
+def test_an_unknown_name(tmp_path, capsys):
+    assert main(["export", "no_such_net", "-o", str(tmp_path / "out.pt")]) == 1
+    printed = capsys.readouterr().err
+    assert "no_such_net does not load as a timm model" in printed
+    assert "Traceback" not in printed
 
 
 def test_an_output_folder_that_does_not_exist(tmp_path):
@@ -170,7 +170,8 @@ text = lambda: "no model"
 """
 
 
-def test_a_users_own_module(tmp_path):
+def test_a_users_own_module(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "net.py").write_text(OWN_CODE)
     (tmp_path / "names.txt").write_bytes("tom\r\nfull\r\n\r\n".encode("utf-16"))
     state = {"head.weight": torch.ones(2, 72), "head.bias": torch.tensor([0.0, 5])}
@@ -178,8 +179,7 @@ def test_a_users_own_module(tmp_path):
     options = (
         "--weights w.safetensors --labels names.txt --input-size 6x4 --mean 0.5 --precision fp16"
     )
-    exported = cudavision("export", "net.py:Net", *options.split(), cwd=tmp_path)
-    assert exported.returncode == 0, exported.stderr
+    assert main(["export", "net.py:Net", *options.split()]) == 0
     card = card_in(tmp_path / "model.pt")
     assert (card["labels"], card["input_width"], card["mean"]) == (["tom", "full"], 6, [0.5] * 3)
     assert torch.jit.load(tmp_path / "model.pt")(torch.ones(1, 3, 4, 6).half()).tolist() == [

@@ -39,10 +39,12 @@ def free_port(kind=socket.SOCK_STREAM):
 
 def wait_until(condition, seconds=20):
     """Returns how long that took."""
-    start = time.monotonic()
+    start, spent = time.monotonic(), time.thread_time()
     while not condition():
         assert time.monotonic() - start < seconds, "it never happened"
-        time.sleep(0.02)
+        # A costly condition is asked less often, so that waiting leaves the cores to others.
+        time.sleep(min(0.02 + 20 * (time.thread_time() - spent), 0.2))
+        spent = time.thread_time()
     return time.monotonic() - start
 
 
