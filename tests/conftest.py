@@ -1,3 +1,4 @@
+import functools
 import gc
 import os
 from collections import Counter
@@ -14,6 +15,18 @@ from support.sharing import made_once, turn_on_the_gpu
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+MARKERS = {
+    "native": "is about our C++, so CI runs it under ASan and UBSan",
+    "vectorised": "checks the CPU's loops, so CI also runs it on the release build, which has AVX2",
+    "heavy": "is too slow for an unoptimised build, so CI runs it on the release build alone",
+}
+# The markers that all tests of a folder or a file get.
+MARKED_PLACES = {
+    "kernels": ["native", "vectorised"],
+    "gst": ["native"],
+    "python/test_ops.py": ["native"],
+}
+
 outcomes = Counter()
 
 
@@ -21,6 +34,11 @@ def pytest_addoption(parser):
     parser.addoption(
         "--require-gpu", action="store_true", help="fail unless the GPU tests run on a real GPU"
     )
+
+
+def pytest_configure(config):
+    for name, meaning in MARKERS.items():
+        config.addinivalue_line("markers", f"{name}: {meaning}")
 
 
 def is_worker(config):
@@ -103,8 +121,22 @@ def pytest_sessionstart(session):
             )
 
 
+@functools.cache
+def markers_of(file):
+    here = Path(__file__).parent
+    return [
+        name
+        for place, names in MARKED_PLACES.items()
+        if file.is_relative_to(here / place)
+        for name in names
+    ]
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m chooses
 def pytest_collection_modifyitems(items):
     for item in items:
+        for name in markers_of(item.path):
+            item.add_marker(name)
         item.user_properties.append(("needs_gpu", is_gpu_test(item)))
         if reason := why_skipped(item):
             item.add_marker(pytest.mark.skip(reason))

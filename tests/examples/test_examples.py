@@ -74,6 +74,7 @@ class Embed:
 
 @needs_server
 @pytest.mark.torch
+@pytest.mark.native
 def test_the_application_adds_changes_and_removes_cameras(model, tmp_path):
     with Server(tmp_path) as red, Server(tmp_path) as blue, Embed(model) as application:
         blue.send(source="pattern=blue")
@@ -153,6 +154,7 @@ def test_frames_come_as_tensors(tmp_path):
 
 
 @each_route_and_format
+@pytest.mark.native
 def test_the_threshold_filter(route, format):
     harness.load_plugin(str(BUILD / "examples/threshold/libgstcudathreshold.so"))
     frame = Frame.noise(format, 67, 35, limited=format == "NV12")

@@ -11,7 +11,7 @@ import pytest
 from cudavision.card import Card
 from support import models, reference
 from support.launching import Launch
-from support.machine import IS_SANITIZED, ON_STAND_IN
+from support.machine import ON_STAND_IN
 from support.needs import need_decoder
 from support.pipelines import ROUTES, SECOND, Pipeline, app_sink, cpu_and_gpu
 from support.rtsp import PASSWORD, Server, free_port, needs_server, wait_until
@@ -188,6 +188,7 @@ def test_passwords_in_other_places(typed, shown):
 
 
 @needs_server
+@pytest.mark.measures_memory
 def test_200_reconnects_leave_memory_threads_and_descriptors_flat(tmp_path):
     cameras, rounds = 25, 10
     with Server(tmp_path) as server:
@@ -208,8 +209,7 @@ def test_200_reconnects_leave_memory_threads_and_descriptors_flat(tmp_path):
     print(f"growth {growth} from {usage[1]}")
     # A leak of one thread or descriptor a reconnect would give 150, and of 50 kB, 7.5 MB.
     assert max(growth[1:]) < 10
-    if not IS_SANITIZED:  # which keeps freed memory, and a record of every thread
-        assert growth[0] < 7.5e6
+    assert growth[0] < 7.5e6
 
 
 @needs_server

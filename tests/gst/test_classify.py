@@ -196,6 +196,7 @@ def photos_with_timms_answers(data, resnet_source):
 
 @cpu_and_gpu
 @pytest.mark.parametrize("format", ["RGB", "NV12"])
+@pytest.mark.heavy
 def test_top_1_equals_timms_on_real_photos(route, format, resnet, photos_with_timms_answers):
     photos, answers = photos_with_timms_answers
     frames = [

@@ -79,6 +79,7 @@ def test_the_gpu_and_the_cpu_agree_within_one_level(data, clip, tmp_path):
 
 
 @each_clip
+@pytest.mark.heavy
 def test_a_software_decoders_frames_need_no_conversion(data, clip, tmp_path):
     decoder = {"vp9": "vp9dec", "h264": "avdec_h264", "h265": "avdec_h265"}[codec_of(clip)]
     need_element(decoder)

@@ -52,6 +52,7 @@ def test_writes_every_pixel_and_no_padding(name, route, format):
 
 
 @in_system_memory
+@pytest.mark.heavy
 def test_65_taps_on_1080p_grey(route):
     source = Frame.noise("GRAY8", 1920, 1080)
     output = process(route.element("gaussian", size=65, sigma=10), source)
@@ -99,6 +100,7 @@ def largest():
 @pytest.mark.parametrize(
     "route", [ROUTES[0], pytest.param(*ROUTES[2].values, id="gpu", marks=pytest.mark.real_gpu)]
 )
+@pytest.mark.heavy
 def test_largest_frame(name, route, largest):
     tile, source = largest
     output = process(route.element(name), source, route.memory).planes[0]

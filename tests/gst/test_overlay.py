@@ -75,6 +75,7 @@ def test_a_label_is_drawn_letter_for_letter(label):
 @pytest.mark.parametrize(
     ("size", "least_height"), [((160, 90), 8), ((1920, 1080), 28), ((7680, 4320), 115)]
 )
+@pytest.mark.heavy
 def test_text_grows_with_the_frame_and_is_never_tiny(size, least_height):
     left_edge = drawn([Box(0, size[1] // 2, 50, 30, "H")], size=size)[:, :400]
     assert least_height <= len(ink_in(left_edge)) < 1.3 * least_height

@@ -111,6 +111,7 @@ def camera_in(text, size, model, count, keys):
 
 @cpu_and_gpu
 @pytest.mark.parametrize("case", REAL_FILES, ids=lambda case: case[0] + case[1])
+@pytest.mark.heavy
 def test_real_file_gives_opencvs_picture(data, route, case):
     file, name, size, *lens = case
     path = data / "calibration" / file

@@ -15,7 +15,17 @@ def test_the_elements_gpu_paths_on_the_stand_in_driver(stand_in):
     where = "tests/gst/test_errors.py" if has_gpu() else "tests/gst"
     # The CPU's kernels have been through every case already, so three formats will do.
     cases = "not (definition and not NV12 and not YUY2 and not GRAY16) and not timm and not package"
-    assert count_passes(where, "-m", "gpu", "-k", cases, env=stand_in) >= (20 if has_gpu() else 300)
+    chosen = ["-m", "gpu and not heavy and not measures_memory", "-k", cases]
+    assert count_passes(where, *chosen, env=stand_in) >= (20 if has_gpu() else 300)
+
+
+@pytest.mark.torch
+@pytest.mark.measures_memory
+def test_the_elements_gpu_memory_on_the_stand_in_driver(stand_in):
+    if has_gpu():
+        pytest.skip("these tests run on the real GPU")
+    files = ["tests/gst/test_batching.py", "tests/gst/test_lifecycle.py"]
+    assert count_passes(*files, "-m", "gpu and measures_memory", env=stand_in) >= 3
 
 
 def test_require_gpu_fails_without_a_real_one(stand_in):

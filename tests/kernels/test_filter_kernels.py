@@ -77,6 +77,7 @@ def test_gaussian_keeps_black_and_white(level, sigma, on_gpu):
     [(("GRAY8", 3840, 2160), 0.5), (("NV12", 16384, 200), 9.3), (("P010_10LE", 1920, 1080), 0.45)],
     ids=["the largest in float", "by arcs", "in double"],
 )
+@pytest.mark.heavy
 def test_zoom_ball_is_precise_on_the_hardest_frames(shape, radius, on_gpu):
     source = Frame.checkered(*shape)
     options = {"center_x": 0.7213, "center_y": 0.5131, "radius": radius}

@@ -57,6 +57,7 @@ def test_equals_torchvision(format, options, on_gpu):
 
 
 @pytest.mark.parametrize("matrix", reference.KR_KB)
+@pytest.mark.heavy
 def test_1080p_video(matrix, on_gpu):
     source = Frame.noise("NV12", 1920, 1080, "aligned", matrix=matrix, limited=True)
     check([source], on_gpu, crop_fraction=0.875, interpolation="bicubic")

@@ -45,6 +45,7 @@ def test_it_equals_its_element(name, options, device, tmp_path):
 
 @each_torch_device
 @each_case
+@pytest.mark.vectorised
 def test_floats_equal_the_definition(name, options, device):
     for format, size in [
         ("GRAY8", (1, 1)),
@@ -86,6 +87,7 @@ def layouts_of(batch):
 @each_torch_device
 @each_operation
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.vectorised
 def test_a_batch_in_any_layout_equals_its_pictures_alone(name, options, dtype, device):
     for channels in [1, 3, 4]:
         batch = noise((3, channels, 37, 64), dtype, device)
@@ -114,6 +116,7 @@ def test_an_empty_batch_and_one_too_large_for_a_launch(name, options, device):
 
 @each_torch_device
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.vectorised
 def test_each_picture_has_its_own_region_of_any_type(dtype, device):
     image = noise((3, 3, 20, 48), dtype, device)
     regions = noise((3, 1, 20, 48), torch.uint8, device, seed=5) > 60

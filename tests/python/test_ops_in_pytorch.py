@@ -156,6 +156,7 @@ def test_a_warp_does_not_leave_boxes_behind():
         transforms.ZoomBall()(*sample)
 
 
+@pytest.mark.native
 def test_the_forked_workers_of_a_data_loader():
     images = [noise((3, 300, 400), torch.uint8, "cpu", seed) for seed in range(4)]
     expected = [cudavision.gaussian(image) for image in images]  # which starts our threads
