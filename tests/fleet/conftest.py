@@ -21,8 +21,8 @@ def archive(shared_folder):
     def encode(folder):
         made = gst_launch(
             " ".join(
-                f"videotestsrc num-buffers={frames} pattern=pinwheel "
-                f"horizontal-speed={1 + frames % 7} "
+                f"videotestsrc num-buffers={frames} pattern=blink "
+                f"background-color={0xFF000000 + frames * 0x1F573D % 0xFFFFFF} "
                 f"foreground-color={0xFF000000 + frames * 0x3D1F57 % 0xFFFFFF} "
                 "! video/x-raw,format=I420,width=160,height=128 "
                 f"! x264enc threads=1 speed-preset=superfast ! mp4mux ! filesink location='{path}'"

@@ -87,22 +87,18 @@ def test_smoothing_blends_the_curves_until_the_stream_changes(route, method, for
                 earlier.append(source)
 
 
-@pytest.fixture(scope="module")
-def largest():
-    """It repeats one tile, so its last rows can be checked without a float64 copy of it all."""
-    tile = Frame.noise("RGBA", 128, 128)
-    source = Frame.poisoned("RGBA", 16384, 16384)
-    source.data.reshape(128, 128, -1)[...] = np.tile(tile.data.reshape(128, -1), 128)
-    return tile, source
-
-
 @pytest.mark.parametrize("name", FILTERS)
 @pytest.mark.parametrize(
     "route", [ROUTES[0], pytest.param(*ROUTES[2].values, id="gpu", marks=pytest.mark.real_gpu)]
 )
 @pytest.mark.heavy
-def test_largest_frame(name, route, largest):
-    tile, source = largest
+def test_largest_frame(name, route):
+    """It repeats one tile, so its last rows can be checked without a float64 copy of it all."""
+    # A gibibyte of RGBA takes the CPU seconds, so there only the filter that needs colour gets it.
+    format = "GRAY8" if route.backend == "cpu" and name != "gray" else "RGBA"
+    tile = Frame.noise(format, 128, 128)
+    source = Frame.poisoned(format, 16384, 16384)
+    source.data.reshape(128, 128, -1)[...] = np.tile(tile.data.reshape(128, -1), 128)
     output = process(route.element(name), source, route.memory).planes[0]
     if name == "zoomball":
         rows = [100, 8000, 16300]

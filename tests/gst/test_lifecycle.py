@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import harness
+from cudavision.card import Card
 from support import models
 from support.cases import assert_filtered, assert_same_pixels
 from support.frames import Frame
@@ -125,10 +126,13 @@ def resident_bytes():
 @pytest.mark.measures_memory
 @cpu_and_gpu
 @pytest.mark.parametrize("pipelines", ["one", "new"])
-def test_50_starts_and_stops_leave_memory_flat(route, model, pipelines):
+def test_50_starts_and_stops_leave_memory_flat(route, pipelines, tmp_path):
     """One leaked frame a cycle would be 150 MB. New pipelines each make their own CUDA context."""
-    elements = [route.element(name) for name in ["gaussian", "histeq", "zoomball"]]
-    elements += [route.element("classify", model=model), route.element("sobel"), "video/x-raw"]
+    # The frames are large so that a leak shows. These settings keep the work on them small.
+    model = models.save(models.MeanColor(), tmp_path / "model.pt", Card(crop_fraction=0.2))
+    elements = [route.element("gaussian", size=3), route.element("histeq")]
+    elements += [route.element("zoomball", radius=0.1), route.element("classify", model=model)]
+    elements += [route.element("sobel"), "video/x-raw"]
     source = (
         "videotestsrc num-buffers=3 pattern=black ! video/x-raw,format=NV12,width=1920,height=1080"
     )

@@ -1,5 +1,7 @@
 """The cases that the kernels and the elements both go through, on every back end."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -43,8 +45,9 @@ each_device = pytest.mark.parametrize(
 )
 
 
+@functools.cache
 def noise_of_turn(format, size, turn):
-    """The layout, the range and the pixels change from turn to turn."""
+    """The layout, the range and the pixels change from turn to turn. Tests share these frames."""
     index = turn % len(LAYOUTS)
     limited = index % 2 == 0 if format in YUV_FORMATS else index == 0
     return Frame.noise(format, *size, list(LAYOUTS)[index], seed=index, limited=limited)
@@ -75,14 +78,16 @@ def run_kernel(name, source, on_gpu, layout="aligned", **options):
     output = Frame.poisoned(source.format, source.width, source.height, layout)
     getattr(harness, name)(source, output, on_gpu, **options)
     assert output.padding_is_intact
-    np.testing.assert_array_equal(source.data, before)
+    assert np.array_equal(source.data, before), "the source has changed"
     return output
 
 
 def assert_within_one_level(actual, expected, context="", is_dithered=True):
     for index, (ours, exact) in enumerate(zip(actual, expected, strict=True)):
         assert ours.shape == exact.shape
-        errors = (ours - exact)[~np.isnan(exact)]
+        errors = ours - exact
+        if (is_open := np.isnan(exact)).any():
+            errors = errors[~is_open]
         assert abs(errors).max(initial=0) <= 1, f"plane {index} of {context}"
         if exact.size > 5000:
             assert errors.size > 0.9 * exact.size, "the reference leaves too much open"
