@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "calibration/distortion.h"
-#include "calibration/fields.h"
+#include "calibration/document.h"
 #include "calibration/flaw.h"
 
 namespace cudavision::calibration {
@@ -16,6 +15,12 @@ struct Camera {
   const Node* intrinsics;
 };
 
+// Empty if there is no such key.
+std::string_view text_under(const Node& parent, std::string_view key) {
+  const Node* field = find(parent, {key});
+  return field != nullptr ? text_of(*field) : "";
+}
+
 const Node* find_intrinsics(const Node& parent) {
   return find(parent, {"camera_matrix", "K", "mtx", "intrinsics"});
 }
@@ -24,8 +29,8 @@ const Node* find_intrinsics(const Node& parent) {
 void collect_cameras(const Node& node, std::vector<Camera>& cameras) {
   const Node* matrix = find_intrinsics(node);
   if (matrix != nullptr && find_intrinsics(*matrix) == nullptr) {  // else it only names a section
-    const Node* name = node.key.empty() ? find(node, {"camera_name"}) : nullptr;
-    cameras.push_back({name != nullptr ? text_of(*name) : node.key, &node, matrix});
+    cameras.push_back(
+        {node.key.empty() ? text_under(node, "camera_name") : node.key, &node, matrix});
     return;
   }
   for (const Node& child : node.children) {
@@ -87,16 +92,93 @@ Matrix read_camera_matrix(const Camera& camera) {
   if (!is_same_name(field.key, "intrinsics") || values.size() == 9) {
     return checked_pinhole(to_matrix(values, field), field);
   }
-  const Node* model = find(*camera.fields, {"camera_model"});
-  if (model != nullptr && !text_of(*model).empty() && !is_same_name(text_of(*model), "pinhole")) {
+  const std::string_view model = text_under(*camera.fields, "camera_model");
+  if (!model.empty() && !is_same_name(model, "pinhole")) {
     throw Flaw(R"(has the camera model "{:.40}", which is not supported. Calibrate with )"
                "pinhole-radtan or pinhole-equi, or use the `map` property.",
-               text_of(*model));
+               model);
   }
   if (values.size() != 4) {
     throw Flaw(R"(has {} numbers in "{}". Give it fx, fy, cx and cy.)", values.size(), field.key);
   }
   return checked_pinhole(pinhole({values[0], values[1]}, {values[2], values[3]}), field);
+}
+
+bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::ranges::any_of(names, [&](auto known) { return is_same_name(name, known); });
+}
+
+std::optional<LensModel> named_model(const Node& camera) {
+  const std::string_view name = text_under(camera, "distortion_model");
+  if (is_one_of(name, {"plumb_bob", "rational_polynomial", "radtan", "radial-tangential"})) {
+    return LensModel::kRadialTangential;
+  }
+  if (is_one_of(name, {"equidistant", "equi", "fisheye", "kannala_brandt"})) {
+    return LensModel::kEquidistant;
+  }
+  if (!name.empty()) {
+    throw Flaw(
+        R"(has the distortion model "{:.40}", which is not supported. Calibrate with plumb_bob, )"
+        "rational_polynomial, radtan or equidistant, or use the `map` property.",
+        name);
+  }
+  // OpenCV's calibration tutorial writes this flag.
+  const Node* flag = find(camera, {"fisheye_model"});
+  if (flag == nullptr) {
+    return std::nullopt;
+  }
+  if (is_one_of(text_of(*flag), {"1", "1.", "1.0", "true", "yes"})) {
+    return LensModel::kEquidistant;
+  }
+  if (is_one_of(text_of(*flag), {"0", "0.", "0.0", "false", "no"})) {
+    return LensModel::kRadialTangential;
+  }
+  throw Flaw(R"(has "{:.40}" in "{}". Write 1 or 0.)", text_of(*flag), flag->key);
+}
+
+LensModel choose_model(const Node& camera, ModelChoice choice, std::size_t coefficients) {
+  if (choice != ModelChoice::kAuto) {
+    return choice == ModelChoice::kEquidistant ? LensModel::kEquidistant
+                                               : LensModel::kRadialTangential;
+  }
+  const std::optional<LensModel> named = named_model(camera);
+  if (!named && coefficients == 4) {
+    throw Flaw(
+        "has four distortion coefficients and names no model. Set lens-model=radial-tangential if "
+        "they are k1 k2 p1 p2, or lens-model=equidistant if they are a fisheye's k1 k2 k3 k4.");
+  }
+  return named.value_or(LensModel::kRadialTangential);
+}
+
+// A choice other than kAuto overrules the model that the file names.
+Distortion read_distortion(const Node& camera, ModelChoice choice) {
+  if (choice == ModelChoice::kAuto &&
+      is_same_name(text_under(camera, "distortion_model"), "none")) {
+    return {LensModel::kRadialTangential, {}};
+  }
+  const Node* field = find(camera, {"distortion_coefficients", "distortion_coeffs", "dist_coeffs",
+                                    "dist_coeff", "distortion", "dist", "D"});
+  if (field == nullptr) {
+    throw Flaw(R"(has no distortion coefficients. Add "distortion_coefficients" or "D".)");
+  }
+  std::vector<double> values = numbers_of(*field);
+  const std::size_t count = values.size();
+  Distortion distortion{choose_model(camera, choice, count), {}};
+
+  // Tools pad the list with zeros, and OpenCV's thin prism and tilt terms are seldom estimated.
+  const bool is_fisheye = distortion.model == LensModel::kEquidistant;
+  const bool is_usual_count = count == 4 || count == 5 || count == 8 || count == 12 || count == 14;
+  values.resize(14);
+  if (!is_usual_count || std::any_of(values.begin() + (is_fisheye ? 4 : 8), values.end(),
+                                     [](double value) { return value != 0; })) {
+    throw Flaw(R"(has {} coefficients in "{}", but the {}. Calibrate with that many, or use the )"
+               "`map` property.",
+               count, field->key,
+               is_fisheye ? "equidistant model takes 4"
+                          : "radial-tangential model takes 4, 5 or 8, with no thin prism or tilt");
+  }
+  std::copy_n(values.begin(), distortion.coefficients.size(), distortion.coefficients.begin());
+  return distortion;
 }
 
 // ROS leaves a matrix that it does not know at zero.

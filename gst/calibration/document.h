@@ -1,10 +1,12 @@
-// A calibration file as one kind of tree, whichever syntax it has.
+// A calibration file as one kind of tree, whichever syntax it has. What reads it can throw a Flaw.
 #pragma once
 
 #include <cstddef>
+#include <initializer_list>
 #include <list>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace cudavision::calibration {
 
@@ -15,6 +17,7 @@ struct Node {
   std::string text;
   std::list<Node> children;  // in the file's order, with any repeated keys; they never move
   int depth = 0;
+  bool operator==(const Node&) const = default;
 };
 
 // Every node is made by add(), which throws a Flaw past the limits on nesting and on size.
@@ -42,5 +45,18 @@ inline constexpr std::string_view kSpace = " \t\r\n";
 
 // Removes from `text` its first run of characters that are no separators, and returns that.
 std::string_view take_word(std::string_view& text, std::string_view separators = kSpace);
+
+// Ignores letter case, spaces, "_" and "-", so that cameraMatrix is camera_matrix.
+bool is_same_name(std::string_view a, std::string_view b);
+
+// The child with the earliest of `keys` that `parent` has, or null.
+const Node* find(const Node& parent, std::initializer_list<std::string_view> keys);
+
+// A single value, without the quotes of OpenCV's XML.
+std::string_view text_of(const Node& field);
+
+// The finite numbers of a scalar, a list, a list of rows, or a matrix with `rows`, `cols` and
+// `data`.
+std::vector<double> numbers_of(const Node& field);
 
 }  // namespace cudavision::calibration

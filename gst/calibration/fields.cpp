@@ -1,27 +1,20 @@
-#include "calibration/fields.h"
-
+// Looks up keys in a Document, and reads their values.
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <ranges>
 
+#include "calibration/document.h"
 #include "calibration/flaw.h"
 
 namespace cudavision::calibration {
 namespace {
 
-bool has_same_value(const Node& a, const Node& b) {
-  return a.text == b.text &&
-         std::ranges::equal(a.children, b.children, [](const Node& left, const Node& right) {
-           return left.key == right.key && has_same_value(left, right);
-         });
-}
-
 const Node* find_own(const Node& parent, std::string_view key) {
   const Node* found = nullptr;
   for (const Node& child : parent.children) {
     if (is_same_name(child.key, key)) {
-      if (found != nullptr && !has_same_value(*found, child)) {
+      if (found != nullptr && (found->text != child.text || found->children != child.children)) {
         throw Flaw(R"(has "{}" twice, with different values. Remove one.)", child.key);
       }
       found = &child;

@@ -1,7 +1,6 @@
 calibration_sources = files(
   'balance.cpp',
   'calibration.cpp',
-  'distortion.cpp',
   'document.cpp',
   'fields.cpp',
   'ini.cpp',
