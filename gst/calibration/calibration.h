@@ -1,10 +1,11 @@
-// One camera's calibration, from a file of OpenCV, ROS or Kalibr.
+// The files that tell cudaremap where each pixel comes from: a calibration, or a map.
 #pragma once
 
 #include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "calibration/matrix.h"
 #include "readers/user_file.h"
@@ -25,6 +26,7 @@ struct Distortion {
   std::array<double, 8> coefficients;  // as in Lens
 };
 
+// Of one camera, from a file of OpenCV, ROS or Kalibr.
 struct Calibration {
   std::optional<Size> size;
   Matrix camera_matrix;
@@ -35,5 +37,15 @@ struct Calibration {
 
 // `camera` is a name or a position in the file, or empty for the first.
 Calibration read_calibration(const UserFile& file, const std::string& camera, ModelChoice model);
+
+// A negative `balance` keeps the calibration's projection. Throws a Flaw if the calibration is not
+// for such frames.
+Lens lens_for(const Calibration& calibration, Size frame, double balance);
+
+// Makes every check of a map that needs no frame, and reads only the header.
+void check_map(const UserFile& file);
+
+// Row by row. A map of another size is refused before its values are read.
+std::vector<Point<float>> read_map(const UserFile& file, Size frame);
 
 }  // namespace cudavision::calibration

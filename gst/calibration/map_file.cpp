@@ -1,9 +1,9 @@
-#include "calibration/map_file.h"
-
+// A map in NumPy's .npy format: height x width x 2, with the source's x and y for each pixel.
 #include <algorithm>
 #include <bit>
 #include <filesystem>
 
+#include "calibration/calibration.h"
 #include "calibration/flaw.h"
 #include "readers/regex.h"
 

@@ -1,5 +1,4 @@
 calibration_sources = files(
-  'balance.cpp',
   'calibration.cpp',
   'document.cpp',
   'fields.cpp',

@@ -2,9 +2,8 @@
 
 #include <utility>
 
+#include "calibration/calibration.h"
 #include "calibration/flaw.h"
-#include "calibration/lens.h"
-#include "calibration/map_file.h"
 #include "element/filter.h"
 #include "elements.h"
 
@@ -14,16 +13,16 @@ namespace {
 using calibration::ModelChoice;
 
 // The settings that decide what is read from disk.
-struct Source {
+struct RemapSource {
   std::string calibration;
   std::string camera;
   ModelChoice lens_model = ModelChoice::kAuto;
   std::string map;
 
-  bool operator==(const Source&) const = default;
+  bool operator==(const RemapSource&) const = default;
 };
 
-struct RemapSettings : Source, RemapParams {
+struct RemapSettings : RemapSource, RemapParams {
   double balance = -1;
 };
 
@@ -100,7 +99,7 @@ class Remap : public Filter<RemapSettings> {
   }
   [[nodiscard]] UserFile map_file() const { return {"map", settings().map}; }
 
-  void open(const Source& source) {
+  void open(const RemapSource& source) {
     if (source.calibration.empty() == source.map.empty()) {
       throw std::invalid_argument(
           source.map.empty()
@@ -135,7 +134,7 @@ class Remap : public Filter<RemapSettings> {
     map_ = {};
   }
 
-  Source source_;
+  RemapSource source_;
   std::optional<calibration::Calibration> calibration_;
   Lens lens_;
   Map map_;
