@@ -1,5 +1,7 @@
 #include "mask/mask.h"
 
+#include <pango/pango.h>
+
 #include <algorithm>
 #include <format>
 #include <stdexcept>
@@ -10,8 +12,10 @@
 #include "element/filter.h"
 #include "elements.h"
 #include "meta/label_set.h"
-#include "regions/color.h"
-#include "regions/still_region.h"
+#include "readers/regex.h"
+#include "regions/mask_image.h"
+#include "regions/polygons.h"
+#include "regions/scale.h"
 #include "regions/zones.h"
 
 namespace cudavision {
@@ -27,6 +31,23 @@ struct MaskSettings : MaskParams {
     return !location.empty() || !polygons.empty() || !roi_labels.empty();
   }
 };
+
+// R, G and B in 0..1. The alpha of 0xAARRGGBB is ignored.
+std::array<double, 3> parse_color(const std::string& text) {
+  const std::vector<std::string> found =
+      Regex(R"((?i)^\s*(?|(?:0x(?:[\da-f]{2})?)([\da-f]{6})()|()(#\w{3}|#\w{6}|[a-z]+))\s*$)")
+          .find(text);
+  PangoColor color;
+  if (found.empty() ||
+      !pango_color_parse(&color, (found[1].empty() ? found[2] : '#' + found[1]).c_str())) {
+    throw std::invalid_argument(
+        std::format("color is \"{}\", but must be black, white or another of CSS's names, #rgb, "
+                    "#rrggbb, 0xRRGGBB or 0xAARRGGBB.",
+                    text));
+  }
+  constexpr double kFull = G_MAXUINT16;
+  return {color.red / kFull, color.green / kFull, color.blue / kFull};
+}
 
 class Mask : public Filter<MaskSettings> {
  public:
@@ -54,29 +75,39 @@ class Mask : public Filter<MaskSettings> {
 
   Work prepare(const FrameInfo& /*frame*/) override {
     read_settings();
-    zones_.update({region_.revision(), shape().format().name, shape().width(), shape().height(),
-                   params_.cover},
-                  [&](const auto& /*source*/) { return send_stencil(); });
+    zones_.update(
+        {revision_, shape().format().name, shape().width(), shape().height(), params_.cover},
+        [&](const auto& /*source*/) { return send_stencil(); });
     resize(scratch_, mask_scratch_bytes(params_));
     return Work::kRepaint;
   }
 
   void filter(const Image& in, const Image& out, const FrameInfo& frame) override {
     const std::vector<Box> boxes = labels_->chosen_boxes(Scene(frame.input));
-    const MaskRegion region{region_.is_absent() ? nullptr : stencil_->get(), *zones_, boxes};
+    const MaskRegion region{has_stencil() ? stencil_->get() : nullptr, *zones_, boxes};
     mask(in, out, params_, region, scratch_->get(), executor());
   }
 
  private:
   using SizedMemory = Derived<std::size_t, driver::Memory>;
 
+  // For the image and the polygons. Boxes come with the frame.
+  [[nodiscard]] bool has_stencil() const { return !image_->values.empty() || !polygons_->empty(); }
+
   void read_settings() {
-    region_.load_image(settings().location);
+    const auto read_image = [](const std::string& path) {
+      return path.empty() ? Bitmap() : read_mask_image({"location", path});
+    };
+    if (image_.update(settings().location, read_image)) {
+      image_revision_ = ++revision_;
+    }
     if (std::pair use(settings().location, settings().cover); use != checked_image_) {
       checked_image_ = std::move(use);
       warn_of_faint_image();
     }
-    region_.set_polygons(settings().polygons);
+    if (polygons_.update(settings().polygons, parse_polygons)) {
+      ++revision_;
+    }
     labels_.update(settings().roi_labels, [](const std::string& text) { return LabelSet(text); });
     color_.update(settings().color_text, parse_color);
     params_ = static_cast<const MaskParams&>(settings());
@@ -94,7 +125,7 @@ class Mask : public Filter<MaskSettings> {
   }
 
   void warn_of_faint_image() const {
-    const std::vector<std::uint8_t>& values = region_.image().values;
+    const std::vector<std::uint8_t>& values = image_->values;
     const auto whole = std::ranges::count(values, 255);
     const auto partial = std::ssize(values) - whole - std::ranges::count(values, 0);
     const auto warn = [&](const std::string& problem) {
@@ -112,23 +143,31 @@ class Mask : public Filter<MaskSettings> {
     }
   }
 
+  void draw_region(int width, int height) {
+    fitted_image_.update({image_revision_, width, height}, [&](const auto& /*source*/) {
+      return image_->values.empty() ? Bitmap(width, height) : scaled(*image_, width, height);
+    });
+    drawn_ = *fitted_image_;
+    for (const Polygon& polygon : *polygons_) {
+      if (!fill_polygon(polygon, drawn_) && !std::exchange(has_drawn_empty_polygon_, true)) {
+        post_warning(element(),
+                     "One of the polygons covers no pixel. Check that it has an area, and lies "
+                     "within 0..1.");
+      }
+    }
+  }
+
   // Returns its zones.
   std::vector<Box> send_stencil() {
-    if (region_.is_absent()) {
+    if (!has_stencil()) {
       return {};
     }
-    const bool has_warned = region_.drew_an_empty_polygon();
-    const Bitmap& drawn = region_.draw(shape().width(), shape().height());
-    if (region_.drew_an_empty_polygon() && !has_warned) {
-      post_warning(
-          element(),
-          "One of the polygons covers no pixel. Check that it has an area, and lies within 0..1.");
-    }
+    draw_region(shape().width(), shape().height());
     host_stencil_.resize(stencil_bytes(shape()));
-    make_stencil(drawn.values, shape(), params_.cover, host_stencil_);
+    make_stencil(drawn_.values, shape(), params_.cover, host_stencil_);
     resize(stencil_, host_stencil_.size());
     upload(std::as_bytes(std::span(host_stencil_)), *stencil_);
-    return zones_of(drawn);
+    return zones_of(drawn_);
   }
 
   void resize(SizedMemory& memory, std::size_t size) {
@@ -138,7 +177,13 @@ class Mask : public Filter<MaskSettings> {
     });
   }
 
-  StillRegion region_;
+  Derived<std::string, Bitmap> image_;
+  Derived<std::string, std::vector<Polygon>> polygons_;
+  unsigned revision_ = 0;  // counts the changes of those two
+  unsigned image_revision_ = 0;
+  Derived<std::tuple<unsigned, int, int>, Bitmap> fitted_image_;
+  Bitmap drawn_;
+  bool has_drawn_empty_polygon_ = false;
   std::pair<std::string, Cover> checked_image_;
   Derived<std::string, LabelSet> labels_;
   Derived<std::string, std::array<double, 3>> color_;

@@ -1,5 +1,4 @@
 regions_sources = files(
-  'color.cpp',
   'jpeg.cpp',
   'mask_image.cpp',
   'picture.cpp',
@@ -7,7 +6,6 @@ regions_sources = files(
   'polygon_text.cpp',
   'polygons.cpp',
   'scale.cpp',
-  'still_region.cpp',
   'zones.cpp',
 )
 regions_deps = [
