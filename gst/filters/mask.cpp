@@ -13,10 +13,8 @@
 #include "elements.h"
 #include "meta/label_set.h"
 #include "readers/regex.h"
-#include "regions/mask_image.h"
+#include "regions/picture.h"
 #include "regions/polygons.h"
-#include "regions/scale.h"
-#include "regions/zones.h"
 
 namespace cudavision {
 namespace {

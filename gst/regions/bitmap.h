@@ -6,6 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "core/geometry.h"
+
 namespace cudavision {
 
 struct Bitmap {
@@ -24,5 +26,12 @@ struct Bitmap {
   int height = 0;
   std::vector<std::uint8_t> values;
 };
+
+// An axis that grows is interpolated between pixel centres. One that shrinks is averaged by area.
+Bitmap scaled(const Bitmap& source, int width, int height);
+
+// The bounds of each set of non-zero pixels that touch at sides or corners, in the order of their
+// first pixels.
+std::vector<Box> zones_of(const Bitmap& region);
 
 }  // namespace cudavision

@@ -1,5 +1,4 @@
-#include "regions/mask_image.h"
-
+// From an image file to the region that it marks.
 #include <algorithm>
 #include <cstdlib>
 #include <utility>
@@ -9,10 +8,26 @@
 namespace cudavision {
 namespace {
 
+constexpr std::size_t kMaxFileBytes = 256 << 20;
+constexpr std::string_view kPngSignature = "\x89PNG";
+constexpr std::string_view kJpegSignature = "\xFF\xD8\xFF";
+
 // Anything darker looks black. A whole picture that is so dark holds class numbers, not shares.
 constexpr int kLeastVisible = 32;
 // JPEG's ringing lifts black to about this.
 constexpr int kRinging = 64;
+
+Picture read_picture(const UserFile& file) {
+  const std::string start = file.read_start(kPngSignature.size());
+  if (start.starts_with(kPngSignature)) {
+    return decode_png(file, file.read(kMaxFileBytes));
+  }
+  if (start.starts_with(kJpegSignature)) {
+    return decode_jpeg(file, file.read(kMaxFileBytes));
+  }
+  throw file.error(std::format("is {}. Save the mask as a PNG image.",
+                               start.empty() ? "empty" : "neither a PNG nor a JPEG image"));
+}
 
 Bitmap thresholded(Bitmap bitmap, std::uint8_t least_inside) {
   for (std::uint8_t& value : bitmap.values) {

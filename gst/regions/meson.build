@@ -1,7 +1,6 @@
 regions_sources = files(
   'jpeg.cpp',
   'mask_image.cpp',
-  'picture.cpp',
   'png.cpp',
   'polygon_text.cpp',
   'polygons.cpp',

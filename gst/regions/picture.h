@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <format>
 #include <string_view>
 
+#include "core/image.h"
 #include "readers/user_file.h"
 #include "regions/bitmap.h"
 
@@ -17,7 +19,14 @@ struct Picture {
   static constexpr int kLeastWhite = 192;
 
   // Refuses a size over the limit before it allocates.
-  Picture(const UserFile& file, std::uint32_t width, std::uint32_t height);
+  Picture(const UserFile& file, std::uint32_t width, std::uint32_t height) {
+    if (std::max(width, height) > kMaxDimension) {
+      throw file.error(
+          std::format("is {0}x{1}, over the limit of {2}x{2}. Scale it down to the video's size.",
+                      width, height, kMaxDimension));
+    }
+    brightness = Bitmap(static_cast<int>(width), static_cast<int>(height));
+  }
 
   void set(int x, int y, std::uint8_t red, std::uint8_t green, std::uint8_t blue) {
     const auto [least, most] = std::minmax({red, green, blue});
@@ -34,9 +43,10 @@ struct Picture {
   bool is_lossy = false;
 };
 
-Picture read_picture(const UserFile& file);
-
 Picture decode_png(const UserFile& file, std::string_view bytes);
 Picture decode_jpeg(const UserFile& file, std::string_view bytes);
+
+// The region that an image marks, in any of the ways that editors and labelling tools mark one.
+Bitmap read_mask_image(const UserFile& file);
 
 }  // namespace cudavision

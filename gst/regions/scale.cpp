@@ -1,7 +1,8 @@
-#include "regions/scale.h"
-
+// Fits a region to the frame.
 #include <algorithm>
 #include <cmath>
+
+#include "regions/bitmap.h"
 
 namespace cudavision {
 namespace {

@@ -1,9 +1,10 @@
-#include "regions/zones.h"
-
+// Finds the separate parts of a region, so that each can be hidden as coarsely as its size asks.
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <utility>
+
+#include "regions/bitmap.h"
 
 namespace cudavision {
 namespace {
