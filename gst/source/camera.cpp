@@ -9,7 +9,6 @@
 #include "source/connection.h"
 #include "source/finishing.h"
 #include "source/parts.h"
-#include "source/sleep.h"
 
 namespace cudavision {
 namespace {

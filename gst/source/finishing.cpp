@@ -2,13 +2,28 @@
 
 #include <gst/video/video.h>
 
+#include <variant>
+
 #include "common/errors.h"
 #include "common/object.h"
+#include "element/filter.h"
 #include "gpu/caps.h"
 #include "source/parts.h"
 
 namespace cudavision {
 namespace {
+
+// Takes frames to CUDA memory. Unlike cudaupload, it needs no nvcodec.
+// The base class copies a frame whenever the two pads' memory differs.
+class Upload : public Filter<std::monostate> {
+ public:
+  static constexpr ElementNames kNames{"cudavisionupload", "GstCudaVisionUpload", "CUDA upload",
+                                       "Filter/Video/Hardware", "Copies frames to the GPU"};
+
+  static void declare(Properties<Settings>& /*table*/) {}
+
+  Work prepare(const FrameInfo& /*frame*/) override { return Work::kNone; }
+};
 
 std::string caps_text(const MiniRef<GstCaps>& caps) {
   return OwnedString(gst_caps_to_string(caps.get())).get();
@@ -115,7 +130,8 @@ void add_finishing(GstElement* bin, bool on_gpu, std::vector<GstElement*>& chain
   // That is missing where NVRTC is. Frames that need any work then go through the host.
   GstElement* before = is_installed("cudadownload") ? add("cudadownload") : filter;
   insert_flip_on_demand(bin, before, add("videoconvertscale", {{"method", "bilinear2"}}));
-  chain.push_back(add_upload(bin));
+  chain.push_back(GST_ELEMENT(g_object_new(type_of<Upload>(), "qos", FALSE, nullptr)));
+  gst_bin_add(GST_BIN(bin), chain.back());
   add("capsfilter", {{"caps", "video/x-raw(memory:CUDAMemory)"}});
 }
 

@@ -11,9 +11,6 @@ namespace cudavision {
 // These add parts to the bin, and to the end of `chain`, which is still to be linked.
 void add_finishing(GstElement* bin, bool on_gpu, std::vector<GstElement*>& chain);
 
-// The bin owns the new element, which has no factory.
-GstElement* add_upload(GstElement* bin);
-
 // Puts a transparent photo on white, as `cudavision train` does.
 void add_flattening(GstElement* bin, std::vector<GstElement*>& chain);
 

@@ -5,7 +5,6 @@ source_sources = files(
   'finishing.cpp',
   'parts.cpp',
   'recording.cpp',
-  'upload.cpp',
   'uri_source.cpp',
 )
 source_deps = [dependency('gstreamer-app-1.0', include_type: 'system')]

@@ -5,8 +5,8 @@
 #include <functional>
 #include <thread>
 
+#include "source/input.h"
 #include "source/parts.h"
-#include "source/sleep.h"
 
 namespace cudavision {
 
