@@ -8,6 +8,7 @@
 #include <csetjmp>
 #include <format>
 
+#include "readers/glib_handles.h"
 #include "regions/picture.h"
 
 namespace cudavision {
@@ -27,9 +28,6 @@ class JpegDecoder {
     errors_.emit_message = fail_on_damage;
     progress_.progress_monitor = limit_scans;
   }
-  ~JpegDecoder() { jpeg_destroy_decompress(&jpeg_); }
-  JpegDecoder(const JpegDecoder&) = delete;
-  JpegDecoder& operator=(const JpegDecoder&) = delete;
 
   Picture decode() {
     checked([&] { read_header(); });
@@ -102,6 +100,7 @@ class JpegDecoder {
   jpeg_error_mgr errors_{};
   jpeg_progress_mgr progress_{};
   jpeg_decompress_struct jpeg_{};
+  std::unique_ptr<jpeg_decompress_struct, Releaser<jpeg_destroy_decompress>> destroyer_{&jpeg_};
 };
 
 }  // namespace

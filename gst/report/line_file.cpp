@@ -53,8 +53,6 @@ class Turn {
       flock(descriptor_, LOCK_UN);
     }
   }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
 
   [[nodiscard]] bool has_come() const { return lock_.owns_lock(); }
 

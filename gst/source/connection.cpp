@@ -1,8 +1,8 @@
 #include "source/connection.h"
 
 #include <format>
+#include <stdexcept>
 
-#include "common/errors.h"
 #include "source/parts.h"
 
 namespace cudavision {
@@ -26,7 +26,7 @@ void link_when_added(GstElement* from, GstElement* to) {
 
 }  // namespace
 
-void Connection::Stopper::operator()(GstElement* pipeline) const {
+void Connection::stop_and_unref(GstElement* pipeline) {
   gst_element_set_state(pipeline, GST_STATE_NULL);
   gst_object_unref(pipeline);
 }

@@ -33,8 +33,6 @@ class Connection {
   };
 
   Connection(const InputPlan& plan, Approach approach, Receiver receiver);
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
 
   // Returns when the camera is lost, or a stop is requested.
   Loss run(const std::stop_token& stop);
@@ -42,10 +40,7 @@ class Connection {
  private:
   using Clock = std::chrono::steady_clock;
 
-  struct Stopper {
-    void operator()(GstElement* pipeline) const;
-  };
-
+  static void stop_and_unref(GstElement* pipeline);
   void add_rtsp(bool uses_udp);
   void add_webcam();
   void add_decoding(Decoding decoding);
@@ -66,7 +61,7 @@ class Connection {
   bool needs_key_frame_ = true;
   bool has_had_key_frame_ = false;
   // Last, so that its threads have ended before the rest goes.
-  std::unique_ptr<GstElement, Stopper> pipeline_;
+  std::unique_ptr<GstElement, Releaser<stop_and_unref>> pipeline_;
 };
 
 }  // namespace cudavision

@@ -39,10 +39,7 @@ struct InputPlan {
 // It adds its parts to the bin, where they stay until the bin has stopped.
 class Input {
  public:
-  Input() = default;
   virtual ~Input() = default;
-  Input(const Input&) = delete;
-  Input& operator=(const Input&) = delete;
 
   virtual void play() {}
   // Ends its own threads, before the parts stop.
