@@ -104,11 +104,6 @@ LineFile::LineFile(const std::string& path)
 
 LineFile::~LineFile() { close(descriptor_); }
 
-bool LineFile::ends_in_mid_line(long size) const {
-  char last = '\n';
-  return size > 0 && pread(descriptor_, &last, 1, size - 1) == 1 && last != '\n';
-}
-
 void LineFile::append(std::string_view lines, const std::function<bool()>& give_up) const {
   const Turn turn(descriptor_, give_up);
   if (!turn.has_come()) {
@@ -117,10 +112,12 @@ void LineFile::append(std::string_view lines, const std::function<bool()>& give_
   struct stat before{};
   const bool is_file = fstat(descriptor_, &before) == 0 && S_ISREG(before.st_mode);
   // A power cut or an editor can leave the last line open.
-  int error = is_file && ends_in_mid_line(before.st_size)
-                  ? write_all(descriptor_, "\n", is_file, give_up)
-                  : 0;
-  error = error != 0 ? error : write_all(descriptor_, lines, is_file, give_up);
+  char last = '\n';
+  const bool ends_in_mid_line = is_file && before.st_size > 0 &&
+                                pread(descriptor_, &last, 1, before.st_size - 1) == 1 &&
+                                last != '\n';
+  const int error = write_all(descriptor_, ends_in_mid_line ? '\n' + std::string(lines) : lines,
+                              is_file, give_up);
   if (error == 0) {
     return;
   }

@@ -20,8 +20,6 @@ class LineFile {
   void append(std::string_view lines, const std::function<bool()>& give_up) const;
 
  private:
-  [[nodiscard]] bool ends_in_mid_line(long size) const;
-
   std::string name_;
   int descriptor_;
 };
