@@ -50,26 +50,25 @@ class Overlay : public Filter<OverlaySettings> {
     const Scene scene(frame.input);
     objects_ = scene.objects();
     rankings_ = scene.rankings();
-    std::erase_if(objects_, [&](const SceneObject& found) {
-      return intersection(found.box, whole_frame()).is_empty();
-    });
+    for (SceneObject& found : objects_) {
+      found.box = intersection(found.box, {0, 0, shape().width(), shape().height()});
+    }
+    std::erase_if(objects_, [](const SceneObject& found) { return found.box.is_empty(); });
     const int pixels = static_cast<int>(
         std::lround(settings().text_size * std::min(shape().width(), shape().height())));
-    typesetter_.update(
-        {settings().font, std::max(pixels, kLeastFontPixels), shape().width()},
-        [&](const auto& style) {
-          auto made = std::make_shared<Typesetter>(std::get<0>(style), std::get<1>(style),
-                                                   std::get<2>(style));
-          // Room for hundreds of labels, and for a few as wide as the frame.
-          const std::size_t height = made->line_height();
-          atlas_bytes_ =
-              std::min(height * std::max<std::size_t>(2048 * height, 4 * (shape().width() + 2)),
-                       std::size_t{256} << 20U);
-          drain();
-          atlas_ = allocate(atlas_bytes_);
-          forget_texts();
-          return made;
-        });
+    const std::tuple style{settings().font, std::max(pixels, kLeastFontPixels), shape().width()};
+    typesetter_.update(style, [&](const auto& /*source*/) {
+      auto made = std::make_from_tuple<Typesetter>(style);
+      // Room for hundreds of labels, and for a few as wide as the frame.
+      const std::size_t height = made.line_height();
+      atlas_bytes_ =
+          std::min(height * std::max<std::size_t>(2048 * height, 4 * (shape().width() + 2)),
+                   std::size_t{256} << 20U);
+      drain();
+      atlas_ = allocate(atlas_bytes_);
+      forget_texts();
+      return made;
+    });
     return objects_.empty() && rankings_.empty() ? Work::kNone : Work::kRepaint;
   }
 
@@ -88,8 +87,7 @@ class Overlay : public Filter<OverlaySettings> {
     const std::uint8_t* coverage;
   };
 
-  [[nodiscard]] Box whole_frame() const { return {0, 0, shape().width(), shape().height()}; }
-  [[nodiscard]] int line_height() const { return (*typesetter_)->line_height(); }
+  [[nodiscard]] int line_height() const { return typesetter_->line_height(); }
 
   void forget_texts() {
     texts_.clear();
@@ -101,7 +99,7 @@ class Overlay : public Filter<OverlaySettings> {
     if (const auto known = texts_.find(words); known != texts_.end()) {
       return &known->second;
     }
-    const Bitmap line = (*typesetter_)->render(words);
+    const Bitmap line = typesetter_->render(words);
     if (atlas_used_ + line.values.size() > atlas_bytes_) {
       return nullptr;
     }
@@ -145,10 +143,10 @@ class Overlay : public Filter<OverlaySettings> {
   }
 
   // The lines stand on the box if there is room, and else hang inside it.
-  bool add_caption(const SceneObject& found, const Box& box, const Color& color) {
+  bool add_caption(const SceneObject& found, const Color& color) {
     const int lines = static_cast<int>(found.rankings.size()) + (found.label.empty() ? 0 : 1);
-    Point<int> at{box.left,
-                  box.top >= lines * line_height() ? box.top - lines * line_height() : box.top};
+    const int above = found.box.top - lines * line_height();
+    Point<int> at{found.box.left, above >= 0 ? above : found.box.top};
     bool fits = true;
     const auto add = [&](const std::string& label, std::optional<double> confidence) {
       fits &= add_line(label, confidence, at, color, kBlack);
@@ -171,10 +169,10 @@ class Overlay : public Filter<OverlaySettings> {
     plates_.clear();
     bool fits = true;
     for (const SceneObject& found : objects_) {
-      add_outline(intersection(found.box, whole_frame()), color_of(found));
+      add_outline(found.box, color_of(found));
     }
     for (const SceneObject& found : objects_) {
-      fits &= add_caption(found, intersection(found.box, whole_frame()), color_of(found));
+      fits &= add_caption(found, color_of(found));
     }
     int y = 0;
     for (const Ranking& ranking : rankings_) {
@@ -192,7 +190,7 @@ class Overlay : public Filter<OverlaySettings> {
   std::vector<SceneObject> objects_;
   std::vector<Ranking> rankings_;
   std::vector<Plate> plates_;
-  Derived<std::tuple<std::string, int, int>, std::shared_ptr<Typesetter>> typesetter_;
+  Derived<std::tuple<std::string, int, int>, Typesetter> typesetter_;
   driver::Memory atlas_;
   std::size_t atlas_bytes_ = 0;
   std::size_t atlas_used_ = 0;

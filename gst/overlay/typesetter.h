@@ -12,6 +12,7 @@ namespace cudavision {
 
 class Typesetter {
  public:
+  Typesetter() = default;
   // `font` is a family and a style, such as "Sans Bold". Longer lines end in an ellipsis.
   Typesetter(const std::string& font, int font_pixels, int most_width);
 
@@ -27,9 +28,9 @@ class Typesetter {
 
   GRef<PangoFontMap> fonts_;
   GRef<PangoLayout> layout_;
-  int margin_;
-  int line_height_;
-  int most_width_;
+  int margin_ = 0;
+  int line_height_ = 0;
+  int most_width_ = 0;
 };
 
 }  // namespace cudavision
