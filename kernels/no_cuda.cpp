@@ -4,7 +4,6 @@
 #include "draw/draw.h"
 #include "gray/gray.h"
 #include "mask/passes.h"
-#include "mask/region_fill.h"
 #include "planes/planes.h"
 #include "remap/remap.h"
 #include "tensor/chain.h"

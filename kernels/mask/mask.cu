@@ -1,10 +1,7 @@
 #include <cub/block/block_reduce.cuh>
 
-#include <algorithm>
-
-#include "core/launch.cuh"
-#include "core/pointwise.cuh"
 #include "core/topmost.cuh"
+#include "luma/luma.cuh"
 #include "mask/passes.h"
 
 namespace cudavision::cuda {
@@ -113,6 +110,35 @@ __global__ void __launch_bounds__(kBoxThreads)
       [&](int index, int x, int y) { paint_pixel<Sample>(plane, patches, index, x, y); });
 }
 
+constexpr int kRegionThreads = 256;
+
+template <class View>
+__global__ void __launch_bounds__(kRegionThreads)
+    region_kernel(View ins, View outs, RegionFill fill) {
+  using Run = LumaRun<View>;
+  using Levels = PixelRun<std::uint8_t, 1, Run::kPixels>;
+  const View in = ins.of_frame(blockIdx.z);
+  const View out = outs.of_frame(blockIdx.z);
+  const Plane region = fill.region.at(blockIdx.z, 0);
+  const unsigned runs_per_row = divide_up(in.width, Run::kPixels);
+  const unsigned index = blockIdx.x * kRegionThreads + threadIdx.x;
+  const int x = static_cast<int>(index % runs_per_row) * Run::kPixels;
+  const int y = static_cast<int>(index / runs_per_row);
+  if (y >= in.height) {
+    return;
+  }
+  with_access(Run::fits(in, x) && Run::fits(out, x) && Levels::fits(region, x), [&](auto access) {
+    const Levels levels = Levels::load(region, x, y, access);
+    Run run = Run::load(in, x, y, access);
+#pragma unroll
+    for (int i = 0; i < Run::kPixels; ++i) {
+      int component = 0;
+      run.change(i, [&](int level) { return fill.filled(level, component++, levels.as_float(i)); });
+    }
+    run.store(out, x, y, access);
+  });
+}
+
 }  // namespace
 
 void fill_by_stencil(const MaskedPlane& plane, Queue queue) {
@@ -141,6 +167,17 @@ void paint_patches(const MaskedPlane& plane, const Patches& patches, CudaStream 
   Launch{"paint the mask", grid, kBoxThreads, {stream}}(
       plane.in.sample_bytes() == 1 ? paint_kernel<std::uint8_t> : paint_kernel<std::uint16_t>,
       plane, patches);
+}
+
+void fill_region(const Image& in, const Image& out, const RegionFill& fill, CudaStream stream) {
+  with_luma(in, [&]<class View>(const View& source, auto /*layout*/) {
+    if constexpr (sizeof(typename View::Sample) == 1) {
+      const int runs = divide_up(source.width, LumaRun<View>::kPixels) * source.height;
+      const dim3 grid(divide_up(runs, kRegionThreads), 1, source.frames());
+      Launch{"fill the mask", grid, kRegionThreads, {stream}}(region_kernel<View>, source,
+                                                              View(out), fill);
+    }
+  });
 }
 
 }  // namespace cudavision::cuda

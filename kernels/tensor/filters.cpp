@@ -5,7 +5,7 @@
 
 #include "core/parallel.h"
 #include "gray/gray.h"
-#include "mask/region_fill.h"
+#include "mask/passes.h"
 #include "options/filter_options.h"
 #include "planes/planes.h"
 #include "tensor/per_pixel.h"
