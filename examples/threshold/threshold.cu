@@ -21,8 +21,7 @@ __global__ void threshold_kernel(View in, View out, Threshold maths) {
 
 void threshold(const Image& in, const Image& out, Threshold maths, CudaStream stream) {
   with_luma(in, [&]<class View>(const View& source, auto /*layout*/) {
-    using Schedule = Pointwise<LumaRun<View>>;
-    Launch{"apply the threshold", Schedule::blocks(source), Schedule::kThreads, {stream}}(
+    Pointwise<LumaRun<View>>::launch("apply the threshold", source, {stream})(
         threshold_kernel<View>, source, View(out), maths);
   });
 }

@@ -1,23 +1,22 @@
 // The schedule of every kernel in which a pixel needs no neighbours.
 #pragma once
 
+#include "core/launch.cuh"
 #include "core/pixel_run.cuh"
 
 namespace cudavision::cuda {
 
 // Deals the runs of a plane, or of another view with a width and a height, out to blocks. They go
 // in row order, so narrow planes fill blocks too.
-template <class RunType, int kThreadsPerBlock = 128>
+template <class Run>
 struct Pointwise {
-  using Run = RunType;
-  static constexpr int kThreads = kThreadsPerBlock;
+  static constexpr int kThreads = 128;
   static constexpr int kRunsPerThread = 4;
 
   template <class View>
-  static dim3 blocks(const View& view, int frames = 1) {
+  static Launch launch(const char* action, const View& view, Queue queue, int frames = 1) {
     const int runs = divide_up(view.width, Run::kPixels) * view.height;
-    return {static_cast<unsigned>(divide_up(runs, kThreads * kRunsPerThread)), 1,
-            static_cast<unsigned>(frames)};
+    return {action, dim3(divide_up(runs, kThreads * kRunsPerThread), 1, frames), kThreads, queue};
   }
 
   // A thread's runs. Making it starts all their loads, and other work can hide the wait.

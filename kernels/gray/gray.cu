@@ -24,12 +24,9 @@ __global__ void __launch_bounds__(Pointwise<LumaRun<View>>::kThreads)
 
 void gray_rgb(const Image& in, const Image& out, CudaStream stream) {
   with_luma(in, [&]<class View>(const View& source, auto /*layout*/) {
-    using Schedule = Pointwise<LumaRun<View>>;
     if constexpr (View::kComponents == 3) {
-      Launch{"make the frame grey",
-             Schedule::blocks(source, source.frames()),
-             Schedule::kThreads,
-             {stream}}(gray_kernel<View>, source, View(out));
+      Pointwise<LumaRun<View>>::launch("make the frame grey", source, {stream}, source.frames())(
+          gray_kernel<View>, source, View(out));
     }
   });
 }

@@ -1,7 +1,6 @@
 // Runs of pixels with their luma, and the kernel that changes it.
 #pragma once
 
-#include "core/launch.cuh"
 #include "core/pointwise.cuh"
 #include "luma/luma.h"
 
@@ -115,9 +114,8 @@ __global__ void __launch_bounds__(Pointwise<LumaRun<View>>::kThreads)
 template <class View, class Curve>
 void apply_curve(const View& in, const View& out, const Curve& curve, const char* action,
                  Queue queue) {
-  using Schedule = Pointwise<LumaRun<View>>;
-  Launch{action, Schedule::blocks(in, in.frames()), Schedule::kThreads, queue}(
-      curve_kernel<View, Curve>, in, out, curve);
+  Pointwise<LumaRun<View>>::launch(action, in, queue, in.frames())(curve_kernel<View, Curve>, in,
+                                                                   out, curve);
 }
 
 }  // namespace cudavision::cuda

@@ -145,8 +145,7 @@ void fill_by_stencil(const MaskedPlane& plane, Queue queue) {
   with_layout(plane.in, [&](auto layout) {
     using Sample = typename decltype(layout)::Sample;
     constexpr int kChannels = decltype(layout)::kChannels;
-    using Schedule = Filling<Sample, kChannels>;
-    Launch{"fill the mask", Schedule::blocks(plane.in), Schedule::kThreads, queue}(
+    Filling<Sample, kChannels>::launch("fill the mask", plane.in, queue)(
         fill_kernel<Sample, kChannels>, plane);
   });
 }

@@ -1,4 +1,3 @@
-#include "core/launch.cuh"
 #include "core/pointwise.cuh"
 #include "planes/planes.h"
 
@@ -29,16 +28,16 @@ __global__ void __launch_bounds__(Schedule<Sample>::kThreads) fill_kernel(Plane 
 void copy_plane(const Plane& in, const Plane& out, Queue queue) {
   with_flat_layout(in, [&](auto layout) {
     using Sample = typename decltype(layout)::Sample;
-    Launch{"copy a plane", Schedule<Sample>::blocks(in.flattened(), in.stack.count()),
-           Schedule<Sample>::kThreads, queue}(copy_kernel<Sample>, in.flattened(), out.flattened());
+    Schedule<Sample>::launch("copy a plane", in.flattened(), queue, in.stack.count())(
+        copy_kernel<Sample>, in.flattened(), out.flattened());
   });
 }
 
 void fill_plane(const Plane& out, int level, Queue queue) {
   with_flat_layout(out, [&](auto layout) {
     using Sample = typename decltype(layout)::Sample;
-    Launch{"fill a plane", Schedule<Sample>::blocks(out.flattened()), Schedule<Sample>::kThreads,
-           queue}(fill_kernel<Sample>, out.flattened(), level);
+    Schedule<Sample>::launch("fill a plane", out.flattened(), queue)(fill_kernel<Sample>,
+                                                                     out.flattened(), level);
   });
 }
 
