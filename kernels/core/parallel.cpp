@@ -107,14 +107,6 @@ void run_bands(int rows, int work_per_row, BandFunction function, const void* bo
   workers.run(job);
 }
 
-bool has_avx2() {
-#ifdef __x86_64__
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-#else
-  return false;
-#endif
-}
-
 }  // namespace detail
 
 void for_each_task(int count, int work_per_task, const std::function<void(int)>& task) {

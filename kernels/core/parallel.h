@@ -10,7 +10,6 @@ namespace detail {
 using BandFunction = void (*)(const void* body, int begin, int end);
 
 void run_bands(int rows, int work_per_row, BandFunction function, const void* body);
-bool has_avx2();
 
 // `flatten` inlines the whole loop, so the compiler vectorises it once for each instruction set.
 // Nothing vectorises among a sanitizer's checks, and such a loop would take minutes to compile.
@@ -35,7 +34,7 @@ template <class Body>
 template <class Body>
 BandFunction band_function() {
 #if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__)
-  if (has_avx2()) {
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
     return avx2_band<Body>;
   }
 #endif
