@@ -4,6 +4,8 @@
 #include <format>
 #include <stdexcept>
 
+#include "options/option.h"
+
 namespace cudavision {
 namespace {
 
@@ -36,14 +38,6 @@ Size resized_size(const Image& in, const PreprocessParams& params) {
   return target;
 }
 
-auto components_in(const Image& in) {
-  std::array<PreprocessPlan::Component, 3> components;
-  std::ranges::transform(in.format().components, components.begin(), [&](ComponentPlace place) {
-    return PreprocessPlan::Component{in.plane(place.plane), place.channel};
-  });
-  return components;
-}
-
 }  // namespace
 
 void validate(const PreprocessParams& params) {
@@ -54,11 +48,7 @@ void validate(const PreprocessParams& params) {
         std::format("The input size is {0}x{1}, but must be from 1x1 to {2}x{2}.", params.width,
                     params.height, kMaxInputDimension));
   }
-  if (std::isnan(params.crop_fraction) || params.crop_fraction < kLeastCropFraction ||
-      params.crop_fraction > 1) {
-    throw std::invalid_argument(std::format("The crop fraction is {}, but must be from {} to 1.",
-                                            params.crop_fraction, kLeastCropFraction));
-  }
+  check_range("The crop fraction", params.crop_fraction, kLeastCropFraction, 1);
   for (const double mean : params.mean) {
     if (!std::isfinite(mean)) {
       throw std::invalid_argument(std::format("mean holds {}, but must be finite.", mean));
@@ -85,11 +75,12 @@ ResizeAxis::ResizeAxis(int source, int resized, int outputs, ResizeFilter filter
       cubic_(filter == ResizeFilter::kBicubic ? 1 : 0) {}
 
 PreprocessPlan::PreprocessPlan(const Image& in, const PreprocessParams& params)
-    : components(components_in(in)),
-      to_rgb(in.format(), in.color()),
+    : to_rgb(in.format(), in.color()),
       columns(in.width(), resized_size(in, params).width, params.width, params.filter),
       rows(in.height(), resized_size(in, params).height, params.height, params.filter) {
   for (int channel = 0; channel < 3; ++channel) {
+    const ComponentPlace place = in.format().components.at(channel);
+    components.at(channel) = {in.plane(place.plane), place.channel};
     mean.at(channel) = static_cast<float>(params.mean.at(channel));
     per_std.at(channel) = static_cast<float>(1 / params.std.at(channel));
   }
