@@ -30,7 +30,6 @@ planning_lib = static_library(
     'tensor/chain.cpp',
     'tensor/chain_text.cpp',
     'tensor/filters.cpp',
-    'tensor/view.cpp',
   ),
   has_gpu_kernels ? [] : files('no_cuda.cpp'),
   dependencies: cuda_headers_dep,
