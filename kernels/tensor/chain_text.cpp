@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <format>
 #include <map>
+#include <ranges>
 #include <stdexcept>
 #include <string>
 
@@ -122,13 +123,8 @@ Chain parse_chain(std::string_view text) {
   }
   const std::vector<std::string> words = words_of(text);
   Chain chain;
-  for (auto begin = words.begin(); !words.empty(); ++begin) {
-    const auto end = std::find(begin, words.end(), "!");
-    chain.push_back(read_step({begin, end}));
-    if (end == words.end()) {
-      break;
-    }
-    begin = end;
+  for (const auto step : std::views::split(words, std::views::single(std::string("!")))) {
+    chain.push_back(read_step(step));
   }
   return chain;
 }

@@ -14,25 +14,27 @@ namespace cudavision::tensor {
 namespace {
 
 // Which frames a call takes: on a GPU as many as one launch can, and on the CPU one.
-using PartWork = std::function<void(int first, int count)>;
+using PartWork = std::function<void(const View& in, const View& out, int first_frame)>;
 
-void for_each_part(const View& in, const Executor& executor, const PartWork& work) {
+void for_each_part(const View& in, const View& out, const Executor& executor,
+                   const PartWork& work) {
   if (!executor.stream) {
     cpu::for_each_task(in.frames, in.channels * in.width * in.height,
-                       [&](int frame) { work(frame, 1); });
+                       [&](int frame) { work(in.part(frame, 1), out.part(frame, 1), frame); });
     return;
   }
   constexpr int kMost = Stack::kMostPlanes / Stack::kMostLayers;
   for (int first = 0; first < in.frames; first += kMost) {
-    work(first, std::min(kMost, in.frames - first));
+    const int count = std::min(kMost, in.frames - first);
+    work(in.part(first, count), out.part(first, count), first);
   }
 }
 
 using ImageWork = std::function<void(const Image& in, const Image& out)>;
 
 void in_color(const View& in, const View& out, const Executor& executor, const ImageWork& work) {
-  for_each_part(in, executor, [&](int first, int count) {
-    work(in.part(first, count).in_color(), out.part(first, count).in_color());
+  for_each_part(in, out, executor, [&](const View& from, const View& to, int /*first*/) {
+    work(from.in_color(), to.in_color());
   });
 }
 
@@ -43,9 +45,7 @@ View channel_of(View view, int channel) {
 }
 
 void in_layers(const View& in, const View& out, const Executor& executor, const ImageWork& work) {
-  for_each_part(in, executor, [&](int first, int count) {
-    const View from = in.part(first, count);
-    const View to = out.part(first, count);
+  for_each_part(in, out, executor, [&](const View& from, const View& to, int /*first*/) {
     if (executor.stream || (!in.is_real() && in.is_interleaved())) {
       work(from.in_layers(), to.in_layers());
       return;
@@ -59,9 +59,7 @@ void in_layers(const View& in, const View& out, const Executor& executor, const 
 // function_for(first) is the function for a part that starts at that frame.
 void per_pixel(const View& in, const View& out, const Executor& executor,
                const std::function<PerPixel(int first)>& function_for) {
-  for_each_part(in, executor, [&](int first, int count) {
-    const View from = in.part(first, count);
-    const View to = out.part(first, count);
+  for_each_part(in, out, executor, [&](const View& from, const View& to, int first) {
     executor.stream ? cuda::make_pixels(from, to, function_for(first), *executor.stream)
                     : cpu::make_pixels(from, to, function_for(first));
   });
@@ -207,10 +205,10 @@ void mask(const View& in, const View& out, const MaskParams& params, const Regio
     });
     return;
   }
-  for_each_part(in, executor, [&](int first, int count) {
-    const Image from = in.part(first, count).in_color();
-    const Image to = out.part(first, count).in_color();
-    RegionFill fill{region.view.part(first, count).in_color().plane(0), 255 * at_zero,
+  for_each_part(in, out, executor, [&](const View& in_part, const View& out_part, int first) {
+    const Image from = in_part.in_color();
+    const Image to = out_part.in_color();
+    RegionFill fill{region.view.part(first, in_part.frames).in_color().plane(0), 255 * at_zero,
                     std::rint(255 * per_unit)};
     std::ranges::copy(components_of(params.color, from.format(), {}), fill.color.begin());
     executor.stream ? cuda::fill_region(from, to, fill, *executor.stream)

@@ -9,7 +9,6 @@
 
 #include "luma/luma.h"
 #include "remap/maps.h"
-#include "sobel/sobel.h"
 #include "tensor/view.h"
 #include "zoomball/ball_map.h"
 
