@@ -14,9 +14,6 @@ Box pixel_at(Point<int> at) { return {at.x, at.y, at.x + 1, at.y + 1}; }
 
 }  // namespace
 
-BoxFollower::BoxFollower(int width, int height, SourceOf source_of)
-    : frame_{0, 0, width, height}, source_of_(std::move(source_of)) {}
-
 Point<int> BoxFollower::pixel_read_for(int x, int y) const {
   const auto nearest = [](double position) {
     constexpr double kFar = kMaxDimension;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <utility>
 #include <vector>
 
 #include "core/geometry.h"
@@ -13,7 +14,8 @@ class BoxFollower {
  public:
   using SourceOf = std::function<Point<double>(int x, int y)>;
 
-  BoxFollower(int width, int height, SourceOf source_of);
+  BoxFollower(int width, int height, SourceOf source_of)
+      : frame_{0, 0, width, height}, source_of_(std::move(source_of)) {}
 
   // A box that did not move comes back as it is, overhang included, and one that no longer shows
   // comes back empty.

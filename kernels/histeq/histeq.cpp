@@ -72,7 +72,9 @@ void histeq(const Image& in, const Image& out, const HisteqParams& params, std::
             const Executor& executor) {
   executor.stream ? cuda::equalize_luma(in, out, params, scratch, *executor.stream)
                   : cpu::equalize_luma(in, out, params, scratch);
-  copy_chroma(in, out, executor);
+  for (int index = in.luma_plane_count(); index < in.plane_count(); ++index) {
+    copy_plane(in.plane(index), out.plane(index), executor.for_plane(index));
+  }
 }
 
 }  // namespace cudavision

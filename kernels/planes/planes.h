@@ -27,13 +27,7 @@ inline void copy_image(const Image& in, const Image& out, const Executor& execut
   }
 }
 
-// These follow the work on the luma.
-inline void copy_chroma(const Image& in, const Image& out, const Executor& executor) {
-  for (int index = in.luma_plane_count(); index < in.plane_count(); ++index) {
-    copy_plane(in.plane(index), out.plane(index), executor.for_plane(index));
-  }
-}
-
+// This follows the work on the luma.
 inline void clear_chroma(const Image& out, const Executor& executor) {
   const int level = out.levels().neutral_chroma;
   for (int index = out.luma_plane_count(); index < out.plane_count(); ++index) {
