@@ -197,11 +197,11 @@ def test_200_reconnects_leave_memory_threads_and_descriptors_flat(tmp_path):
         env = {"MALLOC_ARENA_MAX": "1"}  # or freed memory would stay with the threads that had it
         with Launch("-m " + cameras * branch, tmp_path, env) as launch:
             usage = []
-            for round in range(1, rounds + 1):
+            for _ in range(rounds):
+                # On a busy machine a camera may time out, and so connect twice in a round.
+                wanted = launch.printed.count(")connected") + cameras
                 server.start()
-                wait_until(
-                    lambda round=round: launch.printed.count(")connected") == round * cameras
-                )
+                wait_until(lambda wanted=wanted: launch.printed.count(")connected") >= wanted, 90)
                 usage.append(launch.usage())
                 server.kill()
             assert launch.interrupt() == 0

@@ -33,11 +33,8 @@ def test_opcheck(name, options, device):
     learning = noise((2, 3, 9, 12), torch.float32, device).requires_grad_(name not in COUNTING)
     interleaved = noise((4, 9, 12), torch.uint8, device).movedim(0, 2).contiguous().movedim(2, 0)
     operation = getattr(torch.ops.cudavision, name).default
-    torch.library.opcheck(operation, (learning,), arguments_for(name, learning, options))
-    # All share the fake kernel that chooses the layout, so one of them traces it, which is slow.
-    checks = ["test_schema", "test_faketensor"] + ["test_aot_dispatch_dynamic"] * (name == "remap")
-    arguments = arguments_for(name, interleaved, options)
-    torch.library.opcheck(operation, (interleaved,), arguments, test_utils=checks)
+    for image in [learning, interleaved]:
+        torch.library.opcheck(operation, (image,), arguments_for(name, image, options))
 
 
 @each_torch_device
