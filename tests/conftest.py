@@ -25,6 +25,7 @@ MARKED_PLACES = {
     "kernels": ["native", "vectorised"],
     "gst": ["native"],
     "python/test_ops.py": ["native"],
+    "python/test_pipeline.py": ["native"],
 }
 
 outcomes = Counter()

@@ -12,6 +12,7 @@ from cudavision.fleet.streams import Recipe, Streams
 from cudavision.pipeline import END, ERROR, NULL, PLAYING
 from support.commands import gst_launch
 from support.fleets import lines_in
+from support.needs import need_decoder
 from support.rtsp import wait_until
 
 pytestmark = pytest.mark.torch
@@ -24,6 +25,7 @@ def source_of(path):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_every_file_ends_and_every_frame_is_counted(backend, archive, model, tmp_path):
+    need_decoder("h264", backend)
     recipe = Recipe(filters="cudagray ! cudahisteq", interval=2)
     with closing(Streams(recipe, model, None, backend)) as streams, ThreadPoolExecutor(8) as pool:
         list(
@@ -78,6 +80,7 @@ def test_a_file_that_is_cut_off_gets_a_warning(share, model, tmp_path):
 
 
 def test_a_file_that_is_stopped_is_not_finished(archive, model, tmp_path):
+    need_decoder("h264")
     recipe = Recipe(filters="identity sleep-time=500000")
     with closing(Streams(recipe, model, None, "cpu")) as streams, ThreadPoolExecutor() as pool:
         running = pool.submit(streams.run, source_of(next(iter(archive))), tmp_path / "out")

@@ -10,6 +10,7 @@ import pytest
 
 from cudavision.card import Card
 from support import models, reference
+from support.commands import run
 from support.launching import Launch
 from support.machine import ON_STAND_IN
 from support.needs import need_decoder
@@ -296,10 +297,15 @@ def test_a_webcam_is_unplugged_and_comes_back(route, kind, tmp_path):
     assert all(one.pts < other.pts for one, other in pairwise(frames))
 
 
-def test_a_webcam_that_is_absent_or_lacks_the_mode(tmp_path):
+def test_a_webcam_that_is_absent(tmp_path):
+    if run("gst-inspect-1.0", "--exists", "v4l2src").returncode != 0:
+        pytest.skip("GStreamer has no v4l2src")
     with Launch("cudaurisrc uri=/dev/video999 reconnect=false ! fakesink", tmp_path) as launch:
         assert launch.process.wait(30) != 0
     assert "The camera /dev/video999 is unplugged" in launch.printed
+
+
+def test_a_webcam_that_lacks_the_mode(tmp_path):
     plug_in(tmp_path / "video0", "YUY2", 32, 24)
     assert "lacks the format" in error_from(f"v4l2://{tmp_path}/video0", "webcam-caps=image/jpeg")
     assert "must be caps" in error_from(f"v4l2://{tmp_path}/video0", "webcam-caps=,")

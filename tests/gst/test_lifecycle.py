@@ -116,6 +116,17 @@ def test_timestamps_and_classes_survive_a_filter(route, model):
             assert [label for label, _ in output.classes] == [str(color.index(255))]
 
 
+@pytest.fixture
+def prompt_freeing():
+    """Once it has seen large blocks, glibc keeps up to 64 MiB of freed ones for each thread."""
+    mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
+    mallopt(trim_threshold, MEBIBYTE // 8)
+    mallopt(mmap_threshold, MEBIBYTE // 8)
+    yield
+    mallopt(trim_threshold, 64 * MEBIBYTE)
+    mallopt(mmap_threshold, 32 * MEBIBYTE)
+
+
 def resident_bytes():
     gc.collect()  # or what earlier tests left could be freed in between, and hide a leak
     ctypes.CDLL(None).malloc_trim(0)
@@ -126,6 +137,7 @@ def resident_bytes():
 @pytest.mark.measures_memory
 @cpu_and_gpu
 @pytest.mark.parametrize("pipelines", ["one", "new"])
+@pytest.mark.usefixtures("prompt_freeing")
 def test_50_starts_and_stops_leave_memory_flat(route, pipelines, tmp_path):
     """One leaked frame a cycle would be 150 MB. New pipelines each make their own CUDA context."""
     # The frames are large so that a leak shows. These settings keep the work on them small.

@@ -11,7 +11,6 @@ from PIL import Image
 from cudavision.card import Card
 from cudavision.cli import main
 from cudavision.demo import decoding_of
-from cudavision.plugins import gstreamer
 from support import models, reference
 from support.commands import cudavision, gst_launch
 from support.mp4 import mark_as_sideways
@@ -22,15 +21,10 @@ pytestmark = pytest.mark.torch
 AWKWARD_LABEL = 'röd, "red"; \\ ! pts=(x)1'
 
 
-def need_one_of(*elements):
-    if not any(map(gstreamer().has_element, elements)):
-        pytest.skip(f"GStreamer has no {' or '.join(elements)}")
-
-
 @pytest.fixture
 def demo(tmp_path, monkeypatch, capsys):
     """Runs the command in this process, which has already loaded libtorch."""
-    need_one_of("x264enc", "nvh264enc")
+    need_element("x264enc", "nvh264enc")
     card = Card(labels=[AWKWARD_LABEL, "green", "blue"], **models.AS_IT_IS)
     model = models.save(models.MeanColor(), tmp_path / "colors.pt", card)
     monkeypatch.setenv("CUDAVISION_CACHE", str(tmp_path / "cache"))
@@ -53,7 +47,7 @@ def read_video(path):
 
 
 def test_with_no_arguments_the_ball_crosses_a_cat(resnet, tmp_path):
-    need_one_of("x264enc", "nvh264enc")
+    need_element("x264enc", "nvh264enc")
     (tmp_path / "resnet18.a1_in1k.pt").symlink_to(resnet)
     ran = cudavision("demo", env={"CUDAVISION_CACHE": str(tmp_path)}, cwd=tmp_path)
     assert ran.returncode == 0, ran.stderr
@@ -93,7 +87,7 @@ def test_file_names_and_labels_stay_text_and_the_printed_line_runs(demo, tmp_pat
     ],
 )
 def test_real_clips(demo, data, clip, decoders, frames, height, tmp_path):
-    need_one_of(*decoders.split())
+    need_element(*decoders.split())
     ran = demo(data / "clips" / clip, "out.mp4")
     assert ran.returncode == 0, ran.stderr
     assert re.search(r"^ +\d+% frame 1: ", ran.stdout, re.MULTILINE)
@@ -104,8 +98,8 @@ def test_real_clips(demo, data, clip, decoders, frames, height, tmp_path):
 
 
 def test_a_video_that_is_stored_sideways(demo, tmp_path):
-    need_one_of("x264enc")
-    need_one_of("avdec_h264", "nvh264dec")
+    need_element("x264enc")
+    need_element("avdec_h264", "nvh264dec")
     made = gst_launch(
         "videotestsrc num-buffers=5 ! video/x-raw,format=NV12,width=320,height=192 ! x264enc "
         "! mp4mux ! filesink location=in.mp4",
@@ -158,7 +152,7 @@ def test_the_input_is_never_the_output(demo, tmp_path):
 )
 def test_photos_as_editors_save_them(photo, name, color, tmp_path, monkeypatch):
     if photo.mode == "CMYK":
-        need_one_of("avdec_mjpeg")
+        need_element("avdec_mjpeg")
     monkeypatch.setenv("CUDAVISION_CACHE", str(tmp_path))
     photo.save(tmp_path / name)
     frame = first_frame_of(tmp_path / name)

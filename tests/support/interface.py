@@ -4,6 +4,7 @@ import importlib
 import inspect
 import json
 import re
+import socket
 import tempfile
 from pathlib import Path
 
@@ -67,11 +68,13 @@ def messages():
         ).stdout
         for key, value in json.loads(report.read_text()).items():
             yield f"report {key} {type(value).__name__}"
-    # A webcam that is absent is announced as lost. The second branch then ends the run.
-    printed += gst_launch(
-        "-m cudaurisrc backend=cpu uri=/dev/video999 ! fakesink "
-        "videotestsrc is-live=true ! identity error-after=15 ! fakesink"
-    ).stdout
+    # A camera that refuses is announced as lost. The second branch then ends the run.
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        printed += gst_launch(
+            f"-m cudaurisrc backend=cpu uri=rtsp://127.0.0.1:{refusing.getsockname()[1]}/a "
+            "! fakesink videotestsrc is-live=true ! identity error-after=90 ! fakesink"
+        ).stdout
     for name, fields in re.findall(r"\(element\): (cuda\w+), (.*)", printed):
         for field, kind in re.findall(r"([a-z-]+)\\*=\\*\((\w+)", fields):
             yield f"message {name} {field} {kind}"
