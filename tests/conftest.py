@@ -1,3 +1,4 @@
+import ctypes
 import functools
 import gc
 import os
@@ -95,6 +96,20 @@ def no_child_has_a_sanitizer_report(sanitizer_logs):
     errors = [text for text in reports if "ERROR" in text or "runtime error" in text]
     if errors:
         pytest.fail("\n".join(errors), pytrace=False)  # an assertion would cut the text short
+
+
+@pytest.fixture(autouse=True)
+def no_pipelines_context_stays_current():
+    """PyTorch would work in it, and cuDNN would fail in some later test."""
+    yield
+    if ON_STAND_IN or harness.why_no_gpu():
+        return
+    driver, current, primary = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
+    driver.cuCtxGetCurrent(ctypes.byref(current))
+    if current:
+        driver.cuDevicePrimaryCtxRetain(ctypes.byref(primary), 0)
+        driver.cuCtxSetCurrent(primary)  # so that only the test that left it fails
+    assert current.value == primary.value
 
 
 def why_skipped(item):

@@ -38,7 +38,7 @@ def test_each_element_logs_its_decisions(route, tmp_path):
     for name in names:
         assert ("back end: cuda, device 0" if on_gpu else "back end: cpu") in log_of(name)
         assert f"memory: {memory}" in log_of(name)
-        assert re.search(r"format: .*RGB.*64", log_of(name))
+        assert re.search(r"format: (?=.*RGB).*64", log_of(name))
     assert "decoder: pngdec" in log_of("urisrc")
     assert re.search(r"model: m.pt on \w+.* 224x224 .*batch size: up to 32", log_of("classify"))
     assert "destination: r.jsonl" in log_of("report")

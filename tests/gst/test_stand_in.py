@@ -1,13 +1,23 @@
+from pathlib import Path
+
 import pytest
 
-from support.commands import count_passes, run_pytest
+from support.commands import count_passes, run, run_pytest
 from support.machine import WITH_STAND_IN, WITHOUT_GPU
 from support.pipelines import has_gpu
 
 
 @pytest.fixture
 def stand_in(tmp_path):
-    return WITH_STAND_IN | {"GST_REGISTRY": str(tmp_path / "registry")}
+    env = WITH_STAND_IN | {"GST_REGISTRY": str(tmp_path / "registry")}
+    if has_gpu():
+        # nvcodec would hand the stand-in's contexts to the real NVDEC library, which then hangs.
+        env["GST_PLUGIN_SYSTEM_PATH"] = str(tmp_path)
+        folder = run("pkg-config", "--variable=pluginsdir", "gstreamer-1.0").stdout.strip()
+        for plugin in Path(folder).glob("*.so"):
+            if "nvcodec" not in plugin.name:
+                (tmp_path / plugin.name).symlink_to(plugin)
+    return env
 
 
 def test_the_elements_gpu_paths_on_the_stand_in_driver(stand_in):

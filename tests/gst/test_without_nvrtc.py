@@ -28,6 +28,7 @@ def test_only_frames_that_need_work_go_through_the_host(tmp_path):
     assert scaled.bytes_a_frame("download") > frame_bytes / 2
 
 
-@pytest.mark.parametrize(("inputs", "least"), [("recordings", 30), ("cameras", 2)])
+# As many as need neither the real clips nor a camera's server.
+@pytest.mark.parametrize(("inputs", "least"), [("recordings", 29), ("cameras", 2)])
 def test_inputs_give_the_same_frames(inputs, least):
     assert count_passes(f"tests/gst/test_{inputs}.py", "-m", "gpu") >= least

@@ -14,6 +14,7 @@ from cudavision.demo import decoding_of
 from support import models, reference
 from support.commands import cudavision, gst_launch
 from support.mp4 import mark_as_sideways
+from support.needs import need_element
 from support.pipelines import Pipeline, app_sink, has_gpu
 
 pytestmark = pytest.mark.torch
