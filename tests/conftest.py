@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from support.machine import BUILD, IS_SANITIZED, ON_STAND_IN
+from support.machine import BUILD, IS_SANITIZED, ON_STAND_IN, current_context
 from support.needs import need_hub_model
 from support.sharing import made_once, turn_on_the_gpu
 
@@ -100,16 +100,12 @@ def no_child_has_a_sanitizer_report(sanitizer_logs):
 
 @pytest.fixture(autouse=True)
 def no_pipelines_context_stays_current():
-    """PyTorch would work in it, and cuDNN would fail in some later test."""
+    """GStreamer's CUDA converter leaves its own, in which a later test's cuDNN would fail."""
     yield
-    if ON_STAND_IN or harness.why_no_gpu():
-        return
-    driver, current, primary = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
-    driver.cuCtxGetCurrent(ctypes.byref(current))
-    if current:
+    if not ON_STAND_IN and not harness.why_no_gpu() and current_context():
+        driver, primary = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
         driver.cuDevicePrimaryCtxRetain(ctypes.byref(primary), 0)
-        driver.cuCtxSetCurrent(primary)  # so that only the test that left it fails
-    assert current.value == primary.value
+        driver.cuCtxSetCurrent(primary)
 
 
 def why_skipped(item):

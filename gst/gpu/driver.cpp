@@ -101,6 +101,18 @@ ContextScope::ContextScope(GstCudaContext* context)
 
 ContextScope::~ContextScope() { gst_cuda_context_pop(nullptr); }
 
+void restoring_context(const std::function<void()>& work) {
+  const auto current = [] {
+    CUcontext context = nullptr;
+    DRIVER_FUNCTION(cuCtxGetCurrent)(&context);
+    return context;
+  };
+  CUcontext before = current();
+  work();
+  while (current() != before && current() != nullptr && gst_cuda_context_pop(nullptr)) {
+  }
+}
+
 CUcontext primary_context(int device) {
   static std::mutex mutex;
   static std::map<int, CUcontext> retained;

@@ -38,6 +38,9 @@ class ContextScope : NoCopy {
   ~ContextScope();
 };
 
+// Pops the contexts that `work` leaves current on this thread.
+void restoring_context(const std::function<void()>& work);
+
 // The context that runtimes work in. It is kept for the life of the process, as their caches are.
 CUcontext primary_context(int device);
 

@@ -109,7 +109,7 @@ void stop(GstElement* self) {
   source.gpu_choice.close();
 }
 
-GstStateChangeReturn change_state(GstElement* self, GstStateChange change) {
+GstStateChangeReturn apply_change(GstElement* self, GstStateChange change) {
   Source& source = source_of(self);
   const bool starts = change == GST_STATE_CHANGE_READY_TO_PAUSED;
   if (change == GST_STATE_CHANGE_NULL_TO_READY &&
@@ -131,6 +131,17 @@ GstStateChangeReturn change_state(GstElement* self, GstStateChange change) {
   } else if (change == GST_STATE_CHANGE_PAUSED_TO_PLAYING && source.input) {
     source.input->play();
   }
+  return result;
+}
+
+// cudaconvertscale leaves its context current on the thread that stops it (GStreamer 1.28.1), and
+// the application's PyTorch would then work in that.
+GstStateChangeReturn change_state(GstElement* self, GstStateChange change) {
+  if (change != GST_STATE_CHANGE_PAUSED_TO_READY || !source_of(self).gpu_choice.uses_gpu()) {
+    return apply_change(self, change);
+  }
+  GstStateChangeReturn result = GST_STATE_CHANGE_FAILURE;
+  driver::restoring_context([&] { result = apply_change(self, change); });
   return result;
 }
 

@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 
 from support import reference
 from support.commands import gst_launch
-from support.machine import ON_STAND_IN
+from support.machine import ON_STAND_IN, current_context
 from support.mp4 import mark_as_sideways
 from support.needs import need_decoder, need_element
 from support.pipelines import CUDA_CAPS, SECOND, Pipeline, app_sink, cpu_and_gpu
@@ -264,3 +264,12 @@ def test_what_is_no_video_is_named(tmp_path):
     ]:
         with Pipeline(f"{source(tmp_path / name)} ! fakesink") as pipeline:
             assert cause in pipeline.error()
+
+
+@pytest.mark.real_gpu
+def test_stopping_leaves_the_threads_cuda_context_as_it_was(tmp_path):
+    gradient((64, 48)).save(tmp_path / "a.png")
+    before = current_context()
+    converted = f"{source(tmp_path / 'a.png', 'cuda')} ! {CUDA_CAPS},format=NV12,width=32"
+    assert all_frames(converted)[0].width == 32
+    assert current_context() == before

@@ -111,6 +111,9 @@ DRIVER(cuDevicePrimaryCtxRetain, CUcontext* context, int) {
   return answer(context, std::bit_cast<CUcontext>(std::uintptr_t{1}));
 }
 DRIVER(cuCtxDestroy_v2, CUcontext) { return CUDA_SUCCESS; }
+DRIVER(cuCtxGetCurrent, CUcontext* context) {
+  return answer(context, std::bit_cast<CUcontext>(std::intptr_t{pushed_contexts}));
+}
 DRIVER(cuCtxPushCurrent_v2, CUcontext) { return answer(&pushed_contexts, pushed_contexts + 1); }
 DRIVER(cuCtxPopCurrent_v2, CUcontext*) { return answer(&pushed_contexts, pushed_contexts - 1); }
 

@@ -13,3 +13,10 @@ SANITIZER = " ".join(
 # For a child process.
 WITHOUT_GPU = {"CUDA_VISIBLE_DEVICES": "", "LD_PRELOAD": SANITIZER}
 WITH_STAND_IN = {"LD_PRELOAD": f"{SANITIZER} {BUILD}/tests/harness/stand-in-driver.preload"}
+
+
+def current_context():
+    """This thread's CUDA context, on a real GPU."""
+    context = ctypes.c_void_p()
+    ctypes.CDLL("libcuda.so.1").cuCtxGetCurrent(ctypes.byref(context))
+    return context.value
