@@ -64,7 +64,7 @@ kernels_lib = shared_library(
   # A wheel cannot hold the links that come with a version.
   kwargs: is_wheel ? {} : {'soversion': '0'},
   # Each .cu file has its own constants, and unoptimised loops would take minutes over a frame.
-  override_options: ['unity=off'] + (get_option('optimization') == '0' ? ['optimization=g'] : []),
+  override_options: ['unity=off'] + (get_option('optimization') == '0' ? ['optimization=1'] : []),
 )
 
 kernels_dep = declare_dependency(

@@ -4,10 +4,13 @@ import json
 import os
 import sys
 
+import pytest
+
 from support.commands import run
-from support.machine import ROOT
+from support.machine import IS_SANITIZED, ROOT
 
 
+@pytest.mark.skipif(IS_SANITIZED, reason="the sanitized build has no benchmark")
 def test_a_short_run_writes_json_a_table_and_a_chart(tmp_path):
     options = ["--parts", "cpu", "opencv", "--only", "^(Sobel|Remap, lens)/NV12/1920x1080"]
     ran = run(

@@ -95,4 +95,6 @@ activate_environment() {
     source "$script" >/dev/null
   done
   set -eu
+  # These come after Meson's own options, and would overrule how much it optimises each part.
+  CXXFLAGS=${CXXFLAGS//-O2/} CPPFLAGS=${CPPFLAGS//-D_FORTIFY_SOURCE=2 -O2/}
 }

@@ -1,3 +1,5 @@
+# The tests' own code is the same in every build, so ccache compiles it once.
+unchecked = ['optimization=0', 'b_sanitize=none']
 harness_deps = [common_dep]
 foreach name : ['gstreamer-app-1.0', 'gstreamer-controller-1.0', 'pybind11']
   harness_deps += dependency(name, include_type: 'system', required: tests_option, disabler: true)
@@ -10,7 +12,7 @@ if tests_option.require(python.found(), error_message: 'The tests need python3.'
       harness_deps,
       python.dependency(include_type: 'system', required: tests_option, disabler: true),
     ],
-    override_options: light_optimization,
+    override_options: unchecked,
   )
 endif
 
@@ -72,6 +74,6 @@ if cpp.links('int main() {}', args: thread_sanitizer, name: 'ThreadSanitizer')
     cpp_args: thread_sanitizer,
     link_args: thread_sanitizer,
     dependencies: gst_dep.partial_dependency(compile_args: true, includes: true),
-    override_options: ['optimization=1', 'b_sanitize=none'],
+    override_options: unchecked,
   )
 endif

@@ -18,11 +18,12 @@ from support.machine import BUILD, ROOT
 def build_wheel(elsewhere, pip, folder):
     """With the commands of the build under test, so that ccache has its objects already."""
     options = json.loads((BUILD / "meson-info/intro-buildoptions.json").read_text())
-    (archs,) = [",".join(each["value"]) for each in options if each["name"] == "gpu_archs"]
+    chosen = {each["name"]: each["value"] for each in options}
+    same = [f"gpu_archs={','.join(chosen['gpu_archs'])}", f"optimization={chosen['optimization']}"]
     compiler = f"{shutil.which('ccache') or ''} {os.environ.get('CXX', 'c++')}".strip()
     offline = ["--no-deps", "--no-index", "--no-build-isolation", "--wheel-dir", folder]
     with tempfile.TemporaryDirectory(dir=BUILD.parent) as beside:
-        settings = [f"-Cbuild-dir={beside}", f"-Csetup-args=-Dgpu_archs={archs}"]
+        settings = [f"-Cbuild-dir={beside}", *(f"-Csetup-args=-D{each}" for each in same)]
         elsewhere(sys.executable, *pip, "wheel", *offline, *settings, ROOT, CXX=compiler)
     (wheel,) = folder.glob("*.whl")
     return wheel
