@@ -1,4 +1,4 @@
-# 10,000 cameras on 80 GPUs. This has never been run: see docs/scaling.md for what it needs.
+# 10,000 cameras on 80 GPUs. docs/scaling.md tells what it needs.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:

@@ -27,10 +27,12 @@ void set_names(GstElementClass* element_class, const ElementNames& names) {
                                         names.description, "The cudavision authors");
 }
 
+GstDebugCategory* category_of(void* element) {
+  return static_cast<GstDebugCategory*>(g_type_get_qdata(G_OBJECT_TYPE(element), category_key()));
+}
+
 void log_decision(void* element, const std::string& text, std::source_location where) {
-  auto* category =
-      static_cast<GstDebugCategory*>(g_type_get_qdata(G_OBJECT_TYPE(element), category_key()));
-  gst_debug_log_literal(category, GST_LEVEL_INFO, where.file_name(), "",
+  gst_debug_log_literal(category_of(element), GST_LEVEL_INFO, where.file_name(), "",
                         static_cast<int>(where.line()), G_OBJECT(element), text.c_str());
 }
 

@@ -20,6 +20,7 @@ GType define_element(GType parent, const ElementNames& names, const GTypeInfo& i
 // For its class's initialiser.
 void set_names(GstElementClass* element_class, const ElementNames& names);
 
+GstDebugCategory* category_of(void* element);
 // Tells in that category, at the level INFO, what the element has chosen.
 void log_decision(void* element, const std::string& text,
                   std::source_location where = std::source_location::current());

@@ -54,7 +54,8 @@ class PendingInference : public PendingResult {
 void Inference::start() {
   read_roi_labels();
   tried_ = static_cast<const ModelSettings&>(settings());
-  adopt(std::make_shared<SharedModel>(task(), tried_, cuda_device(), settings().batch_size));
+  adopt(std::make_shared<SharedModel>(task(), tried_, cuda_device(), settings().batch_size,
+                                      category_of(element())));
   if (!settings().dump_inputs.empty()) {
     dump_.emplace(settings().dump_inputs, std::array{settings().model, settings().labels});
   }
@@ -132,9 +133,9 @@ bool Inference::follow_model_settings() {
   if (!loading_.valid() && !is_current) {
     tried_ = static_cast<const ModelSettings&>(settings());
     loading_ = std::async(
-        std::launch::async,
-        [&task = task(), wanted = tried_, device = cuda_device(), size = settings().batch_size] {
-          return std::make_shared<const SharedModel>(task, wanted, device, size);
+        std::launch::async, [&task = task(), wanted = tried_, device = cuda_device(),
+                             size = settings().batch_size, log = category_of(element())] {
+          return std::make_shared<const SharedModel>(task, wanted, device, size, log);
         });
   }
   return has_changed;

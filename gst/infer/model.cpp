@@ -92,6 +92,7 @@ void Model::run_each_probe_alone(int most_batch) {
   for (;;) {
     try {
       const Bucket alone = make_bucket(1);
+      fill(alone, std::array{probe(0)}, false);
       facts_.record = task_.check(alone.binding->run(), 1);
       const std::size_t bytes = most_batch * facts_.record.bytes;
       records_ =
@@ -128,7 +129,7 @@ void Model::find_batch_sizes(int most_batch) {
       }
       buckets_[size] = std::move(bucket);
     } catch (const std::exception& error) {
-      GST_INFO("The model fails on a batch of %d: %s", size, error.what());
+      GST_CAT_INFO(request_.log, "The model fails on a batch of %d: %s", size, error.what());
       break;
     }
   }
@@ -183,7 +184,7 @@ void Model::fill(const Bucket& bucket, std::span<const float* const> inputs,
 std::span<const std::byte> Model::records_of(const Bucket& bucket, std::size_t count) {
   const std::span<const OutputTensor> outputs = bucket.binding->run();
   if (const RecordFormat format = task_.check(outputs, bucket.size); format != facts_.record) {
-    throw std::runtime_error(std::format("it returns {} scores, and at first returned {}",
+    throw std::runtime_error(std::format("it returns {} classes, and at first returned {}",
                                          format.classes, facts_.record.classes));
   }
   const auto records =

@@ -22,6 +22,7 @@ struct ModelRequest {
   // Where the inputs are. Its primary context is current for all of a Runtime's life.
   std::optional<int> cuda_device;
   Precision precision = Precision::kAuto;
+  GstDebugCategory* log = nullptr;  // for why the model runs as it does
 };
 
 // Dense floats, where the model runs.

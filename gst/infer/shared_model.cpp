@@ -64,7 +64,7 @@ LoadedModel::LoadedModel(const ModelRequest& request, const Task& task,
       }) {}
 
 SharedModel::SharedModel(const Task& task, const ModelSettings& settings,
-                         std::optional<int> cuda_device, int batch_size)
+                         std::optional<int> cuda_device, int batch_size, GstDebugCategory* log)
     : card(settings.to_card()), path(settings.model) {
   if (path.empty()) {
     throw std::invalid_argument(
@@ -76,7 +76,7 @@ SharedModel::SharedModel(const Task& task, const ModelSettings& settings,
   if (!settings.labels.empty()) {
     labels = read_labels(settings.labels);
   }
-  loaded = load_once({path, cuda_device, settings.precision}, task, card.input,
+  loaded = load_once({path, cuda_device, settings.precision, log}, task, card.input,
                      std::max(batch_size, kUsualMostBatch));
   loaded->batcher.wait_until_loaded();
   const ModelFacts& facts = loaded->facts;

@@ -18,7 +18,7 @@ struct LoadedModel {
 struct SharedModel {
   // Loads the model, unless another element already has. That can take seconds.
   SharedModel(const Task& task, const ModelSettings& settings, std::optional<int> cuda_device,
-              int batch_size);
+              int batch_size, GstDebugCategory* log);
 
   std::shared_ptr<LoadedModel> loaded;
   Card card;

@@ -120,18 +120,21 @@ void place_detection(GstAnalyticsODMtd detection, const Box& from, const Box& to
   };
   auto& stored =
       *static_cast<Start*>(gst_analytics_relation_meta_get_mtd_data(detection.meta, detection.id));
+  constexpr const char* kNewLayout = "This GStreamer stores boxes in a new way. Update cudavision.";
+  if (stored.label != gst_analytics_od_mtd_get_obj_type(&detection)) {
+    throw std::runtime_error(kNewLayout);
+  }
   // A rotated box keeps its angle, and is scaled as the upright one around it was.
   const auto scaled = [](int length, int before, int after) {
     return static_cast<int>(gint64{length} * after / std::max(before, 1));
   };
-  const bool is_known = stored.label == gst_analytics_od_mtd_get_obj_type(&detection);
   const bool is_upright = box_of(stored.x, stored.y, stored.width, stored.height) == from;
   const int width = is_upright ? to.width() : scaled(stored.width, from.width(), to.width());
   const int height = is_upright ? to.height() : scaled(stored.height, from.height(), to.height());
   stored = {stored.label, to.left + (to.width() - width) / 2, to.top + (to.height() - height) / 2,
             width, height};
-  if (!is_known || (is_upright && box_of(detection) != to)) {
-    throw std::runtime_error("This GStreamer stores boxes in a new way. Update cudavision.");
+  if (is_upright && box_of(detection) != to) {
+    throw std::runtime_error(kNewLayout);
   }
 }
 

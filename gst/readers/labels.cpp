@@ -112,7 +112,7 @@ std::string as_yaml(const std::string& text) {
   constexpr int kMostTokens = 1 << 20;  // each takes yaml-cpp hundreds of bytes
   const Regex bare_quote(R"re(\\.(*SKIP)(*F)|")re");
   int tokens = 0;
-  return Regex(R"re(u?(["'])((?:(?!\1)[^\\\n]|\\.)*+)\1|[^\w\s.-])re")
+  return Regex(R"re(u?(["'])((?:(?!\1)[^\\\n]|\\.)*+)\1|[^\w\s.+-])re")
       .replace_each(text, [&](const std::vector<std::string>& groups) -> std::string {
         // Other marks would be YAML's aliases, tags and comments.
         const std::size_t mark = std::string_view("()[]{},:").find(groups[0]);
@@ -120,8 +120,12 @@ std::string as_yaml(const std::string& text) {
           throw std::invalid_argument(tokens > kMostTokens ? "it has over a million parts"
                                                            : "it has a stray " + groups[0]);
         }
-        return groups.size() == 1 ? std::string{"[][]{},:"[mark], ' '}
-                                  : '"' + bare_quote.replace(groups[2], R"(\\")") + '"';
+        if (groups.size() == 1) {
+          return {"[][]{},:"[mark], ' '};
+        }
+        const std::string quoted = '"' + bare_quote.replace(groups[2], R"(\\")") + '"';
+        return Json::accept(quoted) ? Json::parse(quoted).dump()
+                                    : quoted;  // YAML has no surrogates
       });
 }
 

@@ -1,11 +1,10 @@
 #include "mask/mask.h"
 
 #include <algorithm>
-#include <format>
-#include <stdexcept>
 #include <tuple>
 
 #include "mask/passes.h"
+#include "options/filter_options.h"
 #include "planes/planes.h"
 
 namespace cudavision {
@@ -114,10 +113,7 @@ std::size_t mask_scratch_bytes(const MaskParams& params) {
 
 void mask(const Image& in, const Image& out, const MaskParams& params, const MaskRegion& region,
           std::uint8_t* scratch, const Executor& executor) {
-  if (params.cells < 1 || params.cells > kMaxMaskCells) {
-    throw std::invalid_argument(
-        std::format("cells is {}, but must be from 1 to {}.", params.cells, kMaxMaskCells));
-  }
+  check_ranges(params);
   const bool hides_inside = params.cover == Cover::kInside;
   const Paint hiding = params.mode == MaskMode::kFill   ? Paint::kColor
                        : params.mode == MaskMode::kBlur ? Paint::kSpline

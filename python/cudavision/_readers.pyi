@@ -2,6 +2,7 @@
 
 from typing import Any
 
+HAS_GPU_KERNELS: bool
 DEFAULTS: dict[str, dict[str, Any]]  # by filter and option
 
 def check_card(json: str | bytes, /) -> None: ...

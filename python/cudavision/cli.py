@@ -58,7 +58,7 @@ def add_export_options(export: argparse.ArgumentParser) -> None:
     )
     add_output_options(export)
     export.add_argument("--weights", type=Path, help="a state_dict or safetensors file to load")
-    export.add_argument("--labels", type=Path, help="a text file with one label a line")
+    export.add_argument("--labels", type=Path, help="a label file, as for cudaclassify")
     export.add_argument("--precision", choices=["fp32", "fp16"], default="fp32")
     export.add_argument("--device", choices=["cuda", "cpu"], help="of a package (default: the GPU)")
     for name in ["--mean", "--std"]:

@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from cudavision._readers import HAS_GPU_KERNELS
 from cudavision.errors import CudavisionError, first_line
 from cudavision.pipeline import Pipeline, Result
 from cudavision.plugins import REMEDY, gstreamer
@@ -86,7 +87,9 @@ def check_gpus() -> Iterator[Finding]:
         for value, attribute in zip((major, minor), GENERATION_ATTRIBUTES, strict=True):
             driver.cuDeviceGetAttribute(ctypes.byref(value), attribute, device)
         text = f"{name.value.decode()}, sm_{major.value}{minor.value}."
-        if (major.value, minor.value) >= LEAST_GENERATION:
+        if not HAS_GPU_KERNELS:
+            yield Finding("lacks", "GPU", f"{text} cudavision was built for none; see -Dgpu_archs.")
+        elif (major.value, minor.value) >= LEAST_GENERATION:
             yield Finding("ok", "GPU", text)
         else:
             yield Finding("lacks", "GPU", f"{text} It must be a T4 (sm_75) or newer.")

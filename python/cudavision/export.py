@@ -3,6 +3,7 @@
 import copy
 import math
 import os
+import tempfile
 import warnings
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -66,7 +67,10 @@ def write_model(model: torch.nn.Module, card: Card, output: Path, options: Optio
 
 def read_labels(path: Path) -> list[str]:
     try:
-        return _readers.read_labels(os.fsencode(path))
+        with tempfile.NamedTemporaryFile() as copy:
+            if path.is_fifo():  # which an element refuses, as it could wait for ever
+                Path(copy.name).write_bytes(path.read_bytes())
+            return _readers.read_labels(os.fsencode(copy.name if path.is_fifo() else path))
     except ValueError as error:
         raise CudavisionError(str(error)) from error
 

@@ -19,6 +19,7 @@ foreach name, bound : bindings
     f'_@name@',
     f'../native/@name@.cpp',
     dependencies: [bound, readers_headers_dep, pybind11_dep, python.dependency().as_system()],
+    cpp_args: f'-DHAS_GPU_KERNELS=@has_gpu_kernels@',
     override_options: light_optimization,
     kwargs: installing['operations'],
   )

@@ -46,6 +46,7 @@ PYBIND11_MODULE(_readers, module) {
   module.def("read_labels", read_labels);
   module.def("shown_address", [](const std::string& uri) { return as_text(Address(uri).shown); });
   module.def("is_camera", [](const std::string& uri) { return Address(uri).is_camera(); });
+  module.attr("HAS_GPU_KERNELS") = HAS_GPU_KERNELS;
   module.attr("DEFAULTS") = py::dict(
       py::arg("gaussian") = defaults_of<GaussianParams>(),
       py::arg("histeq") = defaults_of<HisteqParams>(), py::arg("mask") = defaults_of<MaskParams>(),

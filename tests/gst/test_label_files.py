@@ -2,7 +2,9 @@
 
 import ast
 import json
+import os
 import pprint
+import threading
 
 import numpy as np
 import pytest
@@ -126,6 +128,17 @@ def test_printed_python_reads_as_python_does(text, tmp_path):
     value = ast.literal_eval(text)
     names = list(value.values()) if isinstance(value, dict) else [name for _, name in value]
     assert read_labels(tmp_path / "labels") == names
+
+
+def test_json_with_a_comma_too_many(tmp_path):
+    (tmp_path / "labels").write_text(r'["\ud83d\ude00", 1e+20, "a\/b",]')
+    assert read_labels(tmp_path / "labels") == ["\U0001f600", "1e+20", "a/b"]
+
+
+def test_export_reads_labels_from_a_pipe(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    threading.Thread(target=(tmp_path / "pipe").write_text, args=["a\nb\n"]).start()
+    assert read_labels(tmp_path / "pipe") == ["a", "b"]
 
 
 @pytest.mark.parametrize(

@@ -57,8 +57,9 @@ c10::MempoolId_t new_pool_id() {
 
 class TorchGpuSession : public GpuSession {
  public:
-  explicit TorchGpuSession(c10::DeviceIndex device)
-      : device_(device),
+  TorchGpuSession(c10::DeviceIndex device, GstDebugCategory* log)
+      : log_(log),
+        device_(device),
         stream_(device),
         on_stream_(c10::cuda::getStreamFromExternal(stream_.handle(), device)) {}
 
@@ -85,7 +86,7 @@ class TorchGpuSession : public GpuSession {
     try {
       graph = driver::capture(stream(), work);
     } catch (const std::exception& error) {
-      GST_INFO("The model runs without CUDA graphs: %s", error.what());
+      GST_CAT_INFO(log_, "The model runs without CUDA graphs: %s", error.what());
       cudaGetLastError();  // or libtorch would report it after its next kernel
     }
     allocator::endAllocateToPool(device_, pool_);
@@ -93,6 +94,7 @@ class TorchGpuSession : public GpuSession {
   }
 
  private:
+  GstDebugCategory* log_;
   c10::DeviceIndex device_;
   BorrowedStream stream_;
   c10::cuda::CUDAStreamGuard on_stream_;
@@ -102,12 +104,12 @@ class TorchGpuSession : public GpuSession {
 
 }  // namespace
 
-std::unique_ptr<GpuSession> open_gpu_session(int device) {
+std::unique_ptr<GpuSession> open_gpu_session(int device, GstDebugCategory* log) {
   if (!at::hasCUDA()) {
     return nullptr;
   }
   at::globalContext().lazyInitDevice(at::kCUDA);
-  return std::make_unique<TorchGpuSession>(static_cast<c10::DeviceIndex>(device));
+  return std::make_unique<TorchGpuSession>(static_cast<c10::DeviceIndex>(device), log);
 }
 
 }  // namespace cudavision

@@ -22,6 +22,6 @@ class GpuSession : NoCopy {
 };
 
 // Null where libtorch has no CUDA that works.
-std::unique_ptr<GpuSession> open_gpu_session(int device);
+std::unique_ptr<GpuSession> open_gpu_session(int device, GstDebugCategory* log);
 
 }  // namespace cudavision

@@ -3,6 +3,8 @@
 
 namespace cudavision {
 
-std::unique_ptr<GpuSession> open_gpu_session(int /*device*/) { return nullptr; }
+std::unique_ptr<GpuSession> open_gpu_session(int /*device*/, GstDebugCategory* /*log*/) {
+  return nullptr;
+}
 
 }  // namespace cudavision

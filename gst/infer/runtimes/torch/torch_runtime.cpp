@@ -65,7 +65,7 @@ class TorchRuntime : public Runtime {
   explicit TorchRuntime(const ModelRequest& request) {
     const bool is_package = kind_of(request.path) == FileKind::kPackage;
     if (const std::optional<int> index = request.cuda_device) {
-      session_ = open_gpu_session(*index);
+      session_ = open_gpu_session(*index, request.log);
       if (session_) {
         device_ = {at::kCUDA, static_cast<c10::DeviceIndex>(*index)};
         facts_.executor.stream = session_->stream();

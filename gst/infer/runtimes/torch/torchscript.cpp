@@ -101,7 +101,7 @@ class TorchScript : public Network {
         }
       }
     } catch (const std::exception& error) {
-      GST_INFO("The model runs unfrozen: %s", cause_of(error).c_str());
+      GST_CAT_INFO(request_.log, "The model runs unfrozen: %s", cause_of(error).c_str());
     }
   }
 
