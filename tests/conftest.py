@@ -2,6 +2,7 @@ import ctypes
 import functools
 import gc
 import os
+import zlib
 from collections import Counter
 from pathlib import Path
 
@@ -19,12 +20,14 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 MARKERS = {
     "native": "is about our C++, so CI runs it under ASan and UBSan",
     "vectorised": "checks the CPU's loops, so CI also runs it on the release build, which has AVX2",
+    "unsampled": "is one of many like cases, and CI runs only a sample of those under ASan",
     "heavy": "is too slow for an unoptimised build, so CI runs it on the release build alone",
 }
 # The markers that all tests of a folder or a file get.
 MARKED_PLACES = {
     "kernels": ["native", "vectorised"],
     "gst": ["native"],
+    "gst/test_packages.py": ["heavy"],
     "python/test_ops.py": ["native"],
     "python/test_pipeline.py": ["native"],
 }
@@ -144,11 +147,19 @@ def markers_of(file):
     ]
 
 
+def is_left_to_the_release_build(item):
+    """The sanitizers get one in eight of the many cases of a comparison with a reference."""
+    compares = item.get_closest_marker("vectorised") or "definition" in item.name
+    return compares and hasattr(item, "callspec") and zlib.crc32(item.nodeid.encode()) % 8 != 0
+
+
 @pytest.hookimpl(tryfirst=True)  # before -m chooses
 def pytest_collection_modifyitems(items):
     for item in items:
         for name in markers_of(item.path):
             item.add_marker(name)
+        if is_left_to_the_release_build(item):
+            item.add_marker("unsampled")
         item.user_properties.append(("needs_gpu", is_gpu_test(item)))
         if reason := why_skipped(item):
             item.add_marker(pytest.mark.skip(reason))

@@ -19,8 +19,8 @@ foreach name, bound : bindings
     f'_@name@',
     f'../native/@name@.cpp',
     dependencies: [bound, readers_headers_dep, pybind11_dep, python.dependency().as_system()],
-    cpp_args: f'-DHAS_GPU_KERNELS=@has_gpu_kernels@',
-    override_options: light_optimization,
+    cpp_args: name == 'readers' ? f'-DHAS_GPU_KERNELS=@has_gpu_kernels@' : [],
+    override_options: ['optimization=1', 'b_sanitize=none'],  # as it is nearly all pybind11
     kwargs: installing['operations'],
   )
 endforeach

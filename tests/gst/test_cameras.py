@@ -91,6 +91,12 @@ def test_results_resume_and_a_second_camera_never_pauses(route, model, tmp_path)
                 wait_until(
                     lambda: max(pipeline.raw.passages("results", "src"), default=0) > returned
                 )
+                wait_until(
+                    lambda: (
+                        states.extend(pipeline.take("cudaurisrc"))
+                        or states[-1]["state"] == "connected"
+                    )
+                )
                 assert time.monotonic() - returned < 5
                 time.sleep(0.3)
 

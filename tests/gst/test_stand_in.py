@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from support.commands import count_passes, run, run_pytest
-from support.machine import WITH_STAND_IN, WITHOUT_GPU
+from support.machine import IS_SANITIZED, WITH_STAND_IN, WITHOUT_GPU
 from support.pipelines import has_gpu
 
 
@@ -20,13 +20,18 @@ def stand_in(tmp_path):
     return env
 
 
+@pytest.mark.vectorised  # so that CI runs it in both builds
 def test_the_elements_gpu_paths_on_the_stand_in_driver(stand_in):
     """All but the kernels themselves. A real GPU lacks only the failures on request."""
-    where = "tests/gst/test_errors.py" if has_gpu() else "tests/gst"
+    files, least = ["tests/gst"], 300
+    if has_gpu():
+        files, least = ["tests/gst/test_errors.py"], 20
+    elif IS_SANITIZED:  # these hold and release the most memory
+        files, least = [f"tests/gst/test_{name}.py" for name in ["errors", "lifecycle"]], 40
     # The CPU's kernels have been through every case already, so three formats will do.
     cases = "not (definition and not NV12 and not YUY2 and not GRAY16) and not timm and not package"
     chosen = ["-m", "gpu and not heavy and not measures_memory", "-k", cases]
-    assert count_passes(where, *chosen, env=stand_in) >= (20 if has_gpu() else 300)
+    assert count_passes(*files, *chosen, env=stand_in) >= least
 
 
 @pytest.mark.torch

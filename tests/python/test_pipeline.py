@@ -34,6 +34,7 @@ def test_an_error_names_its_origin(line, text):
 
 
 def test_ctrl_c_ends_a_pipeline_that_says_nothing():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
     deadline = time.monotonic() + 30
     with pytest.raises(KeyboardInterrupt), Pipeline("appsrc ! fakesink") as pipeline:
