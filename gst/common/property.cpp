@@ -15,12 +15,13 @@ GType enum_type(const Choices& choices) {
   if (const GType registered = g_type_from_name(choices.type_name)) {
     return registered;
   }
-  // GObject keeps the table, which ends with zeros, for the life of the process.
-  GEnumValue* const table = g_new0(GEnumValue, choices.all.size() + 1);
-  for (GEnumValue* entry = table; const Choice& choice : choices.all) {
+  std::vector<GEnumValue> values(choices.all.size() + 1);
+  for (auto entry = values.begin(); const Choice& choice : choices.all) {
     *entry++ = {choice.value, choice.description, choice.name};
   }
-  return g_enum_register_static(choices.type_name, table);
+  // GObject keeps the table, which ends with zeros, for the life of the process.
+  void* table = g_memdup2(values.data(), values.size() * sizeof(GEnumValue));
+  return g_enum_register_static(choices.type_name, static_cast<const GEnumValue*>(table));
 }
 
 template <class Value>

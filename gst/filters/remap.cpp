@@ -22,6 +22,7 @@ struct RemapSource {
   bool operator==(const RemapSource&) const = default;
 };
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): both are plain data
 struct RemapSettings : RemapSource, RemapParams {
   double balance = -1;
 };
