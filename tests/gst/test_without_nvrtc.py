@@ -31,4 +31,9 @@ def test_only_frames_that_need_work_go_through_the_host(tmp_path):
 # As many as need neither the real clips nor a camera's server.
 @pytest.mark.parametrize(("inputs", "least"), [("recordings", 29), ("cameras", 2)])
 def test_inputs_give_the_same_frames(inputs, least):
-    assert count_passes(f"tests/gst/test_{inputs}.py", "-m", "gpu") >= least
+    assert count_passes(f"tests/gst/test_{inputs}.py", "-m", "gpu", "-k", "not real_clips") >= least
+
+
+@pytest.mark.usefixtures("data")
+def test_real_clips_give_the_same_frames():
+    assert count_passes("tests/gst/test_recordings.py::test_real_clips", "-m", "gpu") == 3
