@@ -62,6 +62,9 @@ void Inference::start() {
 }
 
 Work Inference::prepare(const FrameInfo& frame) {
+  if (frame.follows_break) {
+    stream_id_ = stream_id_at(element());
+  }
   const bool has_new_labels = read_roi_labels();
   const bool has_new_model = follow_model_settings();
   if (frame.follows_break || has_new_labels || has_new_model ||
@@ -75,8 +78,7 @@ Work Inference::prepare(const FrameInfo& frame) {
 std::shared_ptr<PendingResult> Inference::inspect(const Image* in) {
   const std::string& own_id = settings().stream_id;
   return std::make_shared<PendingInference>(
-      InferredFrame{model_, own_id.empty() ? stream_id_at(element()) : own_id, subjects_,
-                    frames_since_run_ > 0},
+      InferredFrame{model_, own_id.empty() ? stream_id_ : own_id, subjects_, frames_since_run_ > 0},
       in != nullptr ? submit(*in) : nullptr, record_writer());
 }
 
@@ -163,12 +165,16 @@ std::vector<Subject> Inference::subjects_in(const Scene& scene) {
   return subjects;
 }
 
+void Inference::grow(InputMemory& memory, std::size_t bytes) const {
+  if (memory.bytes < bytes) {
+    drain();  // a frame that was discarded may still be written to it
+    memory = {allocate(bytes), bytes};
+  }
+}
+
 std::shared_ptr<InputMemory> Inference::borrow_memory(std::size_t floats) {
   std::shared_ptr<InputMemory> lent = pool_->borrow();
-  if (const std::size_t bytes = sizeof(float) * floats; lent->bytes < bytes) {
-    drain();  // a frame that was discarded may still be written to it
-    *lent = {allocate(bytes), bytes};
-  }
+  grow(*lent, sizeof(float) * floats);
   return lent;
 }
 
@@ -195,12 +201,8 @@ std::shared_ptr<Batcher::Job> Inference::submit(const Image& in) {
 
 void Inference::make_inputs(std::span<const Image> crops, float* inputs) {
   const Card& card = model_->card;
-  const std::size_t bytes = tensor::input_scratch_bytes(
-      static_cast<int>(std::bit_ceil(crops.size())), card.input, card.filters);
-  if (scratch_.bytes < bytes) {
-    drain();
-    scratch_ = {allocate(bytes), bytes};
-  }
+  grow(scratch_, tensor::input_scratch_bytes(static_cast<int>(std::bit_ceil(crops.size())),
+                                             card.input, card.filters));
   tensor::make_model_input(crops, inputs, card.input, card.filters, scratch_.memory.get(),
                            executor());
   if (dump_) {

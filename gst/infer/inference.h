@@ -50,6 +50,7 @@ class Inference : public Inspector {
   void adopt(std::shared_ptr<const SharedModel> model);
   bool follow_model_settings();
   std::vector<Subject> subjects_in(const Scene& scene);
+  void grow(InputMemory& memory, std::size_t bytes) const;
   std::shared_ptr<InputMemory> borrow_memory(std::size_t floats);
   std::shared_ptr<Batcher::Job> submit(const Image& in);
   void make_inputs(std::span<const Image> crops, float* inputs);
@@ -58,6 +59,7 @@ class Inference : public Inspector {
   std::shared_ptr<const SharedModel> model_;
   std::future<std::shared_ptr<const SharedModel>> loading_;
   Derived<std::string, LabelSet> roi_labels_;
+  std::string stream_id_;  // the stream's own
   std::vector<Subject> subjects_;
   int frames_since_run_ = 0;
   bool has_warned_of_boxes_ = false;

@@ -37,7 +37,7 @@ class Binding : NoCopy {
   virtual ~Binding() = default;
 
   [[nodiscard]] virtual float* input() const = 0;
-  // Enqueues the model. Its first outputs are valid until any Binding runs again.
+  // Enqueues the model. Its first outputs, at least one, are valid until any Binding runs again.
   virtual std::span<const OutputTensor> run() = 0;
   // After a run, makes the later ones a CUDA graph. If it returns false, the Binding is spent.
   virtual bool record_graph() = 0;

@@ -124,8 +124,8 @@ std::string as_yaml(const std::string& text) {
           return {"[][]{},:"[mark], ' '};
         }
         const std::string quoted = '"' + bare_quote.replace(groups[2], R"(\\")") + '"';
-        return Json::accept(quoted) ? Json::parse(quoted).dump()
-                                    : quoted;  // YAML has no surrogates
+        const Json parsed = Json::parse(quoted, nullptr, false);
+        return parsed.is_discarded() ? quoted : parsed.dump();  // YAML has no surrogates
       });
 }
 

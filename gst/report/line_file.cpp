@@ -35,7 +35,7 @@ int open_to_append(const std::string& path) {
 
 // Our threads take turns by a mutex, since they can share a descriptor's lock, and processes by
 // that.
-class Turn {
+class Turn : NoCopy {
  public:
   Turn(int descriptor, const std::function<bool()>& give_up)
       : descriptor_(descriptor), lock_(mutex_for(descriptor), std::defer_lock) {

@@ -5,15 +5,15 @@
 #include <string>
 #include <string_view>
 
+#include "common/handles.h"
+
 namespace cudavision {
 
-class LineFile {
+class LineFile : NoCopy {
  public:
   // An empty path or "-" is the standard output.
   explicit LineFile(const std::string& path);
   ~LineFile();
-  LineFile(const LineFile&) = delete;
-  LineFile& operator=(const LineFile&) = delete;
 
   // If it cannot write them all, it takes back what it wrote of them, and throws. It waits for a
   // pipe's reader until give_up() is true.

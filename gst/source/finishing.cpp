@@ -113,21 +113,21 @@ void add_finishing(GstElement* bin, bool on_gpu, std::vector<GstElement*>& chain
       (on_gpu ? "video/x-raw(memory:CUDAMemory); " : "") + caps_text(supported_caps(false));
   GstElement* converter = add("videoconvert", {{"dither", "none"}});
   GstElement* filter = add("capsfilter", {{"caps", formats}});
-  log_decision(bin, !on_gpu                            ? "memory: system"
-                    : is_installed("cudaconvertscale") ? "memory: CUDA"
-                                                       : "memory: CUDA, but converted on the host");
   if (!on_gpu) {
+    log_decision(bin, "memory: system");
     add("videoflip", {{"video-direction", "auto"}});
     add("videoconvertscale", {{"method", "bilinear2"}});
     return;
   }
   send_gray_as_rgb(converter, filter, formats);
   if (is_installed("cudaconvertscale")) {
+    log_decision(bin, "memory: CUDA");
     add("cudaupload");
     add("cudaconvertscale", {{"video-direction", "auto"}});
     return;
   }
   // That is missing where NVRTC is. Frames that need any work then go through the host.
+  log_decision(bin, "memory: CUDA, but converted on the host");
   GstElement* before = is_installed("cudadownload") ? add("cudadownload") : filter;
   insert_flip_on_demand(bin, before, add("videoconvertscale", {{"method", "bilinear2"}}));
   chain.push_back(GST_ELEMENT(g_object_new(type_of<Upload>(), "qos", FALSE, nullptr)));

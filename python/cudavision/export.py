@@ -67,10 +67,11 @@ def write_model(model: torch.nn.Module, card: Card, output: Path, options: Optio
 
 def read_labels(path: Path) -> list[str]:
     try:
+        if not path.is_fifo():  # which an element refuses, as it could wait for ever
+            return _readers.read_labels(os.fsencode(path))
         with tempfile.NamedTemporaryFile() as copy:
-            if path.is_fifo():  # which an element refuses, as it could wait for ever
-                Path(copy.name).write_bytes(path.read_bytes())
-            return _readers.read_labels(os.fsencode(copy.name if path.is_fifo() else path))
+            Path(copy.name).write_bytes(path.read_bytes())
+            return _readers.read_labels(copy.name)
     except ValueError as error:
         raise CudavisionError(str(error)) from error
 

@@ -22,8 +22,7 @@ class ClassifyTask : public Task {
 
   [[nodiscard]] RecordFormat check(std::span<const OutputTensor> outputs,
                                    int batch) const override {
-    const std::vector<std::int64_t> shape =
-        outputs.empty() ? std::vector<std::int64_t>{0} : outputs.front().shape;
+    const std::vector<std::int64_t>& shape = outputs.front().shape;
     const bool has_batch = !shape.empty() && shape.front() == batch;
     const auto each = std::span(shape).subspan(has_batch ? 1 : 0);
     const auto classes =

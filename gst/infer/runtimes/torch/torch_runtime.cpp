@@ -44,6 +44,9 @@ class TorchBinding : public Binding {
   void enqueue() {
     const c10::InferenceMode inference;
     tensors_ = network_.forward(input_, most_outputs_);
+    if (tensors_.empty()) {
+      throw std::runtime_error("it returns nothing");
+    }
     outputs_.clear();
     for (at::Tensor& tensor : tensors_) {
       tensor = tensor.to(input_.options()).contiguous();
