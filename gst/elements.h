@@ -6,6 +6,7 @@ namespace cudavision {
 
 // Of the cudaclassify plugin.
 bool register_classify(GstPlugin* plugin);
+bool register_detect(GstPlugin* plugin);
 
 // Of the cudavision plugin.
 bool register_gaussian(GstPlugin* plugin);
@@ -14,6 +15,7 @@ bool register_histeq(GstPlugin* plugin);
 bool register_mask(GstPlugin* plugin);
 bool register_overlay(GstPlugin* plugin);
 bool register_remap(GstPlugin* plugin);
+bool register_replay(GstPlugin* plugin);
 bool register_report(GstPlugin* plugin);
 bool register_sobel(GstPlugin* plugin);
 bool register_uri_source(GstPlugin* plugin);

@@ -11,9 +11,11 @@ common_lib = shared_library(
     '../gpu/pools.cpp',
   ),
   files(
+    '../meta/detector_watch.cpp',
     '../meta/label_set.cpp',
     '../meta/scene.cpp',
     '../meta/scene_copying.cpp',
+    '../meta/scene_detections.cpp',
     '../meta/scene_results.cpp',
   ),
   files(

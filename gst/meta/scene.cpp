@@ -95,6 +95,19 @@ std::vector<GstAnalyticsClsMtd> classes_related_to(const GstAnalyticsODMtd& dete
   return related;
 }
 
+// The meta grows in steps of its first size, and at each it copies a matrix with a byte for every
+// pair of entries. GStreamer's own step of 5 would take 60 such copies for 300 boxes.
+GstAnalyticsRelationMeta* analytics_of(GstBuffer* buffer, std::size_t entries) {
+  if (GstAnalyticsRelationMeta* meta = gst_buffer_get_analytics_relation_meta(buffer)) {
+    return meta;
+  }
+  constexpr std::size_t kSpareEntries = 64;
+  constexpr std::size_t kEntryBytes = 64;
+  GstAnalyticsRelationMetaInitParams room{entries + kSpareEntries,
+                                          (entries + kSpareEntries) * kEntryBytes};
+  return gst_buffer_add_analytics_relation_meta_full(buffer, &room);
+}
+
 GstAnalyticsClsMtd add_classes(GstAnalyticsRelationMeta* meta, const Ranking& ranking) {
   std::vector<float> confidences;
   std::vector<GQuark> labels;
@@ -141,14 +154,20 @@ void place_detection(GstAnalyticsODMtd detection, const Box& from, const Box& to
 }  // namespace
 
 std::vector<SceneObject> Scene::objects() const {
+  // To look up a box's relations takes a step for every entry, so it is done only if it can pay.
+  bool has_classes = false;
+  for_each_entry(buffer_, gst_analytics_cls_mtd_get_mtd_type(),
+                 [&](const GstAnalyticsClsMtd& /*classes*/) { has_classes = true; });
   std::vector<SceneObject> boxes;
   for_each_detection(buffer_, [&](GstAnalyticsODMtd& detection) {
     float confidence = 0;
     gst_analytics_od_mtd_get_confidence_lvl(&detection, &confidence);
     boxes.push_back(
         {box_of(detection), text_of(gst_analytics_od_mtd_get_obj_type(&detection)), confidence});
-    for (const GstAnalyticsClsMtd& classes : classes_related_to(detection)) {
-      append_ranking(boxes.back().rankings, classes);
+    if (has_classes) {
+      for (const GstAnalyticsClsMtd& classes : classes_related_to(detection)) {
+        append_ranking(boxes.back().rankings, classes);
+      }
     }
   });
   for_each_region(buffer_, [&](const GstVideoRegionOfInterestMeta& region) {
@@ -167,6 +186,12 @@ std::vector<SceneObject> Scene::objects() const {
 }
 
 std::vector<Ranking> Scene::rankings() const {
+  std::vector<GstAnalyticsClsMtd> entries;
+  for_each_entry(buffer_, gst_analytics_cls_mtd_get_mtd_type(),
+                 [&](const GstAnalyticsClsMtd& classes) { entries.push_back(classes); });
+  if (entries.empty()) {
+    return {};
+  }
   std::set<std::pair<const void*, guint>> of_boxes;
   for_each_detection(buffer_, [&](const GstAnalyticsODMtd& detection) {
     for (const GstAnalyticsClsMtd& classes : classes_related_to(detection)) {
@@ -174,19 +199,32 @@ std::vector<Ranking> Scene::rankings() const {
     }
   });
   std::vector<Ranking> rankings;
-  for_each_entry(buffer_, gst_analytics_cls_mtd_get_mtd_type(),
-                 [&](const GstAnalyticsClsMtd& classes) {
-                   if (!of_boxes.contains({classes.meta, classes.id})) {
-                     append_ranking(rankings, classes);
-                   }
-                 });
+  for (const GstAnalyticsClsMtd& classes : entries) {
+    if (!of_boxes.contains({classes.meta, classes.id})) {
+      append_ranking(rankings, classes);
+    }
+  }
   return rankings;
+}
+
+std::size_t Scene::add_objects(const std::vector<Detection>& detections) {
+  std::size_t first = 0;
+  for_each_detection(buffer_, [&](const GstAnalyticsODMtd& /*detection*/) { ++first; });
+  GstAnalyticsRelationMeta* meta = analytics_of(buffer_, detections.size());
+  for (const auto& [box, class_id, label, confidence] : detections) {
+    GstAnalyticsODMtd added;
+    if (!gst_analytics_relation_meta_add_od_mtd(meta, g_quark_from_string(label.c_str()), box.left,
+                                                box.top, box.width(), box.height(),
+                                                static_cast<float>(confidence), &added)) {
+      throw std::runtime_error("GStreamer could not add the boxes to the buffer.");
+    }
+  }
+  return first;
 }
 
 void Scene::add_ranking(std::optional<std::size_t> object, const Ranking& ranking) {
   if (!object) {
-    GstAnalyticsRelationMeta* meta = gst_buffer_get_analytics_relation_meta(buffer_);
-    add_classes(meta != nullptr ? meta : gst_buffer_add_analytics_relation_meta(buffer_), ranking);
+    add_classes(analytics_of(buffer_, 1), ranking);
     return;
   }
   std::size_t index = 0;
@@ -229,6 +267,7 @@ void Scene::move_objects(const std::function<Box(const Box&)>& move) {
   for (GstMeta* meta : gone) {
     gst_buffer_remove_meta(buffer_, meta);
   }
+  remember_boxes();
 }
 
 }  // namespace cudavision

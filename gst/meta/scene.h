@@ -1,5 +1,5 @@
 // What is known of a frame. It lies on the buffer as GstAnalytics, as regions of interest and as
-// CudaVisionResults, and no code but the Scene's knows those.
+// metas of our own, and no code but the Scene's knows those.
 #pragma once
 
 #include <gst/video/video.h>
@@ -45,6 +45,24 @@ struct ClassifierResults {
   std::vector<ClassResult> results;
 };
 
+struct Detection {
+  Box box;
+  int class_id;  // negative where it is not known
+  std::string label;
+  double confidence;  // negative where it is not known
+};
+
+// All that one detector says of one frame, which may be nothing.
+struct DetectorResults {
+  std::string detector;  // the element's name
+  std::string stream_id;
+  bool is_carried = false;
+  std::vector<Detection> detections;
+
+  // Sets `objects`, each with class-id, label, confidence, x, y, width and height.
+  [[nodiscard]] OwnedStructure to_structure(const char* name) const;
+};
+
 // A view of a buffer's metadata. To change it, that must be writable.
 class Scene {
  public:
@@ -62,6 +80,18 @@ class Scene {
   [[nodiscard]] std::vector<ClassifierResults> results() const;
   void add_results(const ClassifierResults& results);
 
+  // Appends to objects(), in the form that other people's elements read too. Call it also for a
+  // frame in which nothing was found.
+  void add_detections(const DetectorResults& results);
+  // One entry for each of our detectors, with its boxes where they are now. All other objects
+  // follow in one entry with no detector and no stream.
+  [[nodiscard]] std::vector<DetectorResults> detections() const;
+  // Whether anyone's detector has left a trace, even if it found nothing.
+  [[nodiscard]] bool has_met_detector() const;
+  // Whether an element has dropped the boxes of one of our detectors. detections() still has them
+  // as they last were, but objects() does not, as the picture may have moved since.
+  [[nodiscard]] bool has_lost_detections() const;
+
   // Replaces each box by move(box). A region that comes back empty is removed. GstAnalytics cannot
   // remove one, and there it is 0x0.
   void move_objects(const std::function<Box(const Box&)>& move);
@@ -73,6 +103,11 @@ class Scene {
   static MiniRef<GstBuffer> made_writable(MiniRef<GstBuffer> buffer, const GstVideoInfo& video);
 
  private:
+  // Returns the index in objects() of the first.
+  std::size_t add_objects(const std::vector<Detection>& detections);
+  // Brings our own record of the detections up to date with GstAnalytics.
+  void remember_boxes();
+
   GstBuffer* buffer_;
 };
 

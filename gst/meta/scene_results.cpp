@@ -1,4 +1,4 @@
-// The Scene's classes as CudaVisionResults, in the structure that is also their bus message.
+// Results as the structures of their bus messages. Those of classes are also CudaVisionResults.
 #include "meta/scene.h"
 
 namespace cudavision {
@@ -76,6 +76,18 @@ OwnedStructure ClassResult::to_structure(const char* name) const {
                           G_TYPE_STRING, box_label.c_str(), nullptr));
     gst_structure_set(fields.get(), "box", GST_TYPE_STRUCTURE, described.get(), nullptr);
   }
+  return fields;
+}
+
+OwnedStructure DetectorResults::to_structure(const char* name) const {
+  OwnedStructure fields(gst_structure_new_empty(name));
+  set_array(fields.get(), "objects", detections, [](const Detection& found) {
+    return gst_structure_new("object", "class-id", G_TYPE_INT, found.class_id, "label",
+                             G_TYPE_STRING, found.label.c_str(), "confidence", G_TYPE_DOUBLE,
+                             found.confidence, "x", G_TYPE_INT, found.box.left, "y", G_TYPE_INT,
+                             found.box.top, "width", G_TYPE_INT, found.box.width(), "height",
+                             G_TYPE_INT, found.box.height(), nullptr);
+  });
   return fields;
 }
 
