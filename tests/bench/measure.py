@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 import torch
 
-from bench import elements, fleet, streams, tensors
+from bench import detection, elements, fleet, streams, tensors
 from bench.cases import CASES, FORMATS, PHOTO, SIZES, STD, photo_frame
 from bench.with_opencv import OpenCv
 from bench.with_torch import Torch
@@ -103,6 +103,7 @@ def has_torch_gpu():
 PARTS = {
     "gpu": lambda pattern: kernels("gpu", pattern) if has_gpu() else [],
     "streams": lambda _: streams.measure() if has_torch_gpu() else [],
+    "detection": lambda _: detection.measure() if has_torch_gpu() else [],
     "fleet": lambda _: fleet.measure() if has_torch_gpu() else [],
     "tensors": lambda pattern: tensors.measure(pattern) if has_torch_gpu() else [],
     "elements": through_elements,
