@@ -63,8 +63,8 @@ kernels_lib = shared_library(
   install_tag: 'runtime',
   # A wheel cannot hold the links that come with a version.
   kwargs: is_wheel ? {} : {'soversion': '0'},
-  # Each .cu file has its own constants, and unoptimised loops would take minutes over a frame.
-  override_options: ['unity=off'] + (get_option('optimization') == '0' ? ['optimization=1'] : []),
+  # Unoptimised loops would take minutes over a frame. Optimised files take long, so each gets a core.
+  override_options: get_option('optimization') == '0' ? ['optimization=1'] : ['unity=off'],
 )
 
 kernels_dep = declare_dependency(

@@ -20,7 +20,7 @@ namespace cudavision::cuda {
 namespace {
 
 constexpr int kWarps = 4;
-constexpr int kThreads = 32 * kWarps;
+constexpr int kBlockThreads = 32 * kWarps;
 constexpr int kSide = 16;   // of a square
 constexpr int kStages = 3;  // of input: one being blurred, and two on their way
 constexpr float kMiddleLevel = 128;
@@ -28,7 +28,7 @@ constexpr float kMiddleLevel = 128;
 using Vector = VectorRun<std::uint8_t, 1>;
 
 // For copies, each row of a step has its own threads.
-constexpr int kThreadsPerRow = kThreads / kSide;
+constexpr int kThreadsPerRow = kBlockThreads / kSide;
 __device__ int own_row() { return static_cast<int>(threadIdx.x / kThreadsPerRow); }
 __device__ int place_in_row() { return static_cast<int>(threadIdx.x % kThreadsPerRow); }
 
@@ -293,7 +293,7 @@ class Products {
 };
 
 template <class S>
-__global__ void __launch_bounds__(kThreads, S::kResidentBlocks)
+__global__ void __launch_bounds__(kBlockThreads, S::kResidentBlocks)
     gaussian_tensor_kernel(const __grid_constant__ Job job) {
   __shared__ typename S::Input inputs[kStages];
   __shared__ typename S::Output outputs[2];
@@ -344,7 +344,7 @@ void launch(const Plane& in, const Plane& out, const PlaneBlur& blur, Queue queu
       std::max(multiprocessor_count() * S::kResidentBlocks / (strips * in.stack.count()), 1);
   const int rows = round_up(divide_up(in.height, parts), kSide);
   Launch{"run the Gaussian blur", dim3(strips, divide_up(in.height, rows), in.stack.count()),
-         kThreads,
+         kBlockThreads,
          queue}(gaussian_tensor_kernel<S>, Job{in, out, blur.border, rows, blur.vertical.radius,
                                                HalfTaps(blur.horizontal), HalfTaps(blur.vertical)});
 }

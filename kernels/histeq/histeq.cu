@@ -9,7 +9,7 @@
 namespace cudavision::cuda {
 namespace {
 
-constexpr int kThreads = 1024;
+constexpr int kHisteqThreads = 1024;
 constexpr int kRunsPerThread = 4;
 
 // A block's counts. Each level has several, which the lanes of a warp share out. With 8 bits a lane
@@ -25,7 +25,7 @@ class Tally {
         tile_(tile),
         columns_(sizeof(Sample) == 1 ? 32 : kWords / plan.level_count()),
         words_(shared_words) {
-    for (int index = static_cast<int>(threadIdx.x); index < kWords; index += kThreads) {
+    for (int index = static_cast<int>(threadIdx.x); index < kWords; index += kHisteqThreads) {
       words_[index] = 0;
     }
     __syncthreads();
@@ -61,11 +61,11 @@ class Tally {
 // Each thread takes consecutive levels. It clears the counts.
 template <class Sample>
 __device__ void make_curve(const HisteqPlan& plan, int tile) {
-  using Scan = cub::BlockScan<std::uint32_t, kThreads, cub::BLOCK_SCAN_WARP_SCANS>;
+  using Scan = cub::BlockScan<std::uint32_t, kHisteqThreads, cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ typename Scan::TempStorage scan_storage;
   __shared__ std::uint32_t darkest;
 
-  const int share = sizeof(Sample) == 1 ? 1 : divide_up(plan.level_count(), kThreads);
+  const int share = sizeof(Sample) == 1 ? 1 : divide_up(plan.level_count(), kHisteqThreads);
   const int begin = static_cast<int>(threadIdx.x) * share;
   const int end = min(begin + share, plan.level_count());
   std::uint32_t* counts = plan.counts + tile * plan.level_count();
@@ -97,7 +97,7 @@ CUDAVISION_PORTABLE int runs_per_row(const HisteqPlan& plan, int pixels_per_run)
 }
 
 template <class View>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kHisteqThreads)
     count_kernel(View ins, const __grid_constant__ HisteqPlan plan) {
   using Run = LumaRun<View>;
   using Sample = typename View::Sample;
@@ -116,7 +116,7 @@ __global__ void __launch_bounds__(kThreads)
   };
 #pragma unroll
   for (int index = 0; index < kRunsPerThread; ++index) {
-    const unsigned run = (index * gridDim.x + blockIdx.x) * kThreads + threadIdx.x;
+    const unsigned run = (index * gridDim.x + blockIdx.x) * kHisteqThreads + threadIdx.x;
     starts[index] = {(box.left / Run::kPixels + static_cast<int>(run % row_runs)) * Run::kPixels,
                      box.top + static_cast<int>(run / row_runs)};
     if (is_wide(starts[index])) {
@@ -165,9 +165,9 @@ void equalize_luma(const Image& in, const Image& out, const HisteqParams& params
   const HisteqPlan plan(in, params, scratch);
   with_luma(in, [&]<class View>(const View& source, auto /*layout*/) {
     const int runs = runs_per_row(plan, LumaRun<View>::kPixels) * plan.tile_height;
-    const dim3 grid(divide_up(runs, kThreads * kRunsPerThread), plan.tiles * plan.tiles,
+    const dim3 grid(divide_up(runs, kHisteqThreads * kRunsPerThread), plan.tiles * plan.tiles,
                     source.frames());
-    Launch{"count the histogram", grid, kThreads, {stream}}(count_kernel<View>, source, plan);
+    Launch{"count the histogram", grid, kHisteqThreads, {stream}}(count_kernel<View>, source, plan);
     with_curve<typename View::Sample>(plan, [&](const auto& curve) {
       apply_curve(source, View(out), curve, "equalise the histogram", {stream, true});
     });
