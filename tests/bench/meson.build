@@ -18,5 +18,6 @@ if npp_dep.found()
     ),
     dependencies: [kernels_dep, npp_dep],
     link_language: 'cpp',
+    override_options: light_optimization,
   )
 endif

@@ -257,7 +257,9 @@ BAD_FILES = {
     "deep-yaml": ("a: " + "[" * 5000, "32 levels"),
     "deep-json": ('{"a":' * 100_000, "32 levels"),
     "deep-xml": ("<a>" * 100_000 + "</a>" * 100_000, "32 levels"),
-    "many-entries": ('{"a":[' + "1," * 500_000 + "1]}", "500000 entries"),
+    "many-entries": pytest.param(
+        '{"a":[' + "1," * 500_000 + "1]}", "500000 entries", marks=pytest.mark.heavy
+    ),
     "many-aliases": (laughs("x"), "expands past the limit"),
     "long-aliases": (laughs("x" * 10_000), "expands past the limit"),
     "own-alias": ("a: &a [*a]", "alias must refer to a complete value"),

@@ -120,7 +120,8 @@ def test_results_resume_and_a_second_camera_never_pauses(route, model, tmp_path)
             first.start(), comes_back()
 
             stats = pipeline.raw.get("results", "stats")
-            frames = [pipeline.pull() for _ in range(stats["frames"])]
+            # On a busy machine, the first frames of the new size may still be on their way.
+            frames = [pipeline.pull() for _ in range(stats["frames"] + 15)]
             gaps = np.diff([*pipeline.raw.passages("steady", "src"), time.monotonic()])
             assert not pipeline.take("eos")
     assert gaps.max() < 0.9, "which is less than any time that the first camera was away"

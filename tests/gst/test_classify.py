@@ -147,6 +147,7 @@ def test_the_card_holds_over_the_properties(route, tmp_path):
 @each_route
 @pytest.mark.parametrize("matrix", ["bt601", "bt709"])
 @pytest.mark.parametrize("limited", [False, True], ids=["full", "limited"])
+@pytest.mark.heavy
 def test_colour_bars_reach_the_model_as_their_true_rgb(route, matrix, limited, tmp_path):
     card = Card(resize="stretch", interpolation="bicubic", output="probabilities", **AS_IT_IS)
     model = models.save(models.Echo(224 // len(BARS)), tmp_path / "bars.pt", card)

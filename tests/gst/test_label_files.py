@@ -185,7 +185,9 @@ def test_real_files(data, name, count, second, last, tmp_path):
         ("['a', b, 'c']", "Check that it is whole"),
         ("['a', &x 'b', *x]", "a stray &"),
         ("['a', " + "[" * 100_000, "Check that it is whole"),
-        ("['a', " + "0," * 2**20 + "]", "over a million parts"),
+        pytest.param(
+            "['a', " + "0," * 2**20 + "]", "over a million parts", marks=pytest.mark.heavy
+        ),
     ],
     ids=range(16),
 )
@@ -199,11 +201,12 @@ def test_malformed_file(model, text, cause, tmp_path):
 def test_damaged_files_load_or_are_named(model, tmp_path):
     random = np.random.default_rng(3)
     path = tmp_path / "labels.txt"
-    with Pipeline.around(CPU.element("classify", model=model)):  # keeps the model loaded
+    element = CPU.element("classify", model=model, input_width=8, input_height=8)
+    with Pipeline.around(element):  # keeps the model loaded
         for form in list(FORMS.values()) * 10:
             text = form(COLORS)
             cut = random.integers(len(text))
             path.write_text(text[:cut] + random.choice(list("\"'{}[](),:\\u9")) + text[cut + 1 :])
-            with Pipeline.around(CPU.element("classify", model=model, labels=path)) as pipeline:
+            with Pipeline.around(f"{element} labels={path}") as pipeline:
                 errors = pipeline.take("error")
                 assert str(path) in errors[0] if errors else pipeline.process(flat_rgb(9)).classes

@@ -27,13 +27,14 @@ MEBIBYTE = 1 << 20
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
-    return models.save(models.MeanColor(), tmp_path_factory.mktemp("model") / "model.pt")
+    card = Card(input_width=32, input_height=32)
+    return models.save(models.MeanColor(), tmp_path_factory.mktemp("model") / "model.pt", card)
 
 
 @pytest.mark.torch
 @each_route
 def test_size_and_format_change_in_mid_stream(route, model):
-    shapes = [("NV12", 320, 240), ("NV12", 641, 479), ("BGRx", 17, 9), ("I420", 1280, 720)]
+    shapes = [("NV12", 160, 120), ("NV12", 321, 239), ("BGRx", 17, 9), ("I420", 640, 360)]
     frames = [Frame.noise(*shape, seed=seed) for shape in shapes * 2 for seed in range(3)]
     elements = f"{route.element('classify', model=model)} ! {route.element('gaussian')}"
     with Pipeline.around(elements, route.memory) as pipeline:

@@ -2,6 +2,7 @@
 #include <gst/video/video.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "harness.h"
 
@@ -39,8 +40,9 @@ Bytes read_memory(GstMemory* memory, std::optional<std::uint8_t> poison) {
     throw std::runtime_error("The output cannot be mapped.");
   }
   Bytes data(static_cast<py::ssize_t>(map.size));
-  const std::vector<std::uint8_t> poisoned(poison ? map.size : 0, poison.value_or(0));
+  const std::size_t poisoned_bytes = poison ? map.size : 0;
   if (is_cuda) {
+    const std::vector<std::uint8_t> poisoned(poisoned_bytes, poison.value_or(0));
     gst_cuda_memory_sync(GST_CUDA_MEMORY_CAST(memory));
     const driver::ContextScope scope(GST_CUDA_MEMORY_CAST(memory)->context);
     driver::copy(map.data, data.mutable_data(), map.size, nullptr);
@@ -48,7 +50,7 @@ Bytes read_memory(GstMemory* memory, std::optional<std::uint8_t> poison) {
     driver::wait_for(nullptr);
   } else {
     std::copy_n(map.data, map.size, data.mutable_data());
-    std::ranges::copy(poisoned, map.data);
+    std::memset(map.data, poison.value_or(0), poisoned_bytes);
   }
   gst_memory_unmap(memory, &map);
   return data;

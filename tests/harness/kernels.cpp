@@ -1,4 +1,6 @@
 // Runs one operation on frames that the test laid out, byte for byte.
+#include <cstring>
+
 #include "gaussian/gaussian.h"
 #include "gpu/caps.h"
 #include "gray/gray.h"
@@ -40,7 +42,7 @@ class Workspace {
 
   std::uint8_t* scratch(std::size_t size) {
     Bytes bytes(static_cast<py::ssize_t>(size));
-    std::fill_n(bytes.mutable_data(), size, 0);
+    std::memset(bytes.mutable_data(), 0, size);  // unoptimised, std::fill would take far longer
     return lend(bytes);
   }
 

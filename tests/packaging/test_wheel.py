@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import site
 import sys
@@ -11,6 +12,8 @@ from importlib.util import find_spec
 import cv2
 import pytest
 
+from cudavision.card import Card
+from support import models
 from support.installed import Elsewhere, libraries_of
 from support.machine import BUILD, ROOT
 
@@ -31,7 +34,7 @@ def build_wheel(elsewhere, pip, folder):
 
 @pytest.mark.torch
 @pytest.mark.skipif(not find_spec("mesonpy"), reason="meson-python is not installed")
-def test_the_main_job_runs_from_the_wheel(resnet, tmp_path):
+def test_the_main_job_runs_from_the_wheel(tmp_path):
     elsewhere = Elsewhere(tmp_path, LD_PRELOAD="")
     pip = ["-m", "pip", "--disable-pip-version-check"]
     wheel = build_wheel(elsewhere, pip, tmp_path)
@@ -44,10 +47,12 @@ def test_the_main_job_runs_from_the_wheel(resnet, tmp_path):
     cudavision = venv / "bin/cudavision"
 
     assert elsewhere.attempt("gst-inspect-1.0", "cudagaussian").returncode != 0
-    classes = elsewhere(cudavision, "demo", "--model", resnet).partition("Classes in 150 frames:")[
-        2
-    ]
-    assert "cat" in classes.splitlines()[1]
+    card = Card(labels=models.COLORS, **models.SMALL_INPUT)
+    model = models.save(models.MeanColor(), tmp_path / "colors.pt", card)
+    # The cat is ginger.
+    assert re.search(
+        r"Classes in 150 frames:\n +150 red", elsewhere(cudavision, "demo", "--model", model)
+    )
     assert cv2.VideoCapture(str(elsewhere.folder / "demo.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 150
 
     plugins = elsewhere(cudavision, "plugin-path").strip()

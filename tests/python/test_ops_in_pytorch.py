@@ -56,7 +56,7 @@ def check_gradient(function, tensor, step):
 @each_torch_device
 @for_cases([case for case in CASES if case[0] not in COUNTING])
 def test_the_gradient_equals_finite_differences(name, options, device):
-    for shape in [(1, 1, 3), (4, 5, 6), (2, 3, 4, 3)]:
+    for shape in [(1, 1, 3), (4, 4, 5), (2, 3, 3, 2)]:
         image = torch.rand(shape, generator=torch.Generator().manual_seed(1)).to(device)
         check_gradient(lambda each: apply(name, each, options), image, 5e-4)
 

@@ -96,7 +96,8 @@ def test_the_seed_decides_the_weights(model, classes, tmp_path, monkeypatch):
 
 
 def test_it_resumes_to_the_same_model_after_ctrl_c(classes, tmp_path, capsys):
-    arguments = ["train", classes, "-o", tmp_path / "model.pt", *QUICK, "--epochs", "12"]
+    epochs = 12 if torch.cuda.is_available() else 5  # so that Ctrl-C comes before the end
+    arguments = ["train", classes, "-o", tmp_path / "model.pt", *QUICK, "--epochs", epochs]
     with subprocess.Popen(
         ["cudavision", *map(str, arguments)],
         stdout=subprocess.PIPE,

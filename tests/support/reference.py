@@ -329,10 +329,14 @@ def to_rgb(frame):
 def encode_yuv(format, rgb, matrix, limited):
     """An 8-bit RGB picture as a 4:2:0 Frame."""
     offsets, spans = yuv_offsets_and_spans(format, limited)
-    yuv = rgb / 255 @ yuv_from_rgb_matrix(matrix).T * spans + offsets
-    even = np.pad(yuv[..., 1:], [(0, len(rgb) % 2), (0, rgb.shape[1] % 2), (0, 0)], "edge")
-    chroma = even.reshape(len(even) // 2, 2, -1, 2, 2).mean(axis=(1, 3))
-    planes = [yuv[..., 0], *([chroma] if format == "NV12" else np.dsplit(chroma, 2))]
+    weights = yuv_from_rgb_matrix(matrix).T * spans / 255
+    even = np.pad(rgb, [(0, len(rgb) % 2), (0, rgb.shape[1] % 2), (0, 0)], "edge")
+    means = sum(even[y::2, x::2] / 4 for y, x in np.ndindex(2, 2))
+    chroma = means @ weights[:, 1:] + offsets[1:]
+    planes = [
+        rgb @ weights[:, 0] + offsets[0],
+        *([chroma] if format == "NV12" else np.dsplit(chroma, 2)),
+    ]
     planes = [np.clip(np.rint(plane), 0, 255) for plane in planes]
     return Frame.of(format, planes, matrix=matrix, limited=limited)
 
