@@ -1,5 +1,6 @@
 gpu_sources = files(
   'core/launch.cu',
+  'detect/detect.cu',
   'draw/draw.cu',
   'gaussian/gaussian.cu',
   'gaussian/gaussian_tensor.cu',
@@ -10,6 +11,7 @@ gpu_sources = files(
   'preprocess/preprocess.cu',
   'remap/remap.cu',
   'sobel/sobel.cu',
+  'tensor/convert.cu',
   'tensor/per_pixel.cu',
   'zoomball/zoomball.cu',
 )
@@ -21,6 +23,7 @@ planning_lib = static_library(
     'core/color.cpp',
     'core/image.cpp',
     'core/parallel.cpp',
+    'detect/detect.cpp',
     'gaussian/gaussian.cpp',
     'histeq/histeq.cpp',
     'mask/mask.cpp',
@@ -29,6 +32,7 @@ planning_lib = static_library(
     'preprocess/plan.cpp',
     'tensor/chain.cpp',
     'tensor/chain_text.cpp',
+    'tensor/convert.cpp',
     'tensor/filters.cpp',
   ),
   has_gpu_kernels ? [] : files('no_cuda.cpp'),

@@ -1,12 +1,15 @@
 // Takes the place of the .cu files in a build for no GPU, whose elements then choose the CPU.
 #include <stdexcept>
 
+#include "detect/detect.h"
 #include "draw/draw.h"
 #include "gray/gray.h"
 #include "mask/passes.h"
 #include "planes/planes.h"
+#include "preprocess/plan.h"
 #include "remap/remap.h"
 #include "tensor/chain.h"
+#include "tensor/convert.h"
 #include "tensor/per_pixel.h"
 
 namespace cudavision::cuda {
@@ -22,6 +25,7 @@ namespace {
 // NOLINTBEGIN(readability-named-parameter)
 void check_device() { refuse(); }
 void blur_plane(const Plane&, const Plane&, const PlaneBlur&, Queue) { refuse(); }
+void convert(const Conversion&, CudaStream) { refuse(); }
 void copy_plane(const Plane&, const Plane&, Queue) { refuse(); }
 void draw_plates(const Plane&, const PlacedPlates&, CudaStream) { refuse(); }
 void equalize_luma(const Image&, const Image&, const HisteqParams&, std::uint8_t*, CudaStream) {
@@ -36,11 +40,12 @@ void make_pixels(const tensor::View&, const tensor::View&, const tensor::PerPixe
 }
 void measure_cells(const Plane&, const Patches&, CudaStream) { refuse(); }
 void paint_patches(const MaskedPlane&, const Patches&, CudaStream) { refuse(); }
-void preprocess(std::span<const Image>, float*, const PreprocessParams&, CudaStream) { refuse(); }
+void preprocess(std::span<const PreprocessPlan>, float*, CudaStream) { refuse(); }
 void remap(const Image&, const Image&, const Point<float>*, Interpolation, CudaStream) { refuse(); }
 void sobel_luma(const Image&, const Image&, const SobelParams&, CudaStream) { refuse(); }
 void undistort(const Image&, const Image&, const Lens&, Interpolation, CudaStream) { refuse(); }
 void zoom_ball(const Image&, const Image&, const ZoomBallParams&, CudaStream) { refuse(); }
+void find_objects(const detect::Outputs&, std::span<const detect::Query>, detect::Found*, std::uint8_t*, CudaStream) { refuse(); }
 // NOLINTEND(readability-named-parameter)
 
 }  // namespace cudavision::cuda

@@ -9,7 +9,9 @@ import pytest
 from support import models
 from support.cameras import BARREL
 from support.commands import gst_launch, run
+from support.frames import Box
 from support.machine import BUILD, ROOT
+from support.saved import cudareplay, object_line
 
 PAGES = ROOT / "docs" / "elements"
 # Those of GstObject, GstBin and GstBaseTransform, and the two that docs/elements.md describes.
@@ -32,6 +34,7 @@ def folder(tmp_path_factory):
     BARREL.save(folder / "camera.yaml")
     cv2.imwrite(str(folder / "roi.png"), 255 * np.tri(48, 64, dtype=np.uint8))
     models.save(models.MeanColor(), folder / "model.pt")
+    cudareplay(folder / "objects.jsonl", object_line(Box(10, 20, 30, 40, "face")))
     made = gst_launch(
         "videotestsrc num-buffers=5 ! video/x-raw,format=I420,width=640,height=480 "
         f"! x264enc ! mp4mux ! filesink location={folder}/clip.mp4"
@@ -57,7 +60,7 @@ def test_the_page_has_every_property_and_a_picture(element):
     assert {
         name for name in properties - COMMON_PROPERTIES if f"`{name}`" not in first_cells
     } == set()
-    if element not in ("cudareport", "cudaurisrc"):  # which have nothing to show
+    if element not in ("cudareplay", "cudareport", "cudaurisrc"):  # which have nothing to show
         assert (PAGES / re.search(r"!\[.*\]\((.*)\)", page)[1]).is_file()
 
 

@@ -1,4 +1,6 @@
 // Looks up keys in a Document, and reads their values.
+#include <glib.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>

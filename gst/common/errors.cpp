@@ -38,4 +38,11 @@ void post_warning(GstElement* element, const std::string& text, std::source_loca
        where);
 }
 
+// Of such a message, gst-launch-1.0 prints only the details.
+void post_advice(GstElement* element, const std::string& text, std::source_location where) {
+  gst_element_message_full(element, GST_MESSAGE_INFO, GST_LIBRARY_ERROR, GST_LIBRARY_ERROR_SETTINGS,
+                           g_strdup(text.c_str()), g_strdup(text.c_str()), where.file_name(),
+                           where.function_name(), static_cast<int>(where.line()));
+}
+
 }  // namespace cudavision

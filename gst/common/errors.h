@@ -25,6 +25,8 @@ class ResourceError : public std::runtime_error {
 void post_error(GstElement* element, const std::exception& error, std::source_location where);
 void post_warning(GstElement* element, const std::string& text,
                   std::source_location where = std::source_location::current());
+void post_advice(GstElement* element, const std::string& text,
+                 std::source_location where = std::source_location::current());
 
 // No exception may unwind through GStreamer's C code. Returns whether `body` finished.
 template <class Body>

@@ -3,6 +3,7 @@
 #include <pango/pango.h>
 
 #include <algorithm>
+#include <cmath>
 #include <format>
 #include <stdexcept>
 #include <tuple>
@@ -11,6 +12,7 @@
 #include "common/derived.h"
 #include "element/filter.h"
 #include "elements.h"
+#include "meta/detector_watch.h"
 #include "meta/label_set.h"
 #include "readers/regex.h"
 #include "regions/picture.h"
@@ -23,6 +25,7 @@ struct MaskSettings : MaskParams {
   std::string location;
   std::string polygons;
   std::string roi_labels;
+  double margin = 0;
   std::string color_text = "black";
 
   [[nodiscard]] bool has_source() const {
@@ -47,6 +50,17 @@ std::array<double, 3> parse_color(const std::string& text) {
   return {color.red / kFull, color.green / kFull, color.blue / kFull};
 }
 
+// On each side, and rounded outwards.
+Box widened(const Box& box, double share) {
+  const auto part_of = [&](int length) {
+    constexpr double kSlack = 1e-6;  // a tenth of 30 is a little over 3
+    return box.is_empty() ? 0 : static_cast<int>(std::ceil(share * length - kSlack));
+  };
+  const int across = part_of(box.width());
+  const int down = part_of(box.height());
+  return {box.left - across, box.top - down, box.right + across, box.bottom + down};
+}
+
 class Mask : public Filter<MaskSettings> {
  public:
   static constexpr ElementNames kNames{"cudamask", "GstCudaMask", "CUDA mask",
@@ -59,6 +73,8 @@ class Mask : public Filter<MaskSettings> {
                "Points in 0..1, as in \"0.1,0.1 0.9,0.1 0.5,0.9; ...\" ([]: none for now)");
     table.text("roi-labels", &Settings::roi_labels,
                "Labels of the buffer's boxes to use, separated by commas (*: every box)");
+    table.number("margin", &Settings::margin, 0, 4,
+                 "Widens each box on every side, by this share of its width or height");
     table.text("color", &Settings::color_text, "For fill: a name, #rrggbb or 0xAARRGGBB");
     table.options<MaskParams>();
   }
@@ -71,8 +87,9 @@ class Mask : public Filter<MaskSettings> {
     read_settings();
   }
 
-  Work prepare(const FrameInfo& /*frame*/) override {
+  Work prepare(const FrameInfo& frame) override {
     read_settings();
+    choose_boxes(Scene(frame.input));
     zones_.update(
         {revision_, shape().format().name, shape().width(), shape().height(), params_.cover},
         [&](const auto& /*source*/) { return send_stencil(); });
@@ -80,9 +97,8 @@ class Mask : public Filter<MaskSettings> {
     return Work::kRepaint;
   }
 
-  void filter(const Image& in, const Image& out, const FrameInfo& frame) override {
-    const std::vector<Box> boxes = labels_->chosen_boxes(Scene(frame.input));
-    const MaskRegion region{has_stencil() ? stencil_->get() : nullptr, *zones_, boxes};
+  void filter(const Image& in, const Image& out, const FrameInfo& /*frame*/) override {
+    const MaskRegion region{has_stencil() ? stencil_->get() : nullptr, *zones_, boxes_};
     mask(in, out, params_, region, scratch_->get(), executor());
   }
 
@@ -119,6 +135,20 @@ class Mask : public Filter<MaskSettings> {
                      "location, polygons and roi-labels are all empty, so the whole frame is "
                      "hidden. For an empty region, set polygons to [].");
       }
+    }
+  }
+
+  void choose_boxes(const Scene& scene) {
+    boxes_ = labels_->chosen_boxes(scene);
+    for (Box& box : boxes_) {
+      box = widened(box, settings().margin);
+    }
+    if (settings().roi_labels.empty()) {
+      return;
+    }
+    detector_watch_.check(element(), scene);
+    if (params_.cover == Cover::kInside && scene.has_lost_detections()) {
+      boxes_ = {{0, 0, shape().width(), shape().height()}};  // they could be anywhere
     }
   }
 
@@ -184,6 +214,8 @@ class Mask : public Filter<MaskSettings> {
   bool has_drawn_empty_polygon_ = false;
   std::pair<std::string, Cover> checked_image_;
   Derived<std::string, LabelSet> labels_;
+  std::vector<Box> boxes_;
+  DetectorWatch detector_watch_;
   Derived<std::string, std::array<double, 3>> color_;
   Derived<std::tuple<unsigned, std::string_view, int, int, Cover>, std::vector<Box>> zones_;
   MaskParams params_;

@@ -7,6 +7,7 @@
 #include <format>
 #include <map>
 #include <mutex>
+#include <vector>
 
 #include "common/handles.h"
 
@@ -60,6 +61,25 @@ std::shared_ptr<T> owned_in(GstCudaContext* context, T* handle, Release release)
               gst_cuda_context_pop(nullptr);
             }
           }};
+}
+
+std::vector<CUDA_HOST_NODE_PARAMS> take_out_host_functions(CUgraph graph) {
+  std::size_t count = 0;
+  CHECKED(cuGraphGetNodes, graph, nullptr, &count);
+  std::vector<CUgraphNode> nodes(count);
+  if (count > 0) {
+    CHECKED(cuGraphGetNodes, graph, nodes.data(), &count);
+  }
+  std::vector<CUDA_HOST_NODE_PARAMS> functions;
+  for (CUgraphNode node : nodes) {
+    CUgraphNodeType type{};
+    CHECKED(cuGraphNodeGetType, node, &type);
+    if (type == CU_GRAPH_NODE_TYPE_HOST) {
+      CHECKED(cuGraphHostNodeGetParams, node, &functions.emplace_back());
+      CHECKED(cuGraphDestroyNode, node);
+    }
+  }
+  return functions;
 }
 
 }  // namespace
@@ -139,6 +159,13 @@ Memory allocate_pinned(GstCudaContext* context, std::size_t bytes) {
   return owned_in(context, static_cast<std::uint8_t*>(memory), DRIVER_FUNCTION(cuMemFreeHost));
 }
 
+Memory allocate_on_device(std::size_t bytes) {
+  CUdeviceptr memory = 0;
+  CHECKED(cuMemAlloc, &memory, bytes);
+  return {std::bit_cast<std::uint8_t*>(memory),
+          [free = DRIVER_FUNCTION(cuMemFree)](void* data) { free(address(data)); }};
+}
+
 Memory allocate_pinned(std::size_t bytes) {
   void* memory = nullptr;
   CHECKED(cuMemAllocHost, &memory, bytes);
@@ -200,7 +227,9 @@ CUstream create_lasting_stream() {
   return stream;
 }
 
-Graph capture(CUstream stream, const std::function<void()>& work) {
+Stream create_stream() { return {create_lasting_stream(), DRIVER_FUNCTION(cuStreamDestroy)}; }
+
+Graph capture(CUstream stream, const std::function<void()>& work, HostFunctions host_functions) {
   // Other threads go on allocating and waiting meanwhile.
   CHECKED(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
   std::exception_ptr error;
@@ -217,9 +246,17 @@ Graph capture(CUstream stream, const std::function<void()>& work) {
     std::rethrow_exception(error);
   }
   check(ended, "cuStreamEndCapture");
+  const auto put_off = host_functions == HostFunctions::kWhenDestroyed
+                           ? take_out_host_functions(recorded)
+                           : std::vector<CUDA_HOST_NODE_PARAMS>{};
   CUgraphExec graph = nullptr;
   CHECKED(cuGraphInstantiateWithFlags, &graph, recorded, 0);
-  return {graph, DRIVER_FUNCTION(cuGraphExecDestroy)};
+  return {graph, [put_off, destroy = DRIVER_FUNCTION(cuGraphExecDestroy)](CUgraphExec ended_graph) {
+            destroy(ended_graph);
+            for (const auto& [function, argument] : put_off) {
+              function(argument);
+            }
+          }};
 }
 
 void launch(const Graph& graph, CUstream stream) { CHECKED(cuGraphLaunch, graph.get(), stream); }

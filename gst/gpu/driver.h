@@ -51,7 +51,8 @@ Memory allocate_on_device(GstCudaContext* context, std::size_t bytes);
 Memory allocate_pinned(GstCudaContext* context, std::size_t bytes);
 Event create_event(GstCudaContext* context);
 
-// In the current context, which must be current again when it is freed.
+// In the current context, which must be current again when they are freed.
+Memory allocate_on_device(std::size_t bytes);
 Memory allocate_pinned(std::size_t bytes);
 
 // These two need no driver. The memory is zeroed, and without a stream the copy is on the host.
@@ -74,12 +75,18 @@ struct Mark {
   void wait() const;
 };
 
-// It does not synchronise with the default stream, and is never destroyed.
+// Neither synchronises with the default stream. The first is never destroyed.
 CUstream create_lasting_stream();
+using Stream = std::shared_ptr<CUstream_st>;
+Stream create_stream();
+
+// The host functions that end some work may free what it reads, and so cannot run at each launch.
+enum class HostFunctions : std::uint8_t { kAtEachLaunch, kWhenDestroyed };
 
 // Records what work() gives the stream. If that fails or throws, the stream is as it was.
 using Graph = std::shared_ptr<CUgraphExec_st>;
-Graph capture(CUstream stream, const std::function<void()>& work);
+Graph capture(CUstream stream, const std::function<void()>& work,
+              HostFunctions host_functions = HostFunctions::kAtEachLaunch);
 void launch(const Graph& graph, CUstream stream);
 
 }  // namespace cudavision::driver

@@ -94,7 +94,7 @@ const Batcher::Outcome& Batcher::outcome_of(const Job& job) {
 }
 
 void Batcher::serve(const Worker& worker) {
-  std::vector<const float*> inputs;
+  std::vector<ModelInput> inputs;
   std::unique_lock lock(mutex_);
   while (!is_stopping_) {
     if (waiting_.empty()) {
@@ -105,7 +105,7 @@ void Batcher::serve(const Worker& worker) {
       changed_.wait_until(lock, time);
       continue;
     }
-    const std::vector<Part> batch = take_batch(inputs);
+    const std::vector<Part> batch = take_batch(worker, inputs);
     lock.unlock();
     std::span<const std::byte> records;
     std::exception_ptr error;
@@ -152,27 +152,32 @@ std::size_t Batcher::expected_streams(Clock::duration timeout) const {
       });
 }
 
-std::vector<Batcher::Part> Batcher::take_batch(std::vector<const float*>& inputs) {
+// A batch has inputs of one size, which is that of the oldest job.
+std::vector<Batcher::Part> Batcher::take_batch(const Worker& worker,
+                                               std::vector<ModelInput>& inputs) {
   std::vector<Part> batch;
   inputs.clear();
-  std::size_t most = most_batch_.get();
-  while (!waiting_.empty()) {
-    Job& job = *waiting_.front();
-    if (job.request.batch_size > 0) {
-      most = std::min<std::size_t>(most, job.request.batch_size);
+  const Size size = waiting_.front()->request.inputs.front().size;
+  std::size_t most = std::clamp<std::size_t>(worker.most_pixels / size.width / size.height, 1,
+                                             worker.most_batch);
+  for (const std::shared_ptr<Job>& job : waiting_) {
+    if (job->request.inputs.front().size != size) {
+      job->deadline = {};  // or it would wait for those that have just left
+      continue;
+    }
+    if (job->request.batch_size > 0) {
+      most = std::min<std::size_t>(most, job->request.batch_size);
     }
     if (inputs.size() >= most) {
       break;
     }
-    const auto part = std::span(job.request.inputs)
-                          .subspan(job.taken, std::min(job.untaken(), most - inputs.size()));
+    const auto part = std::span(job->request.inputs)
+                          .subspan(job->taken, std::min(job->untaken(), most - inputs.size()));
     inputs.insert(inputs.end(), part.begin(), part.end());
-    batch.push_back({waiting_.front(), part.size()});
-    job.taken += part.size();
-    if (job.untaken() == 0) {
-      waiting_.pop_front();
-    }
+    batch.push_back({job, part.size()});
+    job->taken += part.size();
   }
+  std::erase_if(waiting_, [](const auto& job) { return job->untaken() == 0; });
   return batch;
 }
 

@@ -13,17 +13,19 @@
 #include <thread>
 #include <vector>
 
+#include "infer/model_input.h"
+
 namespace cudavision {
 
 class Batcher {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // One frame's inputs.
+  // One frame's inputs, which have one size.
   struct Request {
     const void* stream = nullptr;  // tells streams apart, and is never read
-    std::vector<const float*> inputs;
-    // Returns when the inputs are written. It also keeps their memory alive.
+    std::vector<ModelInput> inputs;
+    // Returns when the inputs are written. It also keeps alive what they point to.
     std::function<void()> wait_for_inputs;
     // It waits for a batch of this size. With 0, it waits for the streams that are about to send.
     int batch_size = 0;
@@ -34,8 +36,9 @@ class Batcher {
 
   struct Worker {
     std::size_t most_batch;
+    std::size_t most_pixels;  // of a batch of more than one
     // Gives a record of the same size for each input, valid until the next call.
-    std::function<std::span<const std::byte>(std::span<const float* const> inputs)> run;
+    std::function<std::span<const std::byte>(std::span<const ModelInput> inputs)> run;
   };
 
   // `load` runs on the batcher's thread, where the worker also ends.
@@ -76,7 +79,7 @@ class Batcher {
   void serve(const Worker& worker);
   [[nodiscard]] Clock::time_point next_batch_time() const;
   [[nodiscard]] std::size_t expected_streams(Clock::duration timeout) const;
-  std::vector<Part> take_batch(std::vector<const float*>& inputs);
+  std::vector<Part> take_batch(const Worker& worker, std::vector<ModelInput>& inputs);
   static void hand_out(const std::vector<Part>& batch, std::size_t inputs,
                        std::span<const std::byte> records, const std::exception_ptr& error);
 

@@ -9,8 +9,6 @@
 namespace cudavision {
 namespace {
 
-constexpr std::size_t kMaxBoxes = 256;
-
 class PendingInference : public PendingResult {
  public:
   // `job` is null if the model has nothing to do.
@@ -51,8 +49,16 @@ class PendingInference : public PendingResult {
 
 }  // namespace
 
+void InferredFrame::post(GstElement* element, OwnedStructure fields, GstClockTime pts) const {
+  gst_structure_set(fields.get(), "stream-id", G_TYPE_STRING, stream_id.c_str(), "pts",
+                    G_TYPE_UINT64, pts, "carried", G_TYPE_BOOLEAN,
+                    static_cast<gboolean>(is_skipped), "device", G_TYPE_STRING,
+                    model->device.c_str(), "model", G_TYPE_STRING, valid_utf8(model->path).get(),
+                    "batch-size", G_TYPE_INT, batch_size, nullptr);
+  gst_element_post_message(element, gst_message_new_element(GST_OBJECT(element), fields.release()));
+}
+
 void Inference::start() {
-  read_roi_labels();
   tried_ = static_cast<const ModelSettings&>(settings());
   adopt(std::make_shared<SharedModel>(task(), tried_, cuda_device(), settings().batch_size,
                                       category_of(element())));
@@ -65,20 +71,20 @@ Work Inference::prepare(const FrameInfo& frame) {
   if (frame.follows_break) {
     stream_id_ = stream_id_at(element());
   }
-  const bool has_new_labels = read_roi_labels();
+  const bool has_new_settings = follow_settings(*model_);
   const bool has_new_model = follow_model_settings();
-  if (frame.follows_break || has_new_labels || has_new_model ||
+  if (frame.follows_break || has_new_settings || has_new_model ||
       ++frames_since_run_ >= settings().interval) {
     frames_since_run_ = 0;
   }
-  subjects_ = subjects_in(Scene(frame.input));
-  return frames_since_run_ == 0 && !subjects_.empty() ? Work::kRead : Work::kAnnotate;
+  inquiry_ = inquire(Scene(frame.input));
+  return frames_since_run_ == 0 && !inquiry_.subjects.empty() ? Work::kRead : Work::kAnnotate;
 }
 
 std::shared_ptr<PendingResult> Inference::inspect(const Image* in) {
   const std::string& own_id = settings().stream_id;
   return std::make_shared<PendingInference>(
-      InferredFrame{model_, own_id.empty() ? stream_id_ : own_id, subjects_, frames_since_run_ > 0},
+      InferredFrame{model_, own_id.empty() ? stream_id_ : own_id, inquiry_, frames_since_run_ > 0},
       in != nullptr ? submit(*in) : nullptr, record_writer());
 }
 
@@ -96,12 +102,8 @@ std::chrono::nanoseconds Inference::timeout() const {
   return std::chrono::nanoseconds(std::llround(settings().batch_timeout * GST_MSECOND));
 }
 
-bool Inference::read_roi_labels() {
-  return roi_labels_.update(settings().roi_labels,
-                            [](const std::string& text) { return LabelSet(text); });
-}
-
 void Inference::adopt(std::shared_ptr<const SharedModel> model) {
+  follow_settings(*model);
   model_ = std::move(model);
   const ModelFacts& facts = model_->loaded->facts;
   log_decision(
@@ -109,10 +111,13 @@ void Inference::adopt(std::shared_ptr<const SharedModel> model) {
       std::format(
           "model: {} on {}, with an input of {}x{} from {}; batch size: up to {}, {} CUDA graphs",
           model_->path, model_->device, model_->card.input.width, model_->card.input.height,
-          facts.card ? "its card" : "the properties", facts.most_batch,
+          model_->origin, facts.most_batch,
           facts.uses_graphs ? "with" : "without"));
   for (const std::string& warning : model_->warnings) {
     post_warning(element(), warning);
+  }
+  if (!model_->advice.empty()) {
+    post_advice(element(), model_->advice);
   }
 }
 
@@ -143,28 +148,6 @@ bool Inference::follow_model_settings() {
   return has_changed;
 }
 
-std::vector<Subject> Inference::subjects_in(const Scene& scene) {
-  const Box frame{0, 0, shape().width(), shape().height()};
-  if (settings().roi_labels.empty()) {
-    return {{std::nullopt, frame}};
-  }
-  std::vector<Subject> subjects;
-  const std::vector<SceneObject> objects = scene.objects();
-  for (std::size_t index = 0; index < objects.size(); ++index) {
-    const Box visible = intersection(objects[index].box, frame);
-    if (!visible.is_empty() && roi_labels_->chooses(objects[index])) {
-      subjects.push_back({index, visible, objects[index].label});
-    }
-  }
-  if (subjects.size() > kMaxBoxes && !std::exchange(has_warned_of_boxes_, true)) {
-    post_warning(element(), std::format("A frame has {} boxes, and only the first {} are "
-                                        "classified. Raise the detector's threshold.",
-                                        subjects.size(), kMaxBoxes));
-  }
-  subjects.resize(std::min(subjects.size(), kMaxBoxes));
-  return subjects;
-}
-
 void Inference::grow(InputMemory& memory, std::size_t bytes) const {
   if (memory.bytes < bytes) {
     drain();  // a frame that was discarded may still be written to it
@@ -179,37 +162,36 @@ std::shared_ptr<InputMemory> Inference::borrow_memory(std::size_t floats) {
 }
 
 std::shared_ptr<Batcher::Job> Inference::submit(const Image& in) {
-  const std::size_t floats = model_->card.input.tensor_floats();
+  const std::size_t floats = BatchShape{inquiry_.input}.floats_each();
   if (!std::exchange(is_pool_filled_, true)) {
     // For those that wait, and one each that is arriving, leaving and still with the batcher.
     std::vector<std::shared_ptr<InputMemory>> all_at_once(holding().frames + 3);
     std::ranges::generate(all_at_once, [&] { return borrow_memory(floats); });
   }
-  const std::shared_ptr<InputMemory> lent = borrow_memory(floats * std::bit_ceil(subjects_.size()));
+  // The number of objects changes from frame to frame, and the memory should seldom have to.
+  const std::size_t count = inquiry_.subjects.size();
+  const std::shared_ptr<InputMemory> lent =
+      borrow_memory(floats * (inquiry_.subjects.front().object ? std::bit_ceil(count) : count));
   auto* tensor = reinterpret_cast<float*>(lent->memory.get());
-  Batcher::Request request{
-      this, {}, [lent] { lent->written.wait(); }, settings().batch_size, timeout()};
+  Batcher::Request request{this, {}, [lent, query = inquiry_.query] { lent->written.wait(); },
+                           settings().batch_size, timeout()};
   std::vector<Image> crops;
-  for (const Subject& subject : subjects_) {
-    request.inputs.push_back(tensor + crops.size() * floats);
+  for (const Subject& subject : inquiry_.subjects) {
+    request.inputs.push_back({tensor + crops.size() * floats, inquiry_.input, inquiry_.query.get()});
     crops.push_back(in.cropped(subject.box));
   }
-  make_inputs(crops, tensor);
+  make_inputs(crops, inquiry_.input, tensor);
+  dump(tensor, {inquiry_.input, static_cast<int>(count)});
   mark_work(lent->written);
   return model_->loaded->batcher.submit(std::move(request));
 }
 
-void Inference::make_inputs(std::span<const Image> crops, float* inputs) {
-  const Card& card = model_->card;
-  grow(scratch_, tensor::input_scratch_bytes(static_cast<int>(std::bit_ceil(crops.size())),
-                                             card.input, card.filters));
-  tensor::make_model_input(crops, inputs, card.input, card.filters, scratch_.memory.get(),
-                           executor());
+void Inference::dump(const float* inputs, const BatchShape& shape) {
   if (dump_) {
-    std::vector<float> on_host(crops.size() * card.input.tensor_floats());
+    std::vector<float> on_host(shape.count * shape.floats_each());
     driver::copy(inputs, on_host.data(), sizeof(float) * on_host.size(), executor());
     drain();
-    dump_->append(on_host, card.input);
+    dump_->append(on_host, shape);
   }
 }
 

@@ -2,29 +2,37 @@
 // task.
 #pragma once
 
-#include "common/derived.h"
 #include "element/filter.h"
 #include "infer/input_dump.h"
 #include "infer/input_pool.h"
 #include "infer/shared_model.h"
-#include "meta/label_set.h"
 
 namespace cudavision {
 
-// What the model looks at: one of the Scene's objects, or else the whole frame.
+// What the model looks at: one of the Scene's objects, a tile or the whole frame.
 struct Subject {
   std::optional<std::size_t> object;
   Box box;  // within the frame
   std::string label;
 };
 
+// What is asked of the model about one frame.
+struct Inquiry {
+  std::vector<Subject> subjects;
+  Size input;                         // of each
+  std::shared_ptr<const void> query;  // for the Task
+};
+
 struct InferredFrame {
   std::shared_ptr<const SharedModel> model;
   std::string stream_id;
-  std::vector<Subject> subjects;
+  Inquiry inquiry;
   bool is_skipped = false;             // for `interval`, and then it has no records
   std::span<const std::byte> records;  // subject after subject
   int batch_size = 0;
+
+  // Adds the fields that every task's messages have.
+  void post(GstElement* element, OwnedStructure fields, GstClockTime pts) const;
 };
 
 class Inference : public Inspector {
@@ -41,30 +49,33 @@ class Inference : public Inspector {
  protected:
   [[nodiscard]] virtual const InferenceSettings& settings() const = 0;
   [[nodiscard]] virtual const Task& task() const = 0;
-  // For the frame that is arriving, with the settings as they are now.
+  // Reads the task's own settings, and throws if they do not fit the model. Returns whether they
+  // have changed so that the last result must not be carried on.
+  virtual bool follow_settings(const SharedModel& model) = 0;
+
+  // These are for the frame that is arriving, with the settings as they are now.
+  virtual Inquiry inquire(const Scene& scene) = 0;
+  virtual void make_inputs(std::span<const Image> crops, Size size, float* inputs) = 0;
   virtual RecordWriter record_writer() = 0;
+
+  [[nodiscard]] const Card& card() const { return model_->card; }
+  void grow(InputMemory& memory, std::size_t bytes) const;
 
  private:
   [[nodiscard]] std::chrono::nanoseconds timeout() const;
-  bool read_roi_labels();
   void adopt(std::shared_ptr<const SharedModel> model);
   bool follow_model_settings();
-  std::vector<Subject> subjects_in(const Scene& scene);
-  void grow(InputMemory& memory, std::size_t bytes) const;
   std::shared_ptr<InputMemory> borrow_memory(std::size_t floats);
   std::shared_ptr<Batcher::Job> submit(const Image& in);
-  void make_inputs(std::span<const Image> crops, float* inputs);
+  void dump(const float* inputs, const BatchShape& shape);
 
   ModelSettings tried_;  // the latest
   std::shared_ptr<const SharedModel> model_;
   std::future<std::shared_ptr<const SharedModel>> loading_;
-  Derived<std::string, LabelSet> roi_labels_;
   std::string stream_id_;  // the stream's own
-  std::vector<Subject> subjects_;
+  Inquiry inquiry_;
   int frames_since_run_ = 0;
-  bool has_warned_of_boxes_ = false;
   bool is_pool_filled_ = false;
-  InputMemory scratch_;  // for the card's filters
   std::optional<InputDump> dump_;
   std::shared_ptr<InputPool> pool_ = std::make_shared<InputPool>();
 };

@@ -7,7 +7,7 @@
 #include <span>
 #include <system_error>
 
-#include "preprocess/preprocess.h"
+#include "infer/runtime.h"
 #include "readers/user_file.h"
 
 namespace cudavision {
@@ -25,12 +25,12 @@ class InputDump {
     check();
   }
 
-  void append(std::span<const float> inputs, const PreprocessParams& params) {
+  void append(std::span<const float> inputs, const BatchShape& shape) {
     using namespace std::string_view_literals;
     // With the ten bytes before it, the header fills 128.
     const std::string header =
         std::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, 3, {}, {})}}",
-                    inputs.size() / params.tensor_floats(), params.height, params.width);
+                    shape.count, shape.input.height, shape.input.width);
     file_ << "\x93NUMPY\1\0\x76\0"sv << std::format("{:117}\n", header);
     file_.write(reinterpret_cast<const char*>(inputs.data()), std::ssize(std::as_bytes(inputs)));
     file_.flush();

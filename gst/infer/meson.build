@@ -1,6 +1,9 @@
-if not torch_dep.found()
-  subdir_done()
-endif
+# Runtimes that came as Python packages are looked for there. A wheel's lie beside it.
+packages = python.found() and not is_wheel ? python.get_path('platlib') : '/nonexistent'
+package_args = [
+  f'-DPACKAGES_AT_BUILD="@packages@"',
+  '-DPACKAGES_FROM_PLUGINS="@0@"'.format(fs.relative_to(fs.parent(package_dir), plugin_dir)),
+]
 
 product += shared_module(
   'gstcudaclassify',
@@ -8,17 +11,33 @@ product += shared_module(
     'batcher.cpp',
     'inference.cpp',
     'model.cpp',
+    'placement.cpp',
     'plugin.cpp',
     'runtimes/find_runtime.cpp',
+    'runtimes/onnx/binding.cpp',
+    'runtimes/onnx/library.cpp',
+    'runtimes/onnx/onnx_runtime.cpp',
+    'runtimes/onnx/signature.cpp',
     'settings.cpp',
     'shared_model.cpp',
     'tasks/classify.cpp',
+    'tasks/detect/describe.cpp',
+    'tasks/detect/detections.cpp',
+    'tasks/detect/element.cpp',
+    'tasks/detect/layouts.cpp',
+    'tasks/detect/task.cpp',
+    'tasks/detect/tiles.cpp',
   ),
-  cpp_args: f'-DBUILT_AGAINST_TORCH="@torch_version@"',
+  cpp_args: [package_args, '-DBUILT_AGAINST_TORCH="@0@"'.format(get_variable('torch_version', ''))],
   dependencies: common_dep,
   gnu_symbol_visibility: 'hidden',
+  override_options: light_optimization,
   kwargs: installing['plugin'],
 )
+
+if not torch_dep.found()
+  subdir_done()
+endif
 
 c10_cuda = torch_lib_dir / 'libc10_cuda.so'
 cuda_libs = []
@@ -46,6 +65,7 @@ product += shared_module(
     'runtimes/torch/torchscript.cpp',
   ),
   fs.exists(c10_cuda) ? 'runtimes/torch/gpu_session.cpp' : 'runtimes/torch/no_gpu_session.cpp',
+  cpp_args: package_args,
   name_prefix: '',
   name_suffix: 'module',
   dependencies: [common_dep, torch_dep, cuda_libs],

@@ -7,9 +7,14 @@
 #include <utility>
 
 #include "gpu/profiling.h"
+#include "infer/placement.h"
 
 namespace cudavision {
 namespace {
+
+// For a model that takes any size: a usual frame, and an input that a CPU is quick with.
+constexpr Size kUsualFrame{1280, 720};
+constexpr Size kSmallInput{256, 192};
 
 // 1, 2, 4, 8, 16, 24, 32, 48, 64, 96 and so on.
 int next_batch_size(int size) {
@@ -18,7 +23,8 @@ int next_batch_size(int size) {
 
 bool is_lack_of_memory(std::string_view cause) {
   return cause.find("out of memory") != std::string_view::npos ||
-         cause.find("can't allocate") != std::string_view::npos;
+         cause.find("can't allocate") != std::string_view::npos ||
+         cause.find("Failed to allocate") != std::string_view::npos;
 }
 
 std::vector<float> make_probes(std::size_t floats_each) {
@@ -30,36 +36,38 @@ std::vector<float> make_probes(std::size_t floats_each) {
   return probes;
 }
 
-}  // namespace
-
-Model::Model(ModelRequest request, const Task& task, const PreprocessParams& input, int most_batch)
-    : request_(std::move(request)), task_(task), input_(input) {
-  constexpr std::size_t kMostInputFloats = 64 << 20;
-  load(find_runtime(request_.path));
-  most_batch = static_cast<int>(
-      std::clamp<std::size_t>(kMostInputFloats / input_.tensor_floats(), 1, most_batch));
-  probes_ = make_probes(input_.tensor_floats());
-  run_each_probe_alone(most_batch);
-  find_batch_sizes(most_batch);
-  const auto& [size, largest] = *buckets_.rbegin();
-  const auto start = std::chrono::steady_clock::now();
-  records_of(largest, size);
-  facts_.batch_time = std::chrono::steady_clock::now() - start;
+std::string failed_on(const BatchShape& shape) {
+  return std::format("failed on an input of {}x3x{}x{}", shape.count, shape.input.height,
+                     shape.input.width);
 }
 
-std::span<const std::byte> Model::run(std::span<const float* const> inputs) {
+}  // namespace
+
+Model::Model(ModelRequest request, const Task& task, const CardProperties& properties,
+             int most_batch)
+    : request_(std::move(request)), task_(task) {
+  load(find_runtime(request_.path));
+  describe(properties);
+  most_batch = facts_.evidence.file.batch.value_or(most_batch);
+  run_each_probe_alone(properties, most_batch);
+  if (!card_.takes_any_size() && !facts_.evidence.file.batch) {
+    most_batch = static_cast<int>(
+        std::clamp<std::size_t>(3 * kMostPixels / card_.input.tensor_floats(), 1, most_batch));
+  }
+  find_batch_sizes(most_batch);
+  time_largest_batch();
+  facts_.warnings = runtime_->facts().warnings;
+}
+
+std::span<const std::byte> Model::run(std::span<const ModelInput> inputs) {
   const ProfiledRange range("model");
-  const auto count = static_cast<int>(inputs.size());
+  const BatchShape shape = padded(inputs.front().size, static_cast<int>(inputs.size()));
   try {
-    if (!facts_.is_on_gpu && !buckets_.contains(count)) {
-      buckets_.erase(buckets_.upper_bound(2), buckets_.end());
-      buckets_[count] = make_bucket(count);
-    }
-    const Bucket& bucket = buckets_.lower_bound(count)->second;
+    const Bucket& bucket = bucket_for(shape);
     fill(bucket, inputs, request_.cuda_device.has_value());
-    return records_of(bucket, count);
+    return records_of(outputs_of(bucket), inputs);
   } catch (const std::exception& error) {
-    throw failure(failed_on(count), error.what());
+    throw failure(failed_on(shape), error.what());
   }
 }
 
@@ -76,10 +84,12 @@ void Model::load(LoadModel load_model) {
   } catch (const std::exception& error) {
     throw failure("does not load", error.what());
   }
-  const auto& [card, executor, warnings] = runtime_->facts();
-  facts_ = {.warnings = warnings, .is_on_gpu = executor.stream.has_value()};
+  facts_ = {.evidence = {request_.path, runtime_->facts().file},
+            .is_on_gpu = runtime_->facts().executor.stream.has_value()};
   try {
-    input_ = card.empty() ? input_ : facts_.card.emplace(parse_card(card)).input;
+    if (const std::string& card = facts_.evidence.file.metadata[kCardFileName]; !card.empty()) {
+      facts_.evidence.card = parse_card(card);
+    }
   } catch (const std::invalid_argument& error) {
     throw model_error(
         request_.path,
@@ -88,117 +98,195 @@ void Model::load(LoadModel load_model) {
   }
 }
 
-void Model::run_each_probe_alone(int most_batch) {
-  for (;;) {
+void Model::describe(const CardProperties& properties) {
+  card_ = task_.describe(facts_.evidence, properties).card;
+  const Size size = card_.takes_any_size() && !facts_.is_on_gpu
+                        ? kSmallInput
+                        : input_size_for(card_, kUsualFrame);
+  if (std::exchange(probe_size_, size) != size) {
+    probes_ = make_probes(BatchShape{size}.floats_each());
+  }
+}
+
+void Model::run_each_probe_alone(const CardProperties& properties, int most_batch) {
+  for (bool is_done = false; !is_done;) {
+    const BatchShape shape = padded(probe_size_, 1);
     try {
-      const Bucket alone = make_bucket(1);
+      const Bucket alone = bind(shape, false);
       fill(alone, std::array{probe(0)}, false);
-      facts_.record = task_.check(alone.binding->run(), 1);
+      const BatchOutputs first = outputs_of(alone);
+      if (!facts_.evidence.sample) {
+        facts_.evidence.sample = first;
+        describe(properties);
+      }
+      if (shape.input != probe_size_) {
+        continue;  // the outputs have told of another input
+      }
+      facts_.record = task_.check(card_, first);
       const std::size_t bytes = most_batch * facts_.record.bytes;
       records_ =
           facts_.is_on_gpu ? driver::allocate_pinned(bytes) : driver::allocate_on_host(bytes);
       expected_.clear();
-      for (const int index : {0, 1}) {
-        fill(alone, std::array{probe(index)}, false);
-        std::ranges::copy(records_of(alone, 1), std::back_inserter(expected_));
-      }
-      return;
+      std::ranges::copy(records_of(first, std::array{probe(0)}), std::back_inserter(expected_));
+      fill(alone, std::array{probe(1)}, false);
+      std::ranges::copy(records_of(outputs_of(alone), std::array{probe(1)}),
+                        std::back_inserter(expected_));
+      is_done = true;
+    } catch (const ResourceError&) {
+      throw;
     } catch (const std::exception& error) {
       if (is_lack_of_memory(error.what()) || !runtime_->try_another_way()) {
         throw failure(
-            failed_on(1), error.what(),
-            std::format(
-                " The model must take RGB of this size; {}{}.",
-                facts_.card ? "check its card" : "set input-width and input-height to its own",
-                request_.precision == Precision::kFp16 ? ", or try precision=fp32" : ""));
+            failed_on(shape), error.what(),
+            std::format(" The model must take RGB of this size; {}{}.",
+                        facts_.evidence.card ? "check its card"
+                                             : "set input-width and input-height to its own",
+                        request_.precision == Precision::kFp16 ? ", or try precision=fp32" : ""));
       }
     }
   }
 }
 
 void Model::find_batch_sizes(int most_batch) {
-  facts_.uses_graphs = facts_.is_on_gpu;
-  buckets_[1] = make_bucket(1);
-  // On a CPU any size will do, and two are enough to see that the model can batch.
-  for (int size = 1; size < (facts_.is_on_gpu ? most_batch : std::min(most_batch, 2));) {
-    size = std::min(next_batch_size(size), most_batch);
+  // Otherwise buckets are made as they are needed, and two inputs show that the model can batch.
+  const bool prepares_all = facts_.is_on_gpu && !card_.takes_any_size();
+  facts_.uses_graphs = prepares_all && facts_.record.allows_graphs;
+  int count = padded(probe_size_, 1).count;
+  try {
+    buckets_.push_front(make_warm_bucket(count));
+  } catch (const std::exception& error) {
+    throw failure(failed_on({probe_size_, count}), error.what());
+  }
+  while (count < (prepares_all ? most_batch : std::min(most_batch, 2))) {
+    count = std::min(next_batch_size(count), most_batch);
     try {
-      Bucket bucket = make_bucket(size);
+      Bucket bucket = make_warm_bucket(count);
       if (!gives_expected_records(bucket)) {
+        GST_CAT_INFO(request_.log, "The model gives other results in a batch of %d", count);
         break;
       }
-      buckets_[size] = std::move(bucket);
+      buckets_.push_front(std::move(bucket));
     } catch (const std::exception& error) {
-      GST_CAT_INFO(request_.log, "The model fails on a batch of %d: %s", size, error.what());
+      GST_CAT_INFO(request_.log, "The model fails on a batch of %d: %s", count, error.what());
       break;
     }
   }
-  facts_.most_batch =
-      facts_.is_on_gpu || buckets_.size() == 1 ? buckets_.rbegin()->first : most_batch;
+  const int largest = buckets_.front().shape.count;
+  facts_.most_batch = prepares_all || largest == 1 ? largest : most_batch;
 }
 
-Model::Bucket Model::make_bucket(int size) {
-  const auto bind = [&] {
-    return Bucket{size,
-                  runtime_->bind({size, 3, input_.height, input_.width}, task_.most_outputs())};
-  };
-  Bucket bucket = bind();
-  if (!facts_.uses_graphs) {
-    return bucket;
+void Model::time_largest_batch() {
+  const Bucket& largest = buckets_.front();
+  const auto start = std::chrono::steady_clock::now();
+  records_of(outputs_of(largest), std::array{probe(0)});
+  facts_.batch_time = (std::chrono::steady_clock::now() - start) *
+                      BatchShape{input_size_for(card_, kUsualFrame)}.floats_each() /
+                      largest.shape.floats_each();
+}
+
+BatchShape Model::padded(Size input, int count) const {
+  int size = facts_.is_on_gpu ? 1 : count;
+  while (size < count) {
+    size = std::min(next_batch_size(size), facts_.most_batch);
   }
-  records_of(bucket, size);  // libraries choose their kernels and allocate on first use
-  facts_.uses_graphs = bucket.binding->record_graph() && gives_expected_records(bucket);
-  return facts_.uses_graphs ? std::move(bucket) : bind();
+  return {input, facts_.evidence.file.batch.value_or(size)};
+}
+
+Model::Bucket Model::bind(const BatchShape& shape, bool is_lasting) {
+  return {shape, runtime_->bind(shape, task_.most_outputs(), is_lasting), is_lasting};
+}
+
+Model::Bucket Model::make_warm_bucket(int count) {
+  for (;;) {
+    Bucket bucket = bind({probe_size_, count}, facts_.is_on_gpu);
+    if (facts_.is_on_gpu) {
+      // Libraries choose their kernels and allocate on first use.
+      records_of(outputs_of(bucket), std::array{probe(0)});
+    }
+    if (!facts_.uses_graphs || (bucket.binding->record_graph() && gives_expected_records(bucket))) {
+      return bucket;
+    }
+    facts_.uses_graphs = false;
+  }
+}
+
+const Model::Bucket& Model::bucket_for(const BatchShape& shape) {
+  // Photos come in all sizes, and a stream keeps to one.
+  constexpr int kUsesToLast = 8;
+  const std::size_t most_buckets = facts_.is_on_gpu ? 16 : 3;
+  if (const auto found = std::ranges::find(buckets_, shape, &Bucket::shape);
+      found != buckets_.end()) {
+    buckets_.splice(buckets_.begin(), buckets_, found);
+  } else {
+    if (buckets_.size() >= most_buckets) {
+      buckets_.pop_back();
+    }
+    buckets_.push_front(bind(shape, false));
+  }
+  Bucket& bucket = buckets_.front();
+  if (facts_.is_on_gpu && !bucket.is_lasting && ++bucket.uses >= kUsesToLast) {
+    bucket = bind(shape, true);
+  }
+  return bucket;
 }
 
 // A model may mix the frames of a batch, or a trace or a graph may hold what it saw as a constant.
 bool Model::gives_expected_records(const Bucket& bucket) {
-  std::vector<const float*> inputs;
+  std::vector<ModelInput> inputs;
   std::vector<std::byte> expected;
-  for (int index = 0; index < bucket.size; ++index) {
+  for (int index = 0; index < bucket.shape.count; ++index) {
     inputs.push_back(probe(index % 2));
     const auto record =
         std::span(expected_).subspan(index % 2 * facts_.record.bytes, facts_.record.bytes);
     expected.insert(expected.end(), record.begin(), record.end());
   }
   fill(bucket, inputs, false);
-  return task_.agree(records_of(bucket, bucket.size), expected);
+  return task_.agree(records_of(outputs_of(bucket), inputs), expected);
 }
 
-const float* Model::probe(int index) const { return &probes_[index * input_.tensor_floats()]; }
+ModelInput Model::probe(int index) const {
+  return {&probes_[index * probes_.size() / 2], probe_size_};
+}
 
 // Only a copy is sure to reach the memory of another context.
-void Model::fill(const Bucket& bucket, std::span<const float* const> inputs,
-                 bool are_on_gpu) const {
-  const std::size_t floats = input_.tensor_floats();
+void Model::fill(const Bucket& bucket, std::span<const ModelInput> inputs, bool are_on_gpu) const {
+  const std::size_t floats = bucket.shape.floats_each();
   const std::optional<CudaStream> own = runtime_->facts().executor.stream;
   const Executor copier{are_on_gpu ? std::optional(own.value_or(nullptr)) : own};
-  for (float* to = bucket.binding->input(); const float* input : inputs) {
-    driver::copy(input, std::exchange(to, to + floats), sizeof(float) * floats, copier);
+  for (float* to = bucket.binding->input(); const ModelInput& input : inputs) {
+    driver::copy(input.tensor, std::exchange(to, to + floats), sizeof(float) * floats, copier);
   }
   if (are_on_gpu && !own) {
     driver::wait_for(CUstream{});
   }
 }
 
-std::span<const std::byte> Model::records_of(const Bucket& bucket, std::size_t count) {
-  const std::span<const OutputTensor> outputs = bucket.binding->run();
-  if (const RecordFormat format = task_.check(outputs, bucket.size); format != facts_.record) {
+BatchOutputs Model::outputs_of(const Bucket& bucket) {
+  const std::span<const OutputTensor> tensors = bucket.binding->run();
+  return {bucket.shape, {tensors.begin(), tensors.end()}};
+}
+
+std::span<const std::byte> Model::records_of(const BatchOutputs& outputs,
+                                             std::span<const ModelInput> inputs) {
+  if (const RecordFormat format = task_.check(card_, outputs); format != facts_.record) {
     throw std::runtime_error(std::format("it returns {} classes, and at first returned {}",
                                          format.classes, facts_.record.classes));
   }
+  if (const std::size_t bytes = task_.scratch_bytes(card_, outputs);
+      facts_.is_on_gpu && bytes > scratch_bytes_) {
+    scratch_ = driver::allocate_on_device(bytes);
+    scratch_bytes_ = bytes;
+  }
+  std::vector<const void*> queries(inputs.size());
+  std::ranges::transform(inputs, queries.begin(), &ModelInput::query);
   const auto records =
-      std::as_writable_bytes(std::span(records_.get(), count * facts_.record.bytes));
+      std::as_writable_bytes(std::span(records_.get(), inputs.size() * facts_.record.bytes));
   const Executor& executor = runtime_->facts().executor;
-  task_.reduce(outputs, records, executor);
+  task_.reduce(card_, outputs, queries, records, scratch_.get(), executor);
   if (executor.stream) {
     driver::wait_for(*executor.stream);
   }
   return records;
-}
-
-std::string Model::failed_on(std::size_t count) const {
-  return std::format("failed on an input of {}x3x{}x{}", count, input_.height, input_.width);
 }
 
 ResourceError Model::failure(const std::string& what, const std::string& cause,
@@ -207,7 +295,7 @@ ResourceError Model::failure(const std::string& what, const std::string& cause,
     return {GST_RESOURCE_ERROR_NO_SPACE_LEFT,
             std::format("There is not enough {} for the model \"{}\" ({:.120}). Free some, set "
                         "precision=fp16, or use a smaller model.",
-                        cause.find("CUDA") != std::string::npos ? "GPU memory" : "memory",
+                        facts_.is_on_gpu || cause.find("CUDA") != std::string::npos ? "GPU memory" : "memory",
                         request_.path, cause)};
   }
   return model_error(request_.path, std::format("{} ({}).{}", what, cause, remedy));

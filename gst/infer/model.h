@@ -1,18 +1,18 @@
-// A Runtime and a Task, joined and warmed up. On a GPU, batches are padded to a few sizes, each
-// with its own CUDA graph.
+// A Runtime and a Task, joined and warmed up. On a GPU, batches are padded to a few sizes. For a
+// model with one size of input, each of those has its own CUDA graph.
 #pragma once
 
 #include <chrono>
-#include <map>
+#include <list>
 
 #include "gpu/driver.h"
+#include "infer/model_input.h"
 #include "infer/task.h"
-#include "readers/card.h"
 
 namespace cudavision {
 
 struct ModelFacts {
-  std::optional<Card> card;
+  Evidence evidence;
   std::vector<std::string> warnings;
   bool is_on_gpu = false;
   bool uses_graphs = false;
@@ -24,45 +24,59 @@ struct ModelFacts {
 // One thread makes it, uses it and destroys it.
 class Model {
  public:
-  // `input` is for a model with no card.
-  Model(ModelRequest request, const Task& task, const PreprocessParams& input, int most_batch);
+  // Of a batch of several, unless the file takes no fewer.
+  static constexpr std::size_t kMostPixels = (std::size_t{64} << 20) / 3;
+
+  Model(ModelRequest request, const Task& task, const CardProperties& properties, int most_batch);
 
   [[nodiscard]] const ModelFacts& facts() const { return facts_; }
 
-  // Each input is 3 x height x width floats. The records are valid until the next call.
-  std::span<const std::byte> run(std::span<const float* const> inputs);
+  // The inputs have one size. The records are valid until the next call.
+  std::span<const std::byte> run(std::span<const ModelInput> inputs);
 
  private:
   struct Bucket {
-    int size;
+    BatchShape shape;
     std::unique_ptr<Binding> binding;
+    bool is_lasting;
+    int uses = 0;
   };
 
   void load(LoadModel load_model);
-  void run_each_probe_alone(int most_batch);
+  void describe(const CardProperties& properties);
+  void run_each_probe_alone(const CardProperties& properties, int most_batch);
   void find_batch_sizes(int most_batch);
-  Bucket make_bucket(int size);
+  void time_largest_batch();
+
+  [[nodiscard]] BatchShape padded(Size input, int count) const;
+  Bucket bind(const BatchShape& shape, bool is_lasting);
+  Bucket make_warm_bucket(int count);
+  const Bucket& bucket_for(const BatchShape& shape);
   bool gives_expected_records(const Bucket& bucket);
 
-  [[nodiscard]] const float* probe(int index) const;
-  void fill(const Bucket& bucket, std::span<const float* const> inputs, bool are_on_gpu) const;
-  std::span<const std::byte> records_of(const Bucket& bucket, std::size_t count);
+  [[nodiscard]] ModelInput probe(int index) const;
+  void fill(const Bucket& bucket, std::span<const ModelInput> inputs, bool are_on_gpu) const;
+  static BatchOutputs outputs_of(const Bucket& bucket);
+  std::span<const std::byte> records_of(const BatchOutputs& outputs,
+                                        std::span<const ModelInput> inputs);
 
-  [[nodiscard]] std::string failed_on(std::size_t count) const;
   [[nodiscard]] ResourceError failure(const std::string& what, const std::string& cause,
                                       const std::string& remedy = "") const;
 
   ModelRequest request_;
   const Task& task_;
-  PreprocessParams input_;
   ModelFacts facts_;
+  Card card_;
+  Size probe_size_;
   std::vector<float> probes_;        // two unlike inputs
   std::vector<std::byte> expected_;  // the records of each alone
   // In this order, so that each outlives what needs it.
   std::optional<driver::ContextScope> in_context_;
   std::unique_ptr<Runtime> runtime_;
   driver::Memory records_;
-  std::map<int, Bucket> buckets_;
+  driver::Memory scratch_;
+  std::size_t scratch_bytes_ = 0;
+  std::list<Bucket> buckets_;  // the latest first
 };
 
 }  // namespace cudavision

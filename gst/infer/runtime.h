@@ -1,8 +1,9 @@
-// A library that runs a model's code. Each lives in a module of its own, which is opened with its
-// first model, so that scanning the registry or inspecting an element does not load it.
+// A library that runs a model's code. Each is opened with its first model, so that scanning the
+// registry or inspecting an element does not load it.
 #pragma once
 
-#include <array>
+#include <format>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -12,26 +13,53 @@
 #include "common/errors.h"
 #include "common/handles.h"
 #include "core/executor.h"
+#include "core/geometry.h"
 
 namespace cudavision {
 
 enum class Precision : std::uint8_t { kAuto, kFp16, kFp32 };
+enum class Provider : std::uint8_t { kCuda, kTensorRt };
 
 struct ModelRequest {
   std::string path;
   // Where the inputs are. Its primary context is current for all of a Runtime's life.
   std::optional<int> cuda_device;
   Precision precision = Precision::kAuto;
+  Provider provider = Provider::kCuda;
   GstDebugCategory* log = nullptr;  // for why the model runs as it does
+};
+
+// The second input of RT-DETR's own export. It gets the first one's width and height.
+inline constexpr const char* kTargetSizesInput = "orig_target_sizes";
+
+// What a file says of itself before it has run.
+struct ModelFile {
+  std::map<std::string, std::string> metadata;  // with the card, if it has one
+  std::optional<Size> input;                    // if it takes no other
+  std::optional<int> batch;                     // likewise
+  std::vector<std::string> input_names;
+  std::vector<std::string> output_names;
+};
+
+// Of an input of count x 3 x height x width floats.
+struct BatchShape {
+  Size input;
+  int count = 1;
+
+  [[nodiscard]] std::size_t floats_each() const {
+    return std::size_t{3} * input.width * input.height;
+  }
+  bool operator==(const BatchShape&) const = default;
 };
 
 // Dense floats, where the model runs.
 struct OutputTensor {
   std::vector<std::int64_t> shape;
   const float* data;
+  std::string name;  // if it has one
 };
 
-// A Runtime's memory for batches of one size.
+// A Runtime's memory for batches of one shape.
 class Binding : NoCopy {
  public:
   virtual ~Binding() = default;
@@ -39,7 +67,8 @@ class Binding : NoCopy {
   [[nodiscard]] virtual float* input() const = 0;
   // Enqueues the model. Its first outputs, at least one, are valid until any Binding runs again.
   virtual std::span<const OutputTensor> run() = 0;
-  // After a run, makes the later ones a CUDA graph. If it returns false, the Binding is spent.
+  // After a run of a lasting Binding, makes the later ones a CUDA graph. If it returns false, the
+  // Binding is spent.
   virtual bool record_graph() = 0;
 };
 
@@ -47,17 +76,17 @@ class Binding : NoCopy {
 class Runtime : NoCopy {
  public:
   struct Facts {
-    std::string card;   // its JSON, or nothing for a model without one
+    ModelFile file;
     Executor executor;  // without a stream, the model runs on the CPU
-    std::vector<std::string> warnings;
+    std::vector<std::string> warnings;  // which running may add to
   };
 
   virtual ~Runtime() = default;
 
   [[nodiscard]] virtual const Facts& facts() const = 0;
-  // The input is N x 3 x height x width floats.
-  virtual std::unique_ptr<Binding> bind(const std::array<std::int64_t, 4>& input_shape,
-                                        std::size_t most_outputs) = 0;
+  // A lasting one will run often, and is worth the time and the memory that make it faster.
+  virtual std::unique_ptr<Binding> bind(const BatchShape& shape, std::size_t most_outputs,
+                                        bool is_lasting) = 0;
   // After a first run has failed: changes to another way to run, if there is one left.
   virtual bool try_another_way() = 0;
 };
@@ -66,6 +95,15 @@ using LoadModel = Runtime* (*)(const ModelRequest& request);
 
 // Opens the runtime for that kind of file. If there is none, the error says what the file is.
 LoadModel find_runtime(const std::string& path);
+
+// Such as "[1, 1000]".
+inline std::string shape_as_text(std::span<const std::int64_t> shape) {
+  std::string sizes;
+  for (const std::int64_t size : shape) {
+    sizes += std::format("{}{}", sizes.empty() ? "" : ", ", size);
+  }
+  return "[" + sizes + "]";
+}
 
 // `problem` completes 'The model "a.pt" ...'.
 inline ResourceError model_error(const std::string& path, const std::string& problem) {

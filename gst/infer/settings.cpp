@@ -5,9 +5,7 @@
 #include <stdexcept>
 
 namespace cudavision {
-namespace {
 
-// "0.5" or "0.485, 0.456, 0.406", also in the brackets of a Python list or tuple.
 std::array<double, 3> parse_channels(const char* property, const std::string& text) {
   const std::size_t begin = text.find_first_not_of(" [(");
   const std::size_t end = text.find_last_not_of(" ])") + 1;
@@ -29,29 +27,13 @@ std::array<double, 3> parse_channels(const char* property, const std::string& te
   return {numbers.front(), numbers[numbers.size() / 2], numbers.back()};
 }
 
-}  // namespace
-
-Card CardProperties::to_card() const {
-  Card card{.input = {.width = input_width,
-                      .height = input_height,
-                      .resize = resize,
-                      .mean = parse_channels("mean", mean),
-                      .std = parse_channels("std", std)},
-            .output = output};
-  validate(card.input);
-  return card;
-}
-
 std::vector<Property> inference_properties() {
   using Settings = InferenceSettings;
   Properties<Settings> table;
   table.text("stream-id", &Settings::stream_id,
              "Names this stream in results (default: the stream's own id)");
-  table.text("roi-labels", &Settings::roi_labels,
-             "Classify the boxes with these labels, separated by commas (*: every box), instead of "
-             "the frame");
   table.number("interval", &Settings::interval, 0, 1'000'000,
-               "Classify one frame in this many; the others carry the last result");
+               "Look at one frame in this many; the others carry the last result");
 
   table.that_change(Changes::kBeforeStart);
   table.number(
@@ -64,25 +46,20 @@ std::vector<Property> inference_properties() {
 
   table.that_change(Changes::kWhilePlaying);
   table.text("model", &Settings::model,
-             "A TorchScript file or an AOTInductor package, as `cudavision export` writes");
+             "An ONNX file, a TorchScript file or an AOTInductor package");
   table.count_sets(&Settings::model_sets);
-  table.text("labels", &Settings::labels, "A file of the classes' names (default: the card's)");
+  table.text("labels", &Settings::labels, "A file of the classes' names (default: the model's own)");
   table.choice("precision", &Settings::precision,
                {"GstCudaVisionPrecision",
                 {{Precision::kAuto, "auto", "As the model was saved"},
                  {Precision::kFp16, "fp16", "Half precision"},
                  {Precision::kFp32, "fp32", "Single precision"}}},
                "Of a TorchScript model on a GPU");
-  table.number("input-width", &Settings::input_width, 1, kMaxInputDimension,
-               "For a model with no card: the width of its input");
-  table.number("input-height", &Settings::input_height, 1, kMaxInputDimension,
-               "For a model with no card: the height of its input");
-  table.choice("resize", &Settings::resize, resize_choices(),
-               "For a model with no card: how the frame is fitted to its input");
-  table.text("mean", &Settings::mean, "For a model with no card: subtracted from R, G, B in 0..1");
-  table.text("std", &Settings::std, "For a model with no card: divides R, G, B after the mean");
-  table.choice("output", &Settings::output, score_choices(),
-               "For a model with no card: what it returns");
+  table.choice("provider", &Settings::provider,
+               {"GstCudaVisionProvider",
+                {{Provider::kCuda, "cuda", "cuDNN and cuBLAS"},
+                 {Provider::kTensorRt, "tensorrt", "TensorRT, where it is installed"}}},
+               "What ONNX Runtime runs an ONNX model with on a GPU");
   return table.all();
 }
 

@@ -22,31 +22,31 @@ auto identity_of(const std::string& path) {
 }
 
 std::shared_ptr<LoadedModel> load_once(const ModelRequest& request, const Task& task,
-                                       const PreprocessParams& input, int most_batch) {
+                                       const CardProperties& properties, int most_batch) {
   const std::tuple key(identity_of(request.path), &task, request.cuda_device, request.precision,
-                       input.width, input.height);
+                       request.provider, properties.input_width, properties.input_height, properties.head, properties.fit);
   static std::mutex mutex;
   static std::map<std::remove_const_t<decltype(key)>, std::weak_ptr<LoadedModel>> models;
   const std::scoped_lock lock(mutex);
   std::erase_if(models, [](const auto& entry) { return entry.second.expired(); });
   std::shared_ptr<LoadedModel> loaded = models[key].lock();
   if (!loaded) {
-    loaded = std::make_shared<LoadedModel>(request, task, input, most_batch);
+    loaded = std::make_shared<LoadedModel>(request, task, properties, most_batch);
     models[key] = loaded;
   }
   return loaded;
 }
 
-void check_label_count(const std::vector<std::string>& labels, std::size_t outputs,
-                       const ModelSettings& settings) {
+void check_label_count(const Card& card, std::size_t outputs, const ModelSettings& settings) {
+  const std::vector<std::string>& labels = card.labels;
   if (labels.size() == outputs) {
     return;
   }
   throw std::invalid_argument(std::format(
-      "{} has {} labels, but the model \"{}\" has {} outputs. Set `labels` to a file with one for "
-      "each output, in order.{}",
+      "{} has {} labels, but the model \"{}\" has {} {}. Set `labels` to a file with one for "
+      "each {}, in order.{}",
       settings.labels.empty() ? "The card" : std::format("The file \"{}\"", settings.labels),
-      labels.size(), settings.model, outputs,
+      labels.size(), settings.model, outputs, card.detector ? "classes" : "outputs", card.detector ? "class" : "output",
       labels.size() == outputs + 1
           ? std::format(" If the first, \"{:.40}\", is a heading or a background class, remove it.",
                         labels.front())
@@ -56,49 +56,66 @@ void check_label_count(const std::vector<std::string>& labels, std::size_t outpu
 }  // namespace
 
 LoadedModel::LoadedModel(const ModelRequest& request, const Task& task,
-                         const PreprocessParams& input, int most_batch)
+                         const CardProperties& properties, int most_batch)
     : batcher([=, this, &task]() -> Batcher::Worker {
-        const auto model = std::make_shared<Model>(request, task, input, most_batch);
+        const auto model = std::make_shared<Model>(request, task, properties, most_batch);
         facts = model->facts();
-        return {static_cast<std::size_t>(facts.most_batch), std::bind_front(&Model::run, model)};
+        return {static_cast<std::size_t>(facts.most_batch),
+                facts.evidence.file.batch ? SIZE_MAX : Model::kMostPixels,
+                std::bind_front(&Model::run, model)};
       }) {}
 
 SharedModel::SharedModel(const Task& task, const ModelSettings& settings,
                          std::optional<int> cuda_device, int batch_size, GstDebugCategory* log)
-    : card(settings.to_card()), path(settings.model) {
-  if (path.empty()) {
-    throw std::invalid_argument(
-        "No model is set. Make one with `cudavision export timm/resnet18.a1_in1k -o model.pt`, "
-        "and set model=model.pt.");
-  }
+    : path(settings.model) {
   // What is quick to check comes before the seconds that a model takes to load.
+  static_cast<void>(task.describe({}, settings));
+  if (path.empty()) {
+    throw std::invalid_argument(std::format("No model is set. {}", task.how_to_get_a_model()));
+  }
   std::optional<std::vector<std::string>> labels;
   if (!settings.labels.empty()) {
     labels = read_labels(settings.labels);
   }
-  loaded = load_once({path, cuda_device, settings.precision, log}, task, card.input,
-                     std::max(batch_size, kUsualMostBatch));
+  loaded = load_once({path, cuda_device, settings.precision, settings.provider, log}, task,
+                     settings, std::max(batch_size, kUsualMostBatch));
   loaded->batcher.wait_until_loaded();
   const ModelFacts& facts = loaded->facts;
-  card = facts.card.value_or(card);
+  Description description = task.describe(facts.evidence, settings);
+  card = std::move(description.card);
+  origin = description.origin;
   if (labels) {
     card.labels = std::move(*labels);
   }
-  if (labels || !card.labels.empty()) {
-    check_label_count(card.labels, facts.record.classes, settings);
+  if ((labels || !card.labels.empty()) && facts.record.classes > 0) {
+    check_label_count(card, facts.record.classes, settings);
   }
   device = cuda_device && facts.is_on_gpu ? std::format("cuda:{}", *cuda_device) : "cpu";
 
   warnings = facts.warnings;
-  if (facts.card && static_cast<const CardProperties&>(settings) != CardProperties{}) {
-    warnings.emplace_back(
-        "The model has a card, which holds over input-width, input-height, resize, mean, std and "
-        "output.");
-  }
+  warnings.insert(warnings.end(), description.warnings.begin(), description.warnings.end());
   if (batch_size > facts.most_batch) {
     warnings.push_back(std::format("batch-size is {}, but this model runs with at most {}.",
                                    batch_size, facts.most_batch));
   }
+  if (facts.most_batch == 1 && facts.record.allows_graphs &&
+      (facts.evidence.file.batch || card.detector)) {
+    advice =
+        "The model takes a batch of 1 only. For many streams or tiles, a faster one comes from "
+        "`yolo export format=onnx dynamic=True half=True`, or from `cudavision export`.";
+  }
+}
+
+std::string SharedModel::label_of(int class_id) const {
+  if (card.labels.empty()) {
+    return std::to_string(class_id);
+  }
+  if (class_id >= std::ssize(card.labels)) {
+    throw model_error(path, std::format("gives the class {}, but has only {} labels. Set `labels` "
+                                        "to a file with one for each class, from 0.",
+                                        class_id, card.labels.size()));
+  }
+  return card.labels[class_id];
 }
 
 }  // namespace cudavision

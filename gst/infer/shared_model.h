@@ -8,7 +8,7 @@
 namespace cudavision {
 
 struct LoadedModel {
-  LoadedModel(const ModelRequest& request, const Task& task, const PreprocessParams& input,
+  LoadedModel(const ModelRequest& request, const Task& task, const CardProperties& properties,
               int most_batch);
 
   ModelFacts facts;  // once the batcher has loaded
@@ -20,11 +20,16 @@ struct SharedModel {
   SharedModel(const Task& task, const ModelSettings& settings, std::optional<int> cuda_device,
               int batch_size, GstDebugCategory* log);
 
+  // Its number, if the classes have no names.
+  [[nodiscard]] std::string label_of(int class_id) const;
+
   std::shared_ptr<LoadedModel> loaded;
   Card card;
+  const char* origin;  // of the input's size
   std::string path;
   std::string device;  // "cpu" or "cuda:0"
   std::vector<std::string> warnings;
+  std::string advice;
 };
 
 }  // namespace cudavision

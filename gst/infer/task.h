@@ -1,14 +1,37 @@
-// What a model's outputs mean. A Task reduces them to one record for each input, which is all that
-// reaches the host. It has no state, as all the elements that use a model share it.
+// What a model's inputs and outputs mean. A Task reduces the outputs to one record for each input,
+// which is all that reaches the host. It has no state, as all the elements that use a model share it.
 #pragma once
 
+#include <format>
+
 #include "infer/runtime.h"
+#include "infer/settings.h"
 
 namespace cudavision {
 
+struct BatchOutputs {
+  BatchShape shape;
+  std::vector<OutputTensor> tensors;
+};
+
+// All that is known of a model, from which a Task tells how to use it.
+struct Evidence {
+  std::string path;
+  ModelFile file;
+  std::optional<Card> card;
+  std::optional<BatchOutputs> sample;  // once it has run; without their data
+};
+
+struct Description {
+  Card card;
+  const char* origin = "the properties";  // of the input's size
+  std::vector<std::string> warnings;
+};
+
 struct RecordFormat {
   std::size_t bytes = 0;
-  std::size_t classes = 0;  // as many as there must be labels
+  std::size_t classes = 0;  // as many as there must be labels, or 0 if that is not known
+  bool allows_graphs = true;
 
   bool operator==(const RecordFormat&) const = default;
 };
@@ -17,17 +40,34 @@ class Task {
  public:
   virtual ~Task() = default;
 
+  // A sentence, for someone who has set none.
+  [[nodiscard]] virtual const char* how_to_get_a_model() const = 0;
   // How many of the model's outputs it reads at most.
   [[nodiscard]] virtual std::size_t most_outputs() const = 0;
-  // Throws, with the cause, if the outputs for a batch of that size are not of this task.
-  [[nodiscard]] virtual RecordFormat check(std::span<const OutputTensor> outputs,
-                                           int batch) const = 0;
-  // Enqueues what writes the first inputs' records, as many as fill `records` on the host.
-  virtual void reduce(std::span<const OutputTensor> outputs, std::span<std::byte> records,
-                      const Executor& executor) const = 0;
+  // Throws a model_error for a model of another task. Before there is a sample, only the size of
+  // the input need be right.
+  [[nodiscard]] virtual Description describe(const Evidence& model,
+                                             const CardProperties& properties) const = 0;
+  // Throws, with the cause, if the outputs do not fit.
+  [[nodiscard]] virtual RecordFormat check(const Card& card, const BatchOutputs& outputs) const = 0;
+
+  [[nodiscard]] virtual std::size_t scratch_bytes(const Card& /*card*/,
+                                                  const BatchOutputs& /*outputs*/) const {
+    return 0;
+  }
+  // Enqueues what writes the records of the first inputs, one for each query, to the host. A null
+  // query asks for what agree() compares.
+  virtual void reduce(const Card& card, const BatchOutputs& outputs,
+                      std::span<const void* const> queries, std::span<std::byte> records,
+                      std::uint8_t* scratch, const Executor& executor) const = 0;
   // Whether two runs' records say the same, but for rounding.
   [[nodiscard]] virtual bool agree(std::span<const std::byte> found,
                                    std::span<const std::byte> expected) const = 0;
 };
+
+template <class Part>
+std::span<const Part> records_as(std::span<const std::byte> records) {
+  return {reinterpret_cast<const Part*>(records.data()), records.size() / sizeof(Part)};
+}
 
 }  // namespace cudavision

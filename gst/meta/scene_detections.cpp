@@ -49,7 +49,7 @@ void mend_plain_copy(GstBuffer* from, GstBuffer* to) {
 }
 
 // With no tags, so that it outlasts the elements that drop the analytics, and can tell of that.
-const GstMetaInfo* meta_info() {
+const GstMetaInfo* detections_info() {
   static const GstMetaInfo* const info = [] {
     static std::array<const char*, 1> no_tags{};
     return gst_meta_register(
@@ -72,7 +72,8 @@ const GstMetaInfo* meta_info() {
 std::vector<Record*> records_on(GstBuffer* buffer) {
   std::vector<Record*> records;
   gpointer position = nullptr;
-  while (GstMeta* meta = gst_buffer_iterate_meta_filtered(buffer, &position, meta_info()->api)) {
+  while (GstMeta* meta =
+             gst_buffer_iterate_meta_filtered(buffer, &position, detections_info()->api)) {
     records.push_back(&record_in(meta));
   }
   return records;
@@ -143,7 +144,7 @@ class Claims {
 
 void Scene::add_detections(const DetectorResults& results) {
   Record record{std::make_shared<const DetectorResults>(results), add_objects(results.detections)};
-  gst_buffer_add_meta(buffer_, meta_info(), &record);
+  gst_buffer_add_meta(buffer_, detections_info(), &record);
 }
 
 std::vector<DetectorResults> Scene::detections() const {

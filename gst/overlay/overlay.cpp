@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <cmath>
 #include <format>
 #include <map>
+#include <numbers>
 
 #include "common/derived.h"
 #include "draw/draw.h"
@@ -26,6 +28,36 @@ constexpr Color kBlack{0, 0, 0};
 constexpr Color kWhite{1, 1, 1};
 constexpr int kLeastFontPixels = 12;
 
+// After those of the table, each number turns the hue by the golden angle, which keeps numbers
+// that are close far apart.
+Color numbered_color(std::uint32_t number) {
+  if (number < kBoxColors.size()) {
+    return kBoxColors.at(number);
+  }
+  const double hue = 6 * std::fmod(number * std::numbers::phi, 1);
+  const double saturation = number % 2 == 0 ? 0.65 : 0.4;
+  const auto channel = [&](double offset) {
+    const double sector = std::fmod(offset + hue, 6);
+    return 1 - saturation * std::clamp(std::min(sector, 4 - sector), 0.0, 1.0);
+  };
+  return {channel(5), channel(3), channel(1)};
+}
+
+// For the labels whose class has an id. Each detector has numbers of its own, as all begin at 0.
+std::map<std::string, std::uint32_t> number_classes(const Scene& scene) {
+  constexpr std::uint32_t kNumbersEach = 1001;
+  std::map<std::string, std::uint32_t> numbers;
+  for (std::uint32_t first = 0; const DetectorResults& found : scene.detections()) {
+    for (const Detection& detection : found.detections) {
+      if (detection.class_id >= 0) {
+        numbers.try_emplace(detection.label, first + detection.class_id);
+      }
+    }
+    first += kNumbersEach;
+  }
+  return numbers;
+}
+
 struct OverlaySettings {
   std::string font = "Sans Bold";
   double text_size = 0.04;
@@ -50,6 +82,7 @@ class Overlay : public Filter<OverlaySettings> {
     const Scene scene(frame.input);
     objects_ = scene.objects();
     rankings_ = scene.rankings();
+    class_numbers_ = number_classes(scene);
     for (SceneObject& found : objects_) {
       found.box = intersection(found.box, {0, 0, shape().width(), shape().height()});
     }
@@ -161,11 +194,14 @@ class Overlay : public Filter<OverlaySettings> {
     return fits;
   }
 
+  [[nodiscard]] Color color_of(const SceneObject& found) const {
+    const auto known = class_numbers_.find(found.label);
+    return numbered_color(known != class_numbers_.end() ? known->second
+                                                        : g_str_hash(found.label.c_str()));
+  }
+
   // Returns whether all texts fitted the atlas.
   bool lay_out() {
-    const auto color_of = [](const SceneObject& found) {
-      return kBoxColors.at(g_str_hash(found.label.c_str()) % kBoxColors.size());
-    };
     plates_.clear();
     bool fits = true;
     for (const SceneObject& found : objects_) {
@@ -189,6 +225,7 @@ class Overlay : public Filter<OverlaySettings> {
 
   std::vector<SceneObject> objects_;
   std::vector<Ranking> rankings_;
+  std::map<std::string, std::uint32_t> class_numbers_;
   std::vector<Plate> plates_;
   Derived<std::tuple<std::string, int, int>, Typesetter> typesetter_;
   driver::Memory atlas_;

@@ -10,7 +10,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int kNewestVersion = 2;
+constexpr int kNewestVersion = 3;
 constexpr std::size_t kMaxCardBytes = std::size_t{16} << 20;
 
 // `fits` guards against the library's silent conversions, such as 224.5 to 224.
@@ -43,23 +43,43 @@ Enum choice(const Json& card, const char* key, const Choices& choices) {
   return static_cast<Enum>(choices.value_named(key, text_in(card, key)));
 }
 
-Card read_version_1(const Json& json) {
-  Card card{
+Choices without_auto(Choices choices) {
+  choices.all.erase(choices.all.begin());
+  return choices;
+}
+
+Card read_common_keys(const Json& json) {
+  return {
       .input = {.width = integer(json, "input_width"),
                 .height = integer(json, "input_height"),
-                .resize = choice<Resize>(json, "resize", resize_choices()),
-                .crop_fraction =
-                    field<double>(json, "crop_fraction", "a number", std::mem_fn(&Json::is_number)),
                 .filter = choice<ResizeFilter>(json, "interpolation", resize_filter_choices()),
                 .mean = three_numbers(json, "mean"),
                 .std = three_numbers(json, "std")},
-      .output = choice<ScoreKind>(json, "output", score_choices()),
       .labels = field<std::vector<std::string>>(
           json, "labels", "a list of strings", [](const Json& value) {
             return value.is_array() && std::ranges::all_of(value, &Json::is_string);
           })};
-  validate(card.input);
-  return card;
+}
+
+void read_classifier(const Json& json, int version, Card& card) {
+  card.input.resize = choice<Resize>(json, "resize", resize_choices());
+  card.input.crop_fraction =
+      field<double>(json, "crop_fraction", "a number", std::mem_fn(&Json::is_number));
+  card.output = choice<ScoreKind>(json, "output", score_choices());
+  if (version >= 2) {
+    card.filters = tensor::parse_chain(text_in(json, "filters"));
+  }
+}
+
+DetectorCard read_detector(const Json& json) {
+  field<std::string>(json, "task", "\"detect\" in version 3",
+                     [](const Json& value) { return value == "detect"; });
+  return {choice<Head>(json, "head", without_auto(head_choices())),
+          choice<Fit>(json, "resize", without_auto(fit_choices())),
+          choice<Channels>(json, "channels", without_auto(channel_choices())),
+          field<int>(json, "padding", "a whole number from 0 to 255", [](const Json& value) {
+            return value.is_number_unsigned() && value <= UINT8_MAX;
+          })};
 }
 
 }  // namespace
@@ -85,10 +105,13 @@ Card parse_card(const std::string& text) {
         std::format("It has version {}, and this release reads up to {}. Upgrade cudavision.",
                     version, kNewestVersion));
   }
-  Card card = read_version_1(json);
-  if (version >= 2) {
-    card.filters = tensor::parse_chain(text_in(json, "filters"));
+  Card card = read_common_keys(json);
+  if (version == 3) {
+    card.detector = read_detector(json);
+  } else {
+    read_classifier(json, version, card);
   }
+  validate(card.input);
   return card;
 }
 

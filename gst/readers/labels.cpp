@@ -9,7 +9,6 @@
 #include <map>
 
 #include "readers/regex.h"
-#include "readers/user_file.h"
 
 namespace cudavision {
 namespace {
@@ -147,7 +146,10 @@ Json as_json(const YAML::Node& node) {
 std::vector<std::string> read_labels(const std::string& path) {
   constexpr std::size_t kMaxBytes = std::size_t{16} << 20;
   const UserFile file{"labels", path};
-  const std::string text = file.read_text(kMaxBytes);
+  return parse_labels(file.read_text(kMaxBytes), file);
+}
+
+std::vector<std::string> parse_labels(const std::string& text, const UserFile& file) {
   const std::string start = Regex(R"(^(\s*(//|#).*)*)").replace(text.substr(0, 4096), "");
   // A first line such as "[background]" is a label.
   if (Regex(R"(^\s*(\{\s*(["'}]|u['"]|\d+\s*:)|\[\s*(["'\[\](]|u['"]|\d+\s*,)))")

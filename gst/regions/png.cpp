@@ -1,4 +1,5 @@
 // libpng's simplified interface would apply gamma, so this uses the full one.
+#include <glib.h>
 #include <png.h>
 
 #include <array>

@@ -4,14 +4,11 @@
 
 namespace cudavision {
 
-std::optional<GstClockTime> ChangeDetector::add(const ClassifierResults& found, GstClockTime time,
-                                                GstClockTime least_duration) {
-  Labels labels(found.results.size());
-  std::ranges::transform(found.results, labels.begin(),
-                         [](const ClassResult& result) { return result.classes.front().label; });
+std::optional<GstClockTime> ChangeDetector::add(const Source& source, Labels labels,
+                                                GstClockTime time, GstClockTime least_duration) {
   std::ranges::sort(labels);  // a detector's order of boxes means nothing
 
-  History& history = histories_[{found.classifier, found.stream_id}];
+  History& history = histories_[source];
   if (labels != history.latest || time < history.since) {
     history.latest = std::move(labels);
     history.since = time;

@@ -1,62 +1,132 @@
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <format>
+#include <stdexcept>
 
 #include "common/derived.h"
 #include "element/annotator.h"
 #include "elements.h"
 #include "report/changes.h"
 #include "report/line_file.h"
+#include "report/line_version.h"
 
 namespace cudavision {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int kLineVersion = 1;
-
 enum class Emit : std::uint8_t { kAll, kChange };
 
 struct ReportSettings {
   std::string location;
+  std::string types = "class,object,event";
   Emit emit = Emit::kAll;
   double min_duration = 0;  // seconds
 };
 
+struct LineTypes {
+  bool has_class = false;
+  bool has_object = false;
+};
+
+LineTypes parse_types(const std::string& text) {
+  const std::unique_ptr<gchar*, Releaser<g_strfreev>> words(
+      g_strsplit_set(text.c_str(), ",+ ", -1));
+  LineTypes types;
+  bool is_valid = text.find_first_not_of(",+ ") != std::string::npos;
+  for (gchar** each = words.get(); *each != nullptr; ++each) {
+    const std::string_view word = *each;
+    types.has_class |= word == "class";
+    types.has_object |= word == "object";
+    is_valid &= word.empty() || word == "class" || word == "object" || word == "event";
+  }
+  if (!is_valid) {
+    throw std::invalid_argument(std::format(
+        R"(types is "{}", but must list some of class, object and event, as in "class,object".)",
+        text));
+  }
+  return types;
+}
+
+Json describe_time(GstClockTime time) {
+  return GST_CLOCK_TIME_IS_VALID(time) ? Json(time) : Json();
+}
+
+Json describe_id(int class_id) { return class_id >= 0 ? Json(class_id) : Json(); }
+
+Json describe_box(const Box& box) {
+  return {{"x", box.left}, {"y", box.top}, {"width", box.width()}, {"height", box.height()}};
+}
+
 Json describe_class(const RankedClass& ranked) {
-  return {{"class-id", ranked.id >= 0 ? Json(ranked.id) : Json()},
+  return {{"class-id", describe_id(ranked.id)},
           {"label", ranked.label},
           {"confidence", ranked.confidence}};
 }
 
-// Without a result, it says that there is none any more.
-Json line_for(const ClassifierResults& found, const ClassResult* result, GstClockTime pts) {
-  const auto now = std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now());
-  Json line{{"version", kLineVersion},
-            {"stream-id", found.stream_id},
-            {"pts", GST_CLOCK_TIME_IS_VALID(pts) ? Json(pts) : Json()},
-            {"time", std::format("{:%FT%T}Z", now)},
-            {"class-id", nullptr},
-            {"label", nullptr},
-            {"confidence", nullptr},
-            {"top-k", Json::array()},
-            {"box", nullptr},
-            {"carried", found.is_carried},
-            {"classifier", found.classifier}};
-  if (result != nullptr) {
-    line.update(describe_class(result->classes.front()));
-    std::ranges::transform(result->classes, std::back_inserter(line["top-k"]), describe_class);
-    if (const std::optional<Box>& box = result->box) {
-      line["box"] = {{"x", box->left},
-                     {"y", box->top},
-                     {"width", box->width()},
-                     {"height", box->height()},
-                     {"label", result->box_label}};
+// What one classifier or detector says of a frame.
+struct Statement {
+  ChangeDetector::Source source;
+  Json blank;                 // the line that says that there is no result any more
+  std::vector<Json> results;  // the keys in which each result's line differs from that
+};
+
+// `common` has the keys of every line.
+Statement statement_of(const ClassifierResults& found, const Json& common) {
+  Statement statement{{found.classifier, found.stream_id}, Json::object()};
+  statement.blank.update(common);
+  statement.blank.update({{"type", "class"},
+                          {"stream-id", found.stream_id},
+                          {"top-k", Json::array()},
+                          {"carried", found.is_carried},
+                          {"classifier", found.classifier}});
+  for (const ClassResult& result : found.results) {
+    Json& keys = statement.results.emplace_back(describe_class(result.classes.front()));
+    std::ranges::transform(result.classes, std::back_inserter(keys["top-k"]), describe_class);
+    if (result.box) {
+      keys["box"] = describe_box(*result.box);
+      keys["box"]["label"] = result.box_label;
     }
   }
-  return line;
+  return statement;
+}
+
+Statement statement_of(const DetectorResults& found, const Json& common) {
+  Statement statement{{found.detector, found.stream_id}, Json::object()};
+  statement.blank.update(common);
+  statement.blank.update({{"type", "object"},
+                          {"stream-id", found.stream_id},
+                          {"track-id", nullptr},
+                          {"carried", found.is_carried},
+                          {"detector", found.detector}});
+  for (const auto& [box, class_id, label, confidence] : found.detections) {
+    if (!box.is_empty()) {  // as one is that a warp has moved out of the frame
+      statement.results.push_back(
+          {{"class-id", describe_id(class_id)},
+           {"label", label},
+           {"confidence", confidence >= 0 && confidence <= 1 ? Json(confidence) : Json()},
+           {"box", describe_box(box)}});
+    }
+  }
+  return statement;
+}
+
+Json common_keys(const FrameTime& time, std::uint64_t frame) {
+  const auto now = std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now());
+  return {{"version", kLineVersion},
+          {"type", nullptr},
+          {"stream-id", nullptr},
+          {"pts", describe_time(time.pts)},
+          {"position", describe_time(time.position)},
+          {"frame", frame},
+          {"time", std::format("{:%FT%T}Z", now)},
+          {"class-id", nullptr},
+          {"label", nullptr},
+          {"confidence", nullptr},
+          {"box", nullptr}};
 }
 
 // What other classifiers have left, for a buffer that no cudaclassify has seen.
@@ -77,33 +147,43 @@ class Report : public WithSettings<Annotator, ReportSettings> {
  public:
   static constexpr ElementNames kNames{
       "cudareport", "GstCudaReport", "Results as JSON Lines", "Filter/Analyzer/Video",
-      "Writes each frame's classes as JSON Lines, and passes the video on"};
+      "Writes each frame's classes and objects as JSON Lines, and passes the video on"};
 
   static void declare(Properties<Settings>& table) {
     table.choice("emit", &Settings::emit,
                  {"GstCudaVisionEmit",
                   {{Emit::kAll, "all", "Every result"},
-                   {Emit::kChange, "change", "Only when the best label changes"}}},
+                   {Emit::kChange, "change", "Only when the labels change"}}},
                  "Which results are written");
     table.number("min-duration", &Settings::min_duration, 0, 86400,
                  "For emit=change: seconds that a new label must last");
     table.text("location", &Settings::location,
                "The file to append to (unset or -: the standard output)");
+    table.text("types", &Settings::types, "The types of lines to write, separated by commas");
   }
 
-  void start() override { file(); }
+  void start() override {
+    types_.update(settings().types, parse_types);
+    file();
+  }
 
-  void break_time() override { changes_.break_time(); }
+  void break_time() override {
+    class_changes_.break_time();
+    object_changes_.break_time();
+  }
 
-  void handle(const Scene& scene, GstClockTime pts) override {
-    std::vector<ClassifierResults> all = scene.results();
-    if (all.empty()) {
-      all.push_back(foreign_results(scene, stream_id_at(element())));
-    }
+  void handle(Scene scene, const FrameTime& time) override {
+    types_.update(settings().types, parse_types);
+    const Json common = common_keys(time, frames_++);
     std::string text;
-    for (const ClassifierResults& found : all) {
-      for (const Json& line : lines_for(found, pts)) {
-        text += line.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+    if (types_->has_class) {
+      for (const ClassifierResults& found : classes_in(scene)) {
+        text += lines_for(statement_of(found, common), class_changes_, time.pts);
+      }
+    }
+    if (types_->has_object) {
+      for (const DetectorResults& found : objects_in(scene)) {
+        text += lines_for(statement_of(found, common), object_changes_, time.pts);
       }
     }
     if (!text.empty()) {
@@ -121,31 +201,64 @@ class Report : public WithSettings<Annotator, ReportSettings> {
     return **file_;
   }
 
-  std::vector<Json> lines_for(const ClassifierResults& found, GstClockTime pts) {
+  std::vector<ClassifierResults> classes_in(const Scene& scene) {
+    std::vector<ClassifierResults> all = scene.results();
+    is_classified_ |= !all.empty();
+    if (all.empty()) {
+      all.push_back(foreign_results(scene, stream_id_at(element())));
+      is_classified_ |= !all.back().results.empty();
+    }
+    return all;
+  }
+
+  [[nodiscard]] std::vector<DetectorResults> objects_in(const Scene& scene) const {
+    std::vector<DetectorResults> all = scene.detections();
+    // The last entry is that of other people's boxes. An empty one tells that they have gone.
+    if (all.empty() || !all.back().detector.empty()) {
+      all.emplace_back();
+    }
+    all.back().stream_id = stream_id_at(element());
+    // The readers of a pipeline that classifies those boxes take every line for a class.
+    if (types_->has_class && is_classified_) {
+      all.pop_back();
+    }
+    return all;
+  }
+
+  std::string lines_for(Statement statement, ChangeDetector& changes, GstClockTime pts) const {
+    auto& [source, line, results] = statement;
+    ChangeDetector::Labels labels;
+    for (const Json& result : results) {
+      labels.push_back(result.at("label").get<std::string>());
+    }
     const bool has_pts = GST_CLOCK_TIME_IS_VALID(pts);
     const std::optional<GstClockTime> since =
-        changes_.add(found, has_pts ? pts : gst_util_get_timestamp(),
-                     std::llround(settings().min_duration * GST_SECOND));
-    if (settings().emit == Emit::kChange && !since) {
-      return {};
-    }
-    std::vector<Json> lines(found.results.size());
-    std::ranges::transform(found.results, lines.begin(), [&](const ClassResult& result) {
-      return line_for(found, &result, pts);
-    });
+        changes.add(source, std::move(labels), has_pts ? pts : gst_util_get_timestamp(),
+                    std::llround(settings().min_duration * GST_SECOND));
     if (settings().emit == Emit::kChange) {
-      if (lines.empty()) {
-        lines.push_back(line_for(found, nullptr, pts));
+      if (!since) {
+        return {};
       }
-      for (Json& line : lines) {
-        line["since"] = has_pts ? Json(since.value_or(pts)) : Json();
+      line["since"] = has_pts ? Json(*since) : Json();
+      if (results.empty()) {
+        results.push_back(Json::object());
       }
     }
-    return lines;
+    std::string text;
+    for (const Json& result : results) {
+      Json filled = line;
+      filled.update(result);
+      text += filled.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+    }
+    return text;
   }
 
   Derived<std::string, std::unique_ptr<LineFile>> file_;
-  ChangeDetector changes_;
+  Derived<std::string, LineTypes> types_;
+  std::uint64_t frames_ = 0;
+  bool is_classified_ = false;
+  ChangeDetector class_changes_;
+  ChangeDetector object_changes_;
 };
 
 }  // namespace

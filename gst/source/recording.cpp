@@ -7,6 +7,7 @@
 #include <format>
 #include <ranges>
 
+#include "common/errors.h"
 #include "readers/user_file.h"
 #include "source/finishing.h"
 #include "source/input.h"

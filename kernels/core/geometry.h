@@ -11,6 +11,13 @@ struct alignas(2 * sizeof(Real)) Point {
   Real y;
 };
 
+struct Size {
+  int width = 0;
+  int height = 0;
+
+  bool operator==(const Size&) const = default;
+};
+
 // `right` and `bottom` are the first column and row past it.
 struct Box {
   int left = 0;
@@ -30,6 +37,14 @@ struct Box {
 CUDAVISION_PORTABLE Box intersection(const Box& a, const Box& b) {
   return {larger(a.left, b.left), larger(a.top, b.top), smaller(a.right, b.right),
           smaller(a.bottom, b.bottom)};
+}
+
+inline double area_of(const Box& box) { return box.is_empty() ? 0 : 1.0 * box.width() * box.height(); }
+
+// Their intersection as a share of their union.
+inline double overlap_of(const Box& a, const Box& b) {
+  const double common = area_of(intersection(a, b));
+  return common > 0 ? common / (area_of(a) + area_of(b) - common) : 0;
 }
 
 // The least box that holds both.

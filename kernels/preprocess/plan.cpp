@@ -3,24 +3,20 @@
 #include <algorithm>
 #include <format>
 #include <stdexcept>
+#include <vector>
 
 #include "options/option.h"
 
 namespace cudavision {
 namespace {
 
-struct Size {
-  int width;
-  int height;
-};
-
 // Rounds as torchvision's Resize does for a crop, and to the nearest pixel for a letterbox.
-Size resized_size(const Image& in, const PreprocessParams& params) {
+Size resized_size(const Size& in, const PreprocessParams& params) {
   validate(params);
   const Size target{static_cast<int>(params.width / params.crop_fraction),
                     static_cast<int>(params.height / params.crop_fraction)};
-  const double width_at_target_height = 1.0 * target.height * in.width() / in.height();
-  const double height_at_target_width = 1.0 * target.width * in.height() / in.width();
+  const double width_at_target_height = 1.0 * target.height * in.width / in.height;
+  const double height_at_target_width = 1.0 * target.width * in.height / in.width;
   const bool is_wider = width_at_target_height > target.width;
   const auto nearest = [](double length) {
     return std::max(static_cast<int>(std::rint(length)), 1);
@@ -36,6 +32,22 @@ Size resized_size(const Image& in, const PreprocessParams& params) {
       break;
   }
   return target;
+}
+
+// A half rounds to even when it crops, and towards the start when it pads.
+int centred_start(int resized, int outputs) {
+  return resized >= outputs ? -static_cast<int>(std::rint((resized - outputs) / 2.0))
+                            : (outputs - resized) / 2;
+}
+
+std::vector<PreprocessPlan> plans_for(std::span<const Image> frames,
+                                      const PreprocessParams& params) {
+  std::vector<PreprocessPlan> plans;
+  plans.reserve(frames.size());
+  for (const Image& frame : frames) {
+    plans.emplace_back(frame, params, placement_of(frame.width(), frame.height(), params));
+  }
+  return plans;
 }
 
 }  // namespace
@@ -61,29 +73,43 @@ void validate(const PreprocessParams& params) {
   }
 }
 
-// The offset rounds as torchvision's CenterCrop does: a half to even when it crops, and towards
-// the start when it pads.
-ResizeAxis::ResizeAxis(int source, int resized, int outputs, ResizeFilter filter)
+Box placement_of(int width, int height, const PreprocessParams& params) {
+  const Size resized = resized_size({width, height}, params);
+  const int left = centred_start(resized.width, params.width);
+  const int top = centred_start(resized.height, params.height);
+  return {left, top, left + resized.width, top + resized.height};
+}
+
+ResizeAxis::ResizeAxis(int source, int resized, int start, int outputs, ResizeFilter filter)
     : source_(source),
       resized_(resized),
       outputs_(outputs),
-      offset_(resized >= outputs ? static_cast<int>(std::rint((resized - outputs) / 2.0))
-                                 : (resized - outputs) / 2),
+      offset_(-start),
       scale_(1.0 * source / resized),
       support_(std::max(scale_, 1.0) * (filter == ResizeFilter::kBicubic ? 2 : 1)),
       per_pixel_(static_cast<float>(1 / std::max(scale_, 1.0))),
       cubic_(filter == ResizeFilter::kBicubic ? 1 : 0) {}
 
-PreprocessPlan::PreprocessPlan(const Image& in, const PreprocessParams& params)
-    : to_rgb(in.format(), in.color()),
-      columns(in.width(), resized_size(in, params).width, params.width, params.filter),
-      rows(in.height(), resized_size(in, params).height, params.height, params.filter) {
+PreprocessPlan::PreprocessPlan(const Image& in, const PreprocessParams& params, const Box& placement)
+    : format(in.format()),
+      to_rgb(in.format(), in.color()),
+      columns(in.width(), placement.width(), placement.left, params.width, params.filter),
+      rows(in.height(), placement.height(), placement.top, params.height, params.filter) {
   for (int channel = 0; channel < 3; ++channel) {
     const ComponentPlace place = in.format().components.at(channel);
     components.at(channel) = {in.plane(place.plane), place.channel};
     mean.at(channel) = static_cast<float>(params.mean.at(channel));
     per_std.at(channel) = static_cast<float>(1 / params.std.at(channel));
   }
+}
+
+void cpu::preprocess(std::span<const Image> frames, float* tensor, const PreprocessParams& params) {
+  preprocess(plans_for(frames, params), tensor);
+}
+
+void cuda::preprocess(std::span<const Image> frames, float* tensor, const PreprocessParams& params,
+                      CudaStream stream) {
+  preprocess(plans_for(frames, params), tensor, stream);
 }
 
 }  // namespace cudavision

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "core/geometry.h"
 #include "preprocess/preprocess.h"
 
 namespace cudavision {
@@ -42,8 +43,8 @@ struct Window {
 class ResizeAxis {
  public:
   ResizeAxis() = default;
-  // `source` pixels are resized to `resized`, whose middle `outputs` are kept, or padded to that.
-  ResizeAxis(int source, int resized, int outputs, ResizeFilter filter);
+  // `source` pixels are resized to `resized`, which lie among the `outputs` from `start` on.
+  ResizeAxis(int source, int resized, int start, int outputs, ResizeFilter filter);
 
   [[nodiscard]] CUDAVISION_PORTABLE int outputs() const { return outputs_; }
 
@@ -80,32 +81,51 @@ class ResizeAxis {
   float cubic_ = 0;
 };
 
+// Where the resized frame lies in the input, which it may overhang. Its corner rounds as in
+// torchvision's CenterCrop.
+Box placement_of(int width, int height, const PreprocessParams& params);
+
 struct PreprocessPlan {
   PreprocessPlan() = default;
-  PreprocessPlan(const Image& in, const PreprocessParams& params);
+  PreprocessPlan(const Image& in, const PreprocessParams& params, const Box& placement);
 
   struct Component {
     Plane plane;
     int channel = 0;
   };
 
+  Format format{};
   std::array<Component, 3> components;  // Y, U, V or R, G, B
   RgbConverter to_rgb;
   ResizeAxis columns;
   ResizeAxis rows;
   std::array<float, 3> mean{};
   std::array<float, 3> per_std{};
+  float padding = 0;  // the grey around the frame, in 0..1
+  bool is_bgr = false;
 
   // Bicubic overshoot is clipped, as it is in the 8-bit pictures that models are trained on.
   [[nodiscard]] CUDAVISION_PORTABLE float normalized(int channel, float value) const {
     return (saturated(value) - mean[channel]) * per_std[channel];
   }
 
-  [[nodiscard]] CUDAVISION_PORTABLE int tensor_floats() const { return tensor_index(3, 0, 0); }
+  [[nodiscard]] CUDAVISION_PORTABLE int tensor_floats() const { return 3 * rows.outputs() * columns.outputs(); }
 
   [[nodiscard]] CUDAVISION_PORTABLE int tensor_index(int channel, int x, int y) const {
-    return (channel * rows.outputs() + y) * columns.outputs() + x;
+    return ((is_bgr ? 2 - channel : channel) * rows.outputs() + y) * columns.outputs() + x;
   }
 };
+
+// As preprocess() of frames. The plans are for inputs of one size.
+namespace cpu {
+void preprocess(std::span<const PreprocessPlan> plans, float* tensor);
+}
+namespace cuda {
+void preprocess(std::span<const PreprocessPlan> plans, float* tensor, CudaStream stream);
+}
+
+inline void preprocess(std::span<const PreprocessPlan> plans, float* tensor, const Executor& executor) {
+  executor.stream ? cuda::preprocess(plans, tensor, *executor.stream) : cpu::preprocess(plans, tensor);
+}
 
 }  // namespace cudavision

@@ -59,7 +59,7 @@ class ColumnWeights {
     weights_.clear();
     for (int x = 0; x < axis.outputs(); ++x) {
       const Window window = axis.window(x);
-      const float gain = axis.is_padding(x) ? 0 : 1 / window.total_weight();
+      const float gain = 1 / window.total_weight();
       windows_.push_back({window.begin, window.end, std::ssize(weights_) - window.begin});
       for (int source = window.begin; source < window.end; ++source) {
         weights_.push_back(gain * window.weight(source));
@@ -112,26 +112,29 @@ void make_row(const PreprocessPlan& plan, const ColumnWeights& columns, int y, f
       }
     }
   }
-  const float gain = plan.rows.is_padding(y) ? 0 : 1 / rows.total_weight();
+  const float gain = 1 / rows.total_weight();
   for (int channel = 0; channel < 3; ++channel) {
     for (int x = 0; x < width; ++x) {
-      output(channel, x) = plan.normalized(channel, output(channel, x) * gain);
+      const bool is_padding = plan.rows.is_padding(y) || plan.columns.is_padding(x);
+      output(channel, x) =
+          plan.normalized(channel, is_padding ? plan.padding : output(channel, x) * gain);
     }
   }
 }
 
 }  // namespace
 
-void preprocess(std::span<const Image> frames, float* tensor, const PreprocessParams& params) {
+void preprocess(std::span<const PreprocessPlan> plans, float* tensor) {
   thread_local ColumnWeights reused;
-  for (const Image& in : frames) {
-    const PreprocessPlan plan(in, params);
+  for (const PreprocessPlan& plan : plans) {
+    const Plane& in = plan.components[0].plane;
+    const int height = plan.rows.outputs();
     reused.reset(plan.columns);
     const int work_per_row =
-        3 * (params.width + in.width() * divide_up(in.height(), params.height));
-    for_each_row(params.height, work_per_row,
+        3 * (plan.columns.outputs() + in.width * divide_up(in.height, height));
+    for_each_row(height, work_per_row,
                  [&, &columns = reused](int y) { make_row(plan, columns, y, tensor); });
-    tensor += params.tensor_floats();
+    tensor += plan.tensor_floats();
   }
 }
 

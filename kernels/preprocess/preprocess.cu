@@ -203,16 +203,17 @@ __global__ void __launch_bounds__(kMostThreads, 4)
   if (x > last_x) {
     return;
   }
-  const float column_gain = plan.columns.is_padding(x) ? 0 : quick_reciprocal(columns_weight);
+  const float column_gain = quick_reciprocal(columns_weight);
   float* tensor = batch.tensor + std::size_t{blockIdx.z} * plan.tensor_floats();
 #pragma unroll
   for (int row = 0; row < kRows; ++row) {
     if (top + row < plan.rows.outputs()) {
-      const float gain = plan.rows.is_padding(top + row) ? 0 : gains.of[row] * column_gain;
+      const bool is_padding = plan.columns.is_padding(x) || plan.rows.is_padding(top + row);
+      const float gain = gains.of[row] * column_gain;
 #pragma unroll
       for (int channel = 0; channel < 3; ++channel) {
         tensor[plan.tensor_index(channel, x, top + row)] =
-            plan.normalized(channel, sums[row][channel] * gain);
+            plan.normalized(channel, is_padding ? plan.padding : sums[row][channel] * gain);
       }
     }
   }
@@ -262,25 +263,24 @@ int divide_rows(Batch& batch, int frames) {
 
 }  // namespace
 
-void preprocess(std::span<const Image> frames, float* tensor, const PreprocessParams& params,
-                CudaStream stream) {
-  while (!frames.empty()) {
+void preprocess(std::span<const PreprocessPlan> plans, float* tensor, CudaStream stream) {
+  while (!plans.empty()) {
     // A launch takes frames of any sizes that one kernel reads.
-    const Kernel kernel = kernel_for(frames[0].format());
+    const Kernel kernel = kernel_for(plans[0].format);
     Batch batch{.tensor = tensor};
     int count = 0;
-    for (const Image& frame : frames.first(std::min<std::size_t>(frames.size(), kMostFrames))) {
-      if (kernel_for(frame.format()) != kernel) {
+    for (const PreprocessPlan& plan : plans.first(std::min<std::size_t>(plans.size(), kMostFrames))) {
+      if (kernel_for(plan.format) != kernel) {
         break;
       }
-      batch.plans.at(count++) = PreprocessPlan(frame, params);
+      batch.plans.at(count++) = plan;
     }
     const int threads = divide_rows(batch, count);
-    const dim3 grid(divide_up(params.width, batch.outputs_per_block),
-                    divide_up(params.height, kRows), count);
-    Launch{"prepare the classifier's input", grid, threads, {stream}}(kernel, batch);
-    frames = frames.subspan(count);
-    tensor += count * params.tensor_floats();
+    const dim3 grid(divide_up(plans[0].columns.outputs(), batch.outputs_per_block),
+                    divide_up(plans[0].rows.outputs(), kRows), count);
+    Launch{"prepare the model's input", grid, threads, {stream}}(kernel, batch);
+    tensor += std::ptrdiff_t{count} * plans[0].tensor_floats();
+    plans = plans.subspan(count);
   }
 }
 

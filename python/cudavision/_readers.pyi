@@ -4,6 +4,7 @@ from typing import Any
 
 HAS_GPU_KERNELS: bool
 DEFAULTS: dict[str, dict[str, Any]]  # by filter and option
+HEADS: dict[str, dict[str, Any]]  # the usual values of each one's card
 
 def check_card(json: str | bytes, /) -> None: ...
 def read_labels(path: bytes, /) -> list[str]: ...

@@ -6,7 +6,8 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from cudavision._readers import check_card
+from cudavision import _readers
+from cudavision.errors import CudavisionError
 from cudavision.files import replacing
 
 if TYPE_CHECKING:
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
 CARD_FILE_NAME = "cudavision.json"
 
 Resize = Literal["crop", "stretch", "letterbox"]
+DetectorResize = Literal[Resize, "letterbox-top-left", "shortest-side", "own-size"]
+# With "own-size", the sides of the model's input are multiples of this.
+OWN_SIZE_STEP = 32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,15 +45,71 @@ class Card:
     @classmethod
     def from_json(cls, text: str | bytes) -> "Card":
         """Raises ValueError for a card that cudaclassify would refuse."""
-        check_card(text)
+        _readers.check_card(text)
         card = json.loads(text)
+        if is_for_detector(text):
+            raise ValueError("It describes a detector, which cudadetect runs.")
         names = {field.name for field in fields(cls)}
         if card["version"] == 1:
             names.remove("filters")
         return cls(**{name: card[name] for name in names & card.keys()})
 
 
-def save_model(module: "torch.jit.ScriptModule", card: Card, path: Path) -> None:
+@dataclass(frozen=True, kw_only=True)
+class DetectorCard:
+    head: str
+    input_width: int
+    input_height: int
+    resize: DetectorResize
+    interpolation: Literal["bilinear", "bicubic"] = "bilinear"
+    channels: Literal["rgb", "bgr"] = "rgb"
+    padding: int = 0
+    mean: Sequence[float] = (0, 0, 0)
+    std: Sequence[float] = (1, 1, 1)
+    source: str = ""
+    labels: Sequence[str] = ()
+
+    @property
+    def takes_any_size(self) -> bool:
+        return self.resize in ("shortest-side", "own-size")
+
+    def to_json(self) -> str:
+        return json.dumps({"version": 3, "task": "detect", **asdict(self)}, allow_nan=False)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "DetectorCard":
+        """Raises ValueError for a card that cudadetect would refuse."""
+        _readers.check_card(text)
+        if not is_for_detector(text):
+            raise ValueError("It describes a classifier, which cudaclassify runs.")
+        card = json.loads(text)
+        return cls(**{field.name: card[field.name] for field in fields(cls) if field.name in card})
+
+    @classmethod
+    def for_head(cls, head: str) -> "DetectorCard":
+        """With the input that the makers of that family use."""
+        if head not in _readers.HEADS:
+            raise CudavisionError(
+                f'There is no head "{head}". Choose one of {", ".join(_readers.HEADS)}.'
+            )
+        return cls(head=head, **_readers.HEADS[head])
+
+
+AnyCard = Card | DetectorCard
+
+
+def is_for_detector(text: str | bytes) -> bool:
+    """`text` is a valid card. Before version 3, "task" is a key like any unknown one."""
+    card = json.loads(text)
+    return bool(card["version"] >= 3 and card.get("task") == "detect")
+
+
+def read_card(text: str | bytes) -> AnyCard:
+    _readers.check_card(text)
+    return DetectorCard.from_json(text) if is_for_detector(text) else Card.from_json(text)
+
+
+def save_model(module: "torch.jit.ScriptModule", card: AnyCard, path: Path) -> None:
     import torch
 
     with replacing(path) as unfinished, unfinished.open("wb") as file:

@@ -12,7 +12,9 @@ from torch import Tensor
 
 from cudavision.card import CARD_FILE_NAME, Card
 from cudavision.errors import CudavisionError, failing_as
+from cudavision.model_file import is_for_libtorch, is_package, loading
 from cudavision.model_input import ModelInput
+from cudavision.onnx_session import OnnxSession
 
 
 def choose_device(wanted: str | None) -> torch.device:
@@ -68,17 +70,31 @@ def load_classifier(path: Path, device: str | None = None) -> Classifier:
     """A model file is code. A model with no card gets cudaclassify's defaults."""
     where = choose_device(device)
     path.open("rb").close()
-    remedy = "Make one with `cudavision train` or `cudavision export`."
-    with failing_as(f"{path} does not load as a model", remedy):
-        with zipfile.ZipFile(path) as archive:
-            is_package = any("/aotinductor/" in name for name in archive.namelist())
-        network, text, where = (load_package if is_package else load_torchscript)(path, where)
+    with loading(path):
+        load = loader_for(path)
+        network, text, where = load(path, where)
     with failing_as(f"The card in {path} cannot be used"):
         card = Card.from_json(text) if text else Card()
-    return Classifier(network, card, where, is_package)
+    return Classifier(network, card, where, load is load_package)
 
 
 Loaded = tuple[Callable[[Tensor], Any], str | bytes, torch.device]
+
+
+def loader_for(path: Path) -> Callable[[Path, torch.device], Loaded]:
+    if not is_for_libtorch(path):
+        return load_onnx
+    with zipfile.ZipFile(path) as archive:
+        return load_package if is_package(archive) else load_torchscript
+
+
+def load_onnx(path: Path, device: torch.device) -> Loaded:
+    session = OnnxSession(path)
+
+    def network(inputs: Tensor) -> Tensor:
+        return torch.from_numpy(session.run(inputs.cpu().numpy())[0]).to(device)
+
+    return network, session.metadata.get(CARD_FILE_NAME, ""), device
 
 
 def load_torchscript(path: Path, device: torch.device) -> Loaded:

@@ -6,8 +6,9 @@ import sys
 from dataclasses import fields
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
+from cudavision.card import DetectorCard, DetectorResize, Resize
 from cudavision.errors import CudavisionError
 from cudavision.option_types import (
     format_name,
@@ -36,19 +37,25 @@ def add_device_option(command: argparse._ActionsContainer) -> None:
     command.add_argument("--device", choices=["cuda", "cpu"], help="default: the GPU, if any")
 
 
-def add_output_options(command: argparse.ArgumentParser) -> None:
+def add_detector_options(command: argparse.ArgumentParser) -> None:
+    detectors = command.add_argument_group("for a detector, as the properties of cudadetect")
+    detectors.add_argument("--threshold", type=within(0.0, 1.0), help="default: 0.5")
+    detectors.add_argument("--head", help="its family, if the file does not tell")
+
+
+def add_output_options(command: argparse.ArgumentParser, resizes: tuple[str, ...]) -> None:
     command.add_argument(
         "-o",
         "--output",
         type=Path,
         default=Path("model.pt"),
-        help="TorchScript, or with .pt2 an AOTInductor package",
+        help="TorchScript, or with .pt2 an AOTInductor package, or with .onnx ONNX",
     )
     command.add_argument(
         "--filters", default="", help='after the resize, as in "cudagaussian sigma=1 ! cudahisteq"'
     )
     command.add_argument("--input-size", type=input_size, metavar="WxH")
-    command.add_argument("--resize", choices=["crop", "stretch", "letterbox"])
+    command.add_argument("--resize", choices=resizes)
 
 
 def add_export_options(export: argparse.ArgumentParser) -> None:
@@ -56,7 +63,7 @@ def add_export_options(export: argparse.ArgumentParser) -> None:
         "source",
         help="a hub name or folder of timm or Hugging Face, torchvision:resnet50, or model.py:name",
     )
-    add_output_options(export)
+    add_output_options(export, get_args(DetectorResize))
     export.add_argument("--weights", type=Path, help="a state_dict or safetensors file to load")
     export.add_argument("--labels", type=Path, help="a label file, as for cudaclassify")
     export.add_argument("--precision", choices=["fp32", "fp16"], default="fp32")
@@ -66,8 +73,12 @@ def add_export_options(export: argparse.ArgumentParser) -> None:
             name, type=three_numbers, metavar="R,G,B", help="default: the source's, or ImageNet's"
         )
     export.add_argument(
-        "--scores", choices=["logits", "probabilities"], help="what the model returns"
+        "--scores", choices=["logits", "probabilities"], help="what a classifier returns"
     )
+    detectors = export.add_argument_group("for a detector")
+    detectors.add_argument("--head", help="the family of your own module, such as yolov8 or detr")
+    detectors.add_argument("--channels", choices=["rgb", "bgr"], help="their order in the input")
+    detectors.add_argument("--padding", type=within(0, 255), help="the grey around a letterbox")
 
 
 def run_export(arguments: argparse.Namespace) -> None:
@@ -75,23 +86,28 @@ def run_export(arguments: argparse.Namespace) -> None:
 
     width, height = arguments.input_size or (None, None)
     given = {"input_width": width, "input_height": height, "output": arguments.scores}
-    given |= {name: getattr(arguments, name) for name in ["resize", "filters", "mean", "std"]}
+    given |= {"filters": arguments.filters or None}
+    for name in ["resize", "mean", "std", "channels", "padding"]:
+        given[name] = getattr(arguments, name)
     options = Options(
         weights=arguments.weights,
         labels=arguments.labels,
+        head=arguments.head,
         card={name: value for name, value in given.items() if value is not None},
         is_half=arguments.precision == "fp16",
         device=arguments.device,
     )
     card = export(arguments.source, arguments.output, options)
-    print(f"Wrote {arguments.output}, for an input of {card.input_width}x{card.input_height}")
+    limit = "up to " if isinstance(card, DetectorCard) and card.takes_any_size else ""
+    size = f"{limit}{card.input_width}x{card.input_height}"
+    print(f"Wrote {arguments.output}, for an input of {size}")
 
 
 def add_train_options(train: argparse.ArgumentParser) -> None:
     train.add_argument(
         "data", type=Path, nargs="?", help="a folder of class folders (default: a sample set)"
     )
-    add_output_options(train)
+    add_output_options(train, get_args(Resize))
     train.add_argument("--model", help="a timm model to fine-tune (default: a small new CNN)")
     train.add_argument("--epochs", type=positive, help="default: 60, or 10 on the sample set")
     train.add_argument("--batch-size", type=positive, default=64)
@@ -122,23 +138,25 @@ def run_train(arguments: argparse.Namespace) -> None:
 def add_predict_options(predict: argparse.ArgumentParser) -> None:
     predict.add_argument("model", type=Path)
     predict.add_argument("images", type=Path, nargs="+", help="pictures, or folders of them")
-    predict.add_argument("--top-k", type=positive, default=1)
+    predict.add_argument("--top-k", type=positive, help="default: one class, or all objects")
     add_device_option(predict)
+    add_detector_options(predict)
 
 
 def run_predict(arguments: argparse.Namespace) -> None:
-    from cudavision.predict import predict
+    from cudavision.predict import Options, predict
 
-    predict(arguments.model, arguments.images, arguments.top_k, arguments.device)
+    predict(arguments.model, arguments.images, filled(Options, arguments))
 
 
 def add_verify_options(verify: argparse.ArgumentParser) -> None:
     verify.add_argument("model", type=Path)
     verify.add_argument("input", type=Path, help="a video, a picture, or a folder of pictures")
-    verify.add_argument("--frames", type=positive, default=1000, help="at most (default: 1000)")
+    verify.add_argument("--frames", type=positive, help="at most (default: 1000, detectors 100)")
     verify.add_argument("--format", type=format_name, help="of the pipeline's frames, such as NV12")
     verify.add_argument("--precision", choices=["fp32", "fp16"], default="fp32")
     add_device_option(verify)
+    add_detector_options(verify)
 
 
 def run_verify(arguments: argparse.Namespace) -> None:
@@ -217,10 +235,10 @@ def print_plugin_path(_: argparse.Namespace) -> None:
 # Each imports what it needs when it runs, as some libraries take seconds to load.
 COMMANDS = {
     "demo": ("decode, zoom ball, classify and encode", add_demo_options, run_demo),
-    "export": ("make a model file for cudaclassify", add_export_options, run_export),
+    "export": ("make a model file for cudaclassify or cudadetect", add_export_options, run_export),
     "train": ("train a model on a folder of pictures", add_train_options, run_train),
-    "predict": ("print the class of each picture", add_predict_options, run_predict),
-    "verify": ("compare cudaclassify with the Python path", add_verify_options, run_verify),
+    "predict": ("print the class or the objects of each picture", add_predict_options, run_predict),
+    "verify": ("compare an element with the Python path", add_verify_options, run_verify),
     "fleet": ("classify many cameras or files on Ray", add_fleet_options, run_fleet),
     "plugin-path": (
         "print the plugins' folder, for GST_PLUGIN_PATH",

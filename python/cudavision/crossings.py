@@ -17,7 +17,7 @@ PATIENCE = 30  # seconds
 SETTLING_SECONDS = 2
 DECODER = re.compile(r"nv\w+dec")
 # These work on the GPU whatever memory they get.
-GPU_WORKER = re.compile(r"nv\w+dec|cuda(?!classify|report|upload|download)\w+")
+GPU_WORKER = re.compile(r"nv\w+dec|cuda(?!classify|detect|report|upload|download)\w+")
 ASSIGNMENT = re.compile(r"[\w:-]+=")
 HARMLESS_SINKS = re.compile(
     r"(fake|app|autovideo|fakevideo|xv?image|glimage|wayland|kms|gtk\w*)sink"

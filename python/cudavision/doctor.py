@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 from cudavision._readers import HAS_GPU_KERNELS
 from cudavision.errors import CudavisionError, first_line
+from cudavision.onnx_probe import flatten_model, has_cuda_provider, loaded_library, version_of
 from cudavision.pipeline import Pipeline, Result
 from cudavision.plugins import REMEDY, gstreamer
 
@@ -20,7 +21,7 @@ GENERATION_ATTRIBUTES = (75, 76)
 # A need, its elements, where they come from, and whether nothing works without them.
 NEEDS = [
     ("The filters", "cudagaussian cudaurisrc cudareport", REMEDY, True),
-    ("The classifier", "cudaclassify", f"Build with PyTorch installed. {REMEDY}", False),
+    ("Models", "cudaclassify cudadetect", f"Build with PyTorch installed. {REMEDY}", False),
     (
         "cudaurisrc's parts",
         "decodebin parsebin appsrc videoconvertscale",
@@ -114,6 +115,35 @@ def check_gstreamer(has_gpu: bool) -> Iterator[Finding]:
             yield Finding("ok", topic, f"{', '.join(names.split())}.")
     if gstreamer().has_element("cudaclassify") and not why_no_torch():
         yield check_libtorch(has_gpu)
+    if gstreamer().has_element("cudaclassify"):
+        yield check_onnx_runtime(has_gpu)
+
+
+def device_that_runs(model: Path) -> str:
+    """By a real pipeline, as only that shows whether the element can use a runtime."""
+    results: list[Result] = []
+    line = "videotestsrc num-buffers=1 ! cudaclassify ! fakesink"
+    with Pipeline(line, {"cudaclassify": {"model": model}}) as pipeline:
+        pipeline.run(on_result=results.append)
+    return str(results[0]["device"])
+
+
+def check_onnx_runtime(has_gpu: bool) -> Finding:
+    topic = "ONNX Runtime"
+    with tempfile.TemporaryDirectory() as folder:
+        model = Path(folder, "model.onnx")
+        model.write_bytes(flatten_model())
+        try:
+            device = device_that_runs(model)
+        except CudavisionError as error:
+            return Finding("lacks", topic, str(error))
+    text = f"A model ran on {device}."
+    if library := loaded_library():
+        cuda = "with" if has_cuda_provider(library) else "without"
+        text = f"{version_of(library)}, {cuda} CUDA. {text}"
+    if has_gpu and device == "cpu":
+        return Finding("lacks", topic, f"{text} Install onnxruntime-gpu in place of onnxruntime.")
+    return Finding("ok", topic, text)
 
 
 @cache
@@ -126,22 +156,17 @@ def why_no_torch() -> str | None:
 
 
 def check_libtorch(has_gpu: bool) -> Finding:
-    """By a real pipeline, as only that shows whether the element can use it."""
     import torch
 
     from cudavision.card import Card, save_model
 
-    results: list[Result] = []
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         model = Path(folder, "model.pt")
         save_model(torch.jit.script(torch.nn.Flatten()), Card(input_width=1, input_height=1), model)
-        line = "videotestsrc num-buffers=1 ! cudaclassify ! fakesink"
         try:
-            with Pipeline(line, {"cudaclassify": {"model": model}}) as pipeline:
-                pipeline.run(on_result=results.append)
+            device = device_that_runs(model)
         except CudavisionError as error:
             return Finding("FAILS", "libtorch", str(error))
-    device = results[0]["device"]
     if has_gpu and device == "cpu":
         return Finding("lacks", "libtorch", "Models run on the CPU. Build with a CUDA PyTorch.")
     return Finding("ok", "libtorch", f"A model ran on {device}.")

@@ -20,5 +20,7 @@ def failing_as(problem: str, remedy: str = "") -> Iterator[None]:
     """For loaders, compilers and users' code, which raise errors of many kinds."""
     try:
         yield
+    except CudavisionError:  # which already names its cause and its remedy
+        raise
     except Exception as error:
         raise CudavisionError(f"{problem} ({first_line(error)}). {remedy}".strip()) from error

@@ -54,16 +54,21 @@ def open_photo(path: Path) -> Image.Image | None:
     return (photo if turn is None else photo.transpose(turn)).convert("RGB")
 
 
-def read_picture(path: Path) -> "torch.Tensor":
-    """The same, as [3,H,W] of uint8. Training, predict and verify all read with this."""
-    import torch  # which the demo does without
-
+def read_photo(path: Path) -> Image.Image:
+    """The same, but it must be a photo. Training, predict and verify all read with this."""
     photo = open_photo(path)
     if photo is None:
         raise CudavisionError(f"{path} is not a picture, or is of a kind that Pillow cannot read.")
     if max(photo.size) > MOST_FRAME_SIDE:
         raise CudavisionError(f"{path} is over {MOST_FRAME_SIDE} pixels long. Scale it down.")
-    return torch.from_numpy(np.array(photo)).permute(2, 0, 1)
+    return photo
+
+
+def read_picture(path: Path) -> "torch.Tensor":
+    """The same, as [3,H,W] of uint8."""
+    import torch  # which the demo does without
+
+    return torch.from_numpy(np.array(read_photo(path))).permute(2, 0, 1)
 
 
 def pictures_in(folder: Path) -> list[Path]:

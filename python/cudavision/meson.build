@@ -41,6 +41,7 @@ install_subdir(
     'fleet/__pycache__',
     'sources/__pycache__',
     'training/__pycache__',
+    'writers/__pycache__',
   ],
   exclude_files: 'meson.build',
   install_tag: 'python-runtime',

@@ -3,10 +3,14 @@
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from cudavision.errors import CudavisionError
+from cudavision.model_file import is_for_libtorch
 from cudavision.plugins import gstreamer, preload_libtorch
+
+if TYPE_CHECKING:
+    from cudavision._pipeline import Element
 
 # The values of GstState and GstMessageType.
 NULL, PAUSED, PLAYING = 1, 3, 4
@@ -18,7 +22,7 @@ PARSER = "erroneous pipeline"
 
 # By an element's name or kind. Paths and users' text go here, where they are not launch syntax.
 Properties = Mapping[str, Mapping[str, str | Path]]
-# The fields of a message of cudaclassify.
+# The fields of a message of cudaclassify or cudadetect.
 Result = dict[str, Any]
 
 
@@ -26,6 +30,15 @@ class PipelineError(CudavisionError):
     def __init__(self, origin: str, text: str) -> None:
         super().__init__(f"{origin}: {text}")
         self.origin, self.text = origin, text
+
+
+def preload_runtimes(element: "Element") -> None:
+    """libtorch takes a second and much memory, which an ONNX model is spared."""
+    runs_a_model = element.kind() in ("cudaclassify", "cudadetect")
+    if runs_a_model and is_for_libtorch(Path(os.fsdecode(element.model()))):
+        preload_libtorch()
+    for child in element.children():
+        preload_runtimes(child)
 
 
 class Pipeline:
@@ -36,14 +49,16 @@ class Pipeline:
             raise PipelineError(PARSER, str(error)) from error
         children = self.bin.children()
         self.elements = {key: each for each in children for key in (each.kind(), each.name())}
-        if "cudaclassify" in line:
-            preload_libtorch()
+        preload_runtimes(self.bin)
         for element, values in (properties or {}).items():
             self.set(element, values)
 
     def set(self, element: str, values: Mapping[str, str | Path]) -> None:
         for name, value in values.items():
             text = os.fsencode(value.absolute()) if isinstance(value, Path) else value
+            # Before it is set, as a playing element loads a new model at once.
+            if name == "model" and is_for_libtorch(Path(value)):
+                preload_libtorch()
             self.elements[element].set(name, text)
 
     def __enter__(self) -> Self:
@@ -75,7 +90,7 @@ class Pipeline:
                     raise PipelineError(element, fields["gerror"])
                 if kind == WARNING:
                     on_warning(element, fields["gerror"])
-                elif on_result and "class-id" in fields:
+                elif on_result and ("class-id" in fields or "objects" in fields):
                     on_result(fields)
                 is_over = is_over or until()
             if not has_started:

@@ -42,7 +42,7 @@ def gstreamer() -> "GStreamer":
 def preload_libtorch() -> None:
     """A wheel's plugins look for it beside the package, but torch may be installed elsewhere."""
     if OWN_FOLDER.is_dir() and (torch := find_spec("torch")) and torch.origin:
-        with suppress(OSError):  # cudaclassify then says what is wrong
+        with suppress(OSError):  # the element then says what is wrong
             ctypes.CDLL(Path(torch.origin).with_name("lib") / "libtorch.so")
 
 

@@ -1,95 +1,79 @@
-"""Gives the same frames to cudaclassify and to the Python path, and compares what they make."""
+"""Gives the same frames to an element and to the Python path, and compares what they make."""
 
-import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image
 
-from cudavision.classifier import Classifier, load_classifier
+from cudavision.comparison import Comparison
 from cudavision.errors import CudavisionError
-from cudavision.media import open_photo, pictures_in, read_picture
-from cudavision.pipeline import Pipeline, Properties, Result
+from cudavision.media import open_photo, pictures_in, read_photo, read_picture
+from cudavision.model_file import inspect_model
+from cudavision.pipeline import Result
+from cudavision.staging import Frames, numbered, run, stage, staged_frames, warn
+from cudavision.verify_detector import compare_detector
+
+if TYPE_CHECKING:
+    from cudavision.classifier import Classifier
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    frames: int = 1000
+    frames: int | None = None  # by default 1000, or for a detector, whose inputs are large, 100
     format: str | None = None  # by default, a video's as it is decoded, and RGB for pictures
     precision: str = "fp32"
     device: str | None = None
-
-
-@dataclass
-class Comparison:
-    frames: int = 0
-    agreeing: int = 0
-    largest_difference: float = 0  # between the input tensors
-    largest_in_levels: float = 0  # the same before normalisation, with white at 255
-
-    def __str__(self) -> str:
-        difference = (
-            f"{self.largest_difference:.3g} ({self.largest_in_levels:.3g} levels of 255)"
-            if self.largest_difference
-            else "0 (they are identical)"
-        )
-        return (
-            f"Largest difference between the input tensors: {difference}\n"
-            f"Same class on {self.agreeing} of {self.frames} frames "
-            f"({self.agreeing / self.frames:.1%})"
-        )
+    threshold: float | None = None
+    head: str | None = None
 
 
 def verify(model: Path, source: Path, options: Options) -> Comparison:
     """`source` is a video, a picture, or a folder of pictures."""
     if not source.exists():
         raise CudavisionError(f"There is no {source}. Give a video, a picture or a folder.")
-    classifier = load_classifier(model, options.device)
-    backend = classifier.device.type
+    file = inspect_model(model, options.head, options.threshold)
+    precision = options.precision if file.form == "torchscript" else "auto"
     with tempfile.TemporaryDirectory(prefix="cudavision-") as name:
         folder = Path(name)
-        frames, paths = stage_frames(source, folder, options, backend)
+        if file.is_detector:
+            backend = options.device or file.device or "auto"
+            frames = stage_frames(source, folder, options.frames or 100, options.format, backend)
+            settings = {"backend": backend, "precision": precision}
+            return compare_detector(file, frames, settings, options.threshold, options.head)
+
+        from cudavision.classifier import load_classifier  # which imports torch
+
+        classifier = load_classifier(model, options.device)
+        backend = classifier.device.type
+        frames = stage_frames(source, folder, options.frames or 1000, options.format, backend)
         dump = folder / "inputs.npy"
-        precision = "auto" if classifier.is_package else options.precision
-        line = f"{frames} ! cudaclassify backend={backend} precision={precision} ! fakesink"
-        results = run(line, {**paths, "cudaclassify": {"model": model, "dump-inputs": dump}})
-        # A decoder still gives out the frames that it holds when it is told to end.
-        wanted = slice(options.frames)
-        return compare(classifier, sorted(folder.glob("*.png"))[wanted], dump, results[wanted])
+        results = frames.through(
+            "cudaclassify",
+            {"backend": backend, "precision": precision, "model": model, "dump-inputs": dump},
+        )
+        return compare(classifier, frames.pictures, dump, results)
 
 
-def warn(text: str) -> None:
-    print(f"Warning: {text}", file=sys.stderr)
-
-
-def run(line: str, paths: Properties) -> list[Result]:
-    results: list[Result] = []
-    with Pipeline(line, paths) as pipeline:
-        pipeline.run(lambda element, text: warn(f"{element}: {text}"), results.append)
-    return results
-
-
-def stage_frames(
-    source: Path, folder: Path, options: Options, backend: str
-) -> tuple[str, Properties]:
-    """Writes the frames in RGB for Python, and returns the elements that give them as video."""
-    numbered = {"location": Path(str(folder).replace("%", "%%"), "%08d.png")}
+def stage_frames(source: Path, folder: Path, most: int, format: str | None, backend: str) -> Frames:
+    """Writes the frames in RGB for Python, and tells how a pipeline gets them as video."""
     if source.is_dir() or open_photo(source):
-        stage_pictures(pictures_in(source) if source.is_dir() else [source], folder, options.frames)
+        stage_pictures(pictures_in(source) if source.is_dir() else [source], folder, most)
     else:
-        decoded = f"cudaurisrc backend={backend} ! identity eos-after={options.frames + 1}"
+        decoded = f"cudaurisrc backend={backend} ! identity eos-after={most + 1}"
         paths = {"cudaurisrc": {"uri": source}}
         encoded = "videoconvert ! video/x-raw,format=RGB ! pngenc compression-level=1"
-        run(f"{decoded} ! {encoded} ! multifilesink", paths | {"multifilesink": numbered})
-        if options.format is None:
-            return decoded, paths
+        run(f"{decoded} ! {encoded} ! multifilesink", paths | {"multifilesink": numbered(folder)})
+        # A decoder still gives out the frames that it holds when it is told to end.
+        for extra in sorted(folder.iterdir())[most:]:
+            extra.unlink()
+        if format is None and (pictures := sorted(folder.iterdir())):
+            return Frames(decoded, paths, pictures)
     if not any(folder.iterdir()):
         raise CudavisionError(f"{source} holds no picture that can be read.")
-    pictures = "multifilesrc caps=image/png,framerate=30/1 ! pngdec ! videoconvert"
-    return f"{pictures} ! video/x-raw,format={options.format or 'RGB'}", {"multifilesrc": numbered}
+    return staged_frames(folder, format or "RGB")
 
 
 def stage_pictures(paths: Sequence[Path], folder: Path, most: int) -> None:
@@ -99,27 +83,20 @@ def stage_pictures(paths: Sequence[Path], folder: Path, most: int) -> None:
     count = 0
     for path in paths:
         try:
-            picture = Image.fromarray(read_picture(path).permute(1, 2, 0).numpy())
+            stage(read_photo(path), folder, count)
+            count += 1
         except CudavisionError as error:
             warn(str(error))
-            continue
-        picture.save(folder / f"{count:08d}.png", compress_level=1)
-        count += 1
 
 
 def compare(
-    classifier: Classifier, frames: Sequence[Path], dump: Path, results: Sequence[Result]
+    classifier: "Classifier", frames: Sequence[Path], dump: Path, results: Sequence[Result]
 ) -> Comparison:
-    if len(results) != len(frames) or not frames:
-        raise CudavisionError(f"The pipeline classified {len(results)} of {len(frames)} frames.")
     comparison = Comparison(frames=len(frames))
     with dump.open("rb") as served:
         for path, result in zip(frames, results, strict=True):
             inputs = classifier.input_for(read_picture(path))
-            by_channel = abs(np.load(served) - inputs.cpu().numpy()).max(axis=(0, 2, 3))
-            in_levels = 255 * by_channel * classifier.card.std
-            comparison.largest_difference = max(comparison.largest_difference, *by_channel.tolist())
-            comparison.largest_in_levels = max(comparison.largest_in_levels, *in_levels.tolist())
+            comparison.add_inputs(np.load(served), inputs.cpu().numpy(), classifier.card.std)
             comparison.agreeing += (
                 int(classifier.confidences(inputs).argmax()) == result["class-id"]
             )

@@ -42,20 +42,51 @@ struct GStreamer {
 
 std::string text_of(const char* text) { return text != nullptr ? valid_utf8(text).get() : ""; }
 
+py::dict fields_of(const GstStructure* structure);
+
+// None for a type that Python has no use for.
+py::object object_of(const GValue* value) {
+  switch (G_VALUE_TYPE(value)) {
+    case G_TYPE_BOOLEAN:
+      return py::bool_(g_value_get_boolean(value) != FALSE);
+    case G_TYPE_INT:
+      return py::int_(g_value_get_int(value));
+    case G_TYPE_UINT:
+      return py::int_(g_value_get_uint(value));
+    case G_TYPE_UINT64:
+      return py::int_(g_value_get_uint64(value));
+    case G_TYPE_FLOAT:
+      return py::float_(g_value_get_float(value));
+    case G_TYPE_DOUBLE:
+      return py::float_(g_value_get_double(value));
+    case G_TYPE_STRING:
+      return py::str(text_of(g_value_get_string(value)));
+    default:
+      break;
+  }
+  if (G_VALUE_HOLDS(value, G_TYPE_ERROR)) {
+    return py::str(text_of(static_cast<GError*>(g_value_get_boxed(value))->message));
+  }
+  if (GST_VALUE_HOLDS_STRUCTURE(value)) {
+    return fields_of(gst_value_get_structure(value));
+  }
+  if (GST_VALUE_HOLDS_ARRAY(value)) {
+    py::list items;
+    for (guint index = 0; index < gst_value_array_get_size(value); ++index) {
+      items.append(object_of(gst_value_array_get_value(value, index)));
+    }
+    return items;
+  }
+  return py::none();
+}
+
 py::dict fields_of(const GstStructure* structure) {
   py::dict fields;
   for (int index = 0; structure != nullptr && index < gst_structure_n_fields(structure); ++index) {
     const char* name = gst_structure_nth_field_name(structure, index);
-    if (const GValue* value = gst_structure_get_value(structure, name); G_VALUE_HOLDS_INT(value)) {
-      fields[name] = g_value_get_int(value);
-    } else if (G_VALUE_HOLDS_UINT64(value)) {
-      fields[name] = g_value_get_uint64(value);
-    } else if (G_VALUE_HOLDS_DOUBLE(value)) {
-      fields[name] = g_value_get_double(value);
-    } else if (G_VALUE_HOLDS_STRING(value)) {
-      fields[name] = text_of(g_value_get_string(value));
-    } else if (G_VALUE_HOLDS(value, G_TYPE_ERROR)) {
-      fields[name] = text_of(static_cast<GError*>(g_value_get_boxed(value))->message);
+    if (const py::object value = object_of(gst_structure_get_value(structure, name));
+        !value.is_none()) {
+      fields[name] = value;
     }
   }
   return fields;
@@ -107,6 +138,13 @@ void set_property(GstElement* element, const char* name, const std::string& text
   } else {
     gst_util_set_object_arg(G_OBJECT(element), name, text.c_str());
   }
+}
+
+py::bytes model_of(GstElement* element) {
+  char* path = nullptr;
+  g_object_get(element, "model", &path, nullptr);
+  const OwnedString owned(path);
+  return owned ? owned.get() : "";
 }
 
 py::dict stats_of(GstElement* element) {
@@ -161,6 +199,7 @@ PYBIND11_MODULE(_pipeline, module) {
       .def("inputs", links_of<&GstElement::sinkpads>)
       .def("outputs", links_of<&GstElement::srcpads>)
       .def("set", set_property)
+      .def("model", model_of)
       .def("stats", stats_of)
       .def("set_state", set_state, blocks)
       .def("pop_message", pop_message)

@@ -29,6 +29,23 @@ py::dict defaults_of() {
   return defaults;
 }
 
+// For each head, the values of the card that its makers' input would have.
+py::dict usual_cards() {
+  py::dict cards;
+  for (const Choice& head : head_choices().all) {
+    if (const Card card = usual_card(static_cast<Head>(head.value)); head.value != 0) {
+      const DetectorCard detector = card.detector.value_or(DetectorCard{});
+      cards[head.name] = py::dict(
+          py::arg("input_width") = card.input.width, py::arg("input_height") = card.input.height,
+          py::arg("resize") = fit_choices().name_of(static_cast<int>(detector.fit)),
+          py::arg("channels") = channel_choices().name_of(static_cast<int>(detector.channels)),
+          py::arg("padding") = detector.padding, py::arg("mean") = card.input.mean,
+          py::arg("std") = card.input.std);
+    }
+  }
+  return cards;
+}
+
 // A message may quote a path or a part of a file, and neither need be UTF-8.
 void raise_as_value_error(std::exception_ptr thrown) {
   try {
@@ -47,6 +64,7 @@ PYBIND11_MODULE(_readers, module) {
   module.def("shown_address", [](const std::string& uri) { return as_text(Address(uri).shown); });
   module.def("is_camera", [](const std::string& uri) { return Address(uri).is_camera(); });
   module.attr("HAS_GPU_KERNELS") = HAS_GPU_KERNELS;
+  module.attr("HEADS") = usual_cards();
   module.attr("DEFAULTS") = py::dict(
       py::arg("gaussian") = defaults_of<GaussianParams>(),
       py::arg("histeq") = defaults_of<HisteqParams>(), py::arg("mask") = defaults_of<MaskParams>(),

@@ -11,6 +11,7 @@ from support.cases import assert_filtered, assert_same_pixels, frames_in_every_l
 from support.frames import Box, Frame
 from support.masks import as_text, cudamask, rasterised, zones_of
 from support.pipelines import Pipeline, cpu_and_gpu, each_route, each_route_and_format, process
+from support.saved import cudareplay, object_line
 
 SOURCE = Frame.noise("NV12", 160, 90)
 TRIANGLE = [(0.1, 0.13), (0.52, 0.2), (0.31, 0.87)]
@@ -75,6 +76,44 @@ def test_roi_labels_choose_the_boxes(route, labels, chosen):
     source = replace(SOURCE, boxes=boxes[:3], regions=boxes[3:])
     output = process(cudamask(route, roi_labels=labels, cover="inside"), source, route.memory)
     assert_masked(output, source, boxes=[boxes[index] for index in chosen], cover="inside")
+
+
+@cpu_and_gpu
+def test_margin_widens_each_box_on_every_side(route):
+    source = replace(SOURCE, boxes=[Box(40, 30, 30, 11), Box(0, 0, 50, 20), Box(99, 50, 0, 20)])
+    element = cudamask(route, roi_labels="*", cover="inside", margin=0.1)
+    widened = [Box(37, 28, 36, 15), Box(-5, -2, 60, 24)]
+    assert_masked(process(element, source, route.memory), source, boxes=widened, cover="inside")
+
+
+def warnings_of(elements, frames):
+    with Pipeline.around(elements) as pipeline:
+        for frame in frames:
+            pipeline.process(frame)
+        return pipeline.take("warning")
+
+
+@pytest.mark.parametrize("frames", [1, 3])
+def test_it_warns_once_if_there_is_no_detector(frames):
+    [warning] = warnings_of(cudamask(roi_labels="face"), [SOURCE] * frames)
+    assert "cudadetect" in warning
+
+
+def test_a_detector_that_finds_nothing_gives_no_warning(tmp_path):
+    element = cudamask(roi_labels="face")
+    detector = cudareplay(tmp_path / "saved", object_line(Box(1, 2, 3, 4), 99))
+    assert warnings_of(f"{detector} ! {element}", [SOURCE] * 2) == []
+    assert warnings_of(element, [replace(SOURCE, regions=[Box(1, 2, 3, 4)]), SOURCE]) == []
+    assert warnings_of(cudamask(polygons="[]"), [SOURCE]) == []
+
+
+def test_the_whole_frame_is_hidden_if_its_boxes_were_dropped(tmp_path):
+    detector = cudareplay(tmp_path / "saved", object_line(Box(1, 2, 30, 40)))
+    element = cudamask(roi_labels="*", cover="inside")
+    with Pipeline.around(f"{detector} ! jpegenc ! jpegdec ! {element}") as pipeline:
+        assert not pipeline.process(Frame.noise("I420", 160, 96)).planes[0].any()
+        [warning] = pipeline.take("warning")
+    assert "dropped its boxes" in warning
 
 
 @cpu_and_gpu

@@ -9,6 +9,7 @@ from support import models
 from support.cameras import BARREL, identity_map
 from support.frames import Box, Frame
 from support.pipelines import APP_SOURCE, Pipeline, app_sink, cpu_and_gpu, each_route, process
+from support.saved import cudareplay, lines_in, object_line
 
 BOXES = [Box(3, 4, 20, 60, "car", "taxi"), Box(-5, 30, 40, 300, "face")]
 REGIONS = [Box(50, 10, 12, 13, "plate")]
@@ -94,3 +95,41 @@ def test_gstreamer_stores_a_detection_where_the_scene_writes_it(tmp_path):
     source = replace(ANNOTATED, boxes=boxes, regions=[])
     output = process(f"cudaremap backend=cpu map={tmp_path}/shift.npy", source)
     assert output.boxes == [Box(10, 16, 17, 29, "first", "class"), Box(38, 13, 13, 19, "second")]
+
+
+def reported_objects(path):
+    return [
+        (line["detector"], line["class-id"], line["box"]["x"], line["box"]["width"])
+        for line in lines_in(path)
+    ]
+
+
+@cpu_and_gpu
+def test_two_detectors_keep_their_own_boxes_through_a_warp(route, tmp_path):
+    np.save(tmp_path / "shift.npy", identity_map(*BARREL.size) + np.array([40, 0]))
+    gone, *kept = (Box(x, 5, 10, 10) for x in [5, 50, 60, 70])
+    first = cudareplay(tmp_path / "a", object_line(gone, class_id=1), object_line(kept[0], class_id=2))
+    second = cudareplay(tmp_path / "b", object_line(kept[1], class_id=3))
+    warp = route.element("remap", map=tmp_path / "shift.npy")
+    report = f"cudareport location={tmp_path}/out"
+    source = replace(ANNOTATED, boxes=kept[2:], regions=[])
+    process(f"{first} name=a ! {second} name=b ! {warp} ! {report}", source, route.memory)
+    expected = [("a", 2, 10, 10), ("b", 3, 20, 10), ("", None, 30, 10)]
+    assert reported_objects(tmp_path / "out") == expected
+
+
+@pytest.mark.parametrize(
+    ("between", "scale"),
+    [
+        ("tee name=t t. ! fakesink async=false t. ! identity drop-allocation=true datarate=9", 1),
+        ("videoconvert ! video/x-raw,format=RGB", 1),
+        ("videoscale ! video/x-raw,width=192,height=144", 2),
+    ],
+)
+def test_detections_outlast_other_peoples_elements(between, scale, tmp_path):
+    lines = [object_line(Box(n % 50, 4, 20, 30), class_id=n) for n in range(300)]
+    elements = f"{cudareplay(tmp_path / 'saved', *lines)} name=a ! {between}"
+    output = process(f"{elements} ! cudareport location={tmp_path}/out", Frame.noise("NV12", 96, 72))
+    expected = [("a", n, n % 50 * scale, 20 * scale) for n in range(300)]
+    assert reported_objects(tmp_path / "out") == expected
+    assert [box.x for box in output.boxes] == [x for _, _, x, _ in expected]

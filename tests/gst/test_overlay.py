@@ -1,5 +1,8 @@
 """What cudaoverlay draws."""
 
+import math
+from itertools import combinations
+
 import cv2
 import numpy as np
 import pytest
@@ -13,6 +16,7 @@ from support.frames import Box, Frame
 from support.models import SMALL_INPUT, flat_rgb
 from support.needs import needs_fc_match
 from support.pipelines import CPU, Pipeline, cpu_and_gpu, each_route, each_route_and_format, process
+from support.saved import cudareplay, object_line
 
 GRAY = (100, 100, 103)  # not quite, as the edge of a letter can be
 
@@ -60,6 +64,19 @@ def test_a_box_gets_an_outline_and_a_caption_and_nothing_else_changes(route):
     assert changed[84:120, 100:160].all(), "two lines stand on the box"
     assert not changed[:84].any()
     assert not changed[:, :100].any()
+
+
+@cpu_and_gpu
+def test_each_class_has_a_colour_of_its_own(route, tmp_path):
+    boxes = [Box(20 * n, 60, 16, 30, f"{n % 10}") for n in range(11)] + [Box(220, 60, 16, 30)]
+    lines = [object_line(box, class_id=n % 10) for n, box in enumerate(boxes[:-1])]
+    first = cudareplay(tmp_path / "first", *lines)
+    second = cudareplay(tmp_path / "second", object_line(boxes[-1], class_id=0))
+    elements = f"{first} ! {second} ! {route.element('overlay')}"
+    picture = process(elements, flat_rgb(GRAY, 320, 96), route.memory).planes[0]
+    colors = [tuple(picture[89, box.x].astype(int)) for box in boxes]
+    assert colors.pop(10) == colors[0]
+    assert min(math.dist(*pair) for pair in combinations([*colors, GRAY], 2)) > 25
 
 
 @needs_fc_match

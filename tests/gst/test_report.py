@@ -18,6 +18,7 @@ from support.frames import Box
 from support.machine import ROOT
 from support.models import SMALL_INPUT, flat_rgb
 from support.pipelines import CPU, SECOND, Pipeline, each_route, error_of, process
+from support.saved import cudareplay, lines_in, object_line
 
 pytestmark = pytest.mark.torch
 
@@ -34,12 +35,6 @@ def model(tmp_path_factory):
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "results.jsonl"
-
-
-def lines_in(path):
-    text = path.read_text()
-    assert not text or text.endswith("\n")
-    return [json.loads(line) for line in text.splitlines()]
 
 
 def shape_of(value):
@@ -67,7 +62,10 @@ def test_a_line_is_written_as_its_frame_passes(route, model, path):
         "top-k": [best, {"class-id": 2, "label": "blue", "confidence": blue}],
         "version": 1,
         "stream-id": "porch",
+        "type": "class",
         "pts": 3 * SECOND,
+        "position": 3 * SECOND,
+        "frame": 0,
         "box": None,
         "carried": False,
         "classifier": "c",
@@ -107,6 +105,63 @@ def test_flicker_becomes_events(model, path, seconds, events):
     assert [
         (line["label"], line["since"] // SECOND, line["pts"] // SECOND) for line in lines_in(path)
     ] == events
+
+
+@pytest.mark.parametrize(
+    ("types", "expected"),
+    [("", ["class", "object"]), ("types=class", ["class"]), ('types="event, object"', ["object"])],
+)
+def test_types_choose_the_lines(model, path, tmp_path, types, expected):
+    detector = cudareplay(tmp_path / "saved", object_line(Box(1, 2, 30, 40), class_id=2))
+    classifier = CPU.element("classify", model=model, roi_labels="*")
+    process(f"{detector} ! {classifier} ! cudareport location={path} {types}", flat_rgb(0))
+    samples = lines_in(ROOT / "tests/fixtures/report-v1-objects.jsonl")
+    assert [line["type"] for line in lines_in(path)] == expected
+    for line in lines_in(path):
+        sample = next(each for each in samples if each["type"] == line["type"])
+        assert shape_of(line).items() >= shape_of(sample).items()
+
+
+@pytest.mark.parametrize("types", ["objects", ","])
+def test_unknown_types_are_refused(types):
+    assert "class, object and event" in error_of(f'cudareport types="{types}"')
+
+
+@pytest.mark.parametrize(("related", "types"), [(None, ""), ("taxi", "types=object")])
+def test_the_boxes_of_other_elements_are_objects_too(path, related, types):
+    boxes = {"boxes": [Box(1, 2, 3, 4, "car", related)], "regions": [Box(5, 6, 7, 8, "face")]}
+    process(f"cudareport location={path} {types}", flat_rgb(0, **boxes))
+    assert [
+        (line["type"], line["label"], line["class-id"], line["confidence"], line["box"]["x"])
+        for line in lines_in(path)
+    ] == [("object", "car", None, 1, 1), ("object", "face", None, None, 5)]
+
+
+def test_a_change_in_the_number_of_objects_is_an_event(path, tmp_path):
+    counts = [1, 1, 2, 1, 2, 2, 0, 0]
+    lines = [object_line(Box(n, 0, 5, 5), n) for n, count in enumerate(counts) for _ in range(count)]
+    report = f"cudareport location={path} emit=change min-duration=0.03"
+    with Pipeline.around(f"{cudareplay(tmp_path / 'saved', *lines)} ! {report}") as pipeline:
+        for _ in counts:
+            pipeline.process(flat_rgb(0))
+    assert [
+        (line["label"], line["frame"], round(30 * line["since"] / SECOND)) for line in lines_in(path)
+    ] == [("box", 1, 0), ("box", 5, 4), ("box", 5, 4), (None, 7, 6)]
+
+
+def test_the_position_is_the_players_and_not_the_timestamp(path, tmp_path):
+    video = tmp_path / "video.ts"
+    frames = "videotestsrc num-buffers=3 ! video/x-raw,format=I420,width=32,height=32"
+    with Pipeline(f"{frames} ! x264enc ! mpegtsmux ! filesink location={video}") as pipeline:
+        pipeline.finish()
+    replay = cudareplay(tmp_path / "saved", *(object_line(Box(n, 0, 5, 5), n) for n in range(3)))
+    line = f"filesrc location={video} ! decodebin ! {replay} ! cudareport location={path}"
+    with Pipeline(f"{line} ! fakesink") as pipeline:
+        pipeline.finish()
+    lines = lines_in(path)
+    assert [(line["frame"], line["box"]["x"]) for line in lines] == [(0, 0), (1, 1), (2, 2)]
+    assert [round(30 * line["position"] / SECOND) for line in lines] == [0, 1, 2]
+    assert lines[0]["pts"] > SECOND // 30
 
 
 def branches(model, report, name, count=4, frames=150):

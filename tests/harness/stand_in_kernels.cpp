@@ -5,7 +5,7 @@
 #include "histeq/histeq.h"
 #include "mask/passes.h"
 #include "planes/planes.h"
-#include "preprocess/preprocess.h"
+#include "preprocess/plan.h"
 #include "remap/remap.h"
 #include "sobel/sobel.h"
 #include "stand_in.h"
@@ -83,10 +83,9 @@ void make_pixels(const tensor::View& in, const tensor::View& out, const tensor::
                  CudaStream stream) {
   launch(stream, [=] { cpu::make_pixels(in, out, function); });
 }
-void preprocess(std::span<const Image> frames, float* tensor, const PreprocessParams& params,
-                CudaStream stream) {
-  launch(stream, [=, kept = std::vector(frames.begin(), frames.end())] {
-    cpu::preprocess(kept, tensor, params);
+void preprocess(std::span<const PreprocessPlan> plans, float* tensor, CudaStream stream) {
+  launch(stream, [=, kept = std::vector(plans.begin(), plans.end())] {
+    cpu::preprocess(kept, tensor);
   });
 }
 

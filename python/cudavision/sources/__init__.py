@@ -1,4 +1,4 @@
-"""Finds the classifier that a name on the command line stands for."""
+"""Finds the model that a name on the command line stands for."""
 
 import json
 import re
@@ -7,20 +7,24 @@ from pathlib import Path
 import torch
 from huggingface_hub import hf_hub_download
 
-from cudavision.card import Card
+from cudavision.card import AnyCard, DetectorCard
 from cudavision.errors import CudavisionError, failing_as
+from cudavision.sources.chosen_outputs import ChosenOutputs
 from cudavision.sources.weights import load_weights
 
 OWN_MODULE = re.compile(r"(.+\.py|(?!torchvision:|hf_hub:)[\w.]+):(\w+)")
 
 
-def load_source(source: str, weights: Path | None) -> tuple[torch.nn.Module, Card]:
-    """The module takes N x 3 x height x width, and returns N x classes."""
+def load_source(
+    source: str, weights: Path | None, head: str | None = None
+) -> tuple[torch.nn.Module, AnyCard]:
+    """The module takes N x 3 x height x width. `head` is the family of a user's own detector."""
+    card: AnyCard
     # Each library is imported on use, as it takes seconds to load.
     if own := OWN_MODULE.fullmatch(source):
         from cudavision.sources.own import load_own
 
-        model, card = load_own(own[1], own[2])
+        model, card = load_own(own[1], own[2], head)
     elif source.startswith("torchvision:"):
         from cudavision.sources.from_torchvision import load_torchvision
 
@@ -33,8 +37,11 @@ def load_source(source: str, weights: Path | None) -> tuple[torch.nn.Module, Car
         from cudavision.sources.from_timm import load_timm
 
         model, card = load_timm(source, pretrained=weights is None)
+    if head and not (isinstance(card, DetectorCard) and card.head == head):
+        kind = f"has the head {card.head}" if isinstance(card, DetectorCard) else "is a classifier"
+        raise CudavisionError(f"{source} {kind}. Leave out --head, which is for your own modules.")
     if weights:
-        load_weights(model, weights)
+        load_weights(model.model if isinstance(model, ChosenOutputs) else model, weights)
     return model.eval(), card
 
 

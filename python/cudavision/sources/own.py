@@ -2,13 +2,14 @@
 
 import importlib
 import sys
+from dataclasses import replace
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
 import torch
 
-from cudavision.card import Card
+from cudavision.card import AnyCard, Card, DetectorCard
 from cudavision.errors import CudavisionError, failing_as
 
 
@@ -20,8 +21,9 @@ def import_file(path: Path) -> ModuleType:
     return module
 
 
-def load_own(where: str, name: str) -> tuple[torch.nn.Module, Card]:
+def load_own(where: str, name: str, head: str | None) -> tuple[torch.nn.Module, AnyCard]:
     """`name` is a module, or a class or function that makes one without arguments."""
+    card = DetectorCard.for_head(head) if head else Card()
     is_file = where.endswith(".py")
     sys.path.insert(0, str(Path(where).parent if is_file else Path.cwd()))
     remedy = "Name a torch.nn.Module, or a class or function that makes one without arguments."
@@ -32,4 +34,8 @@ def load_own(where: str, name: str) -> tuple[torch.nn.Module, Card]:
         raise CudavisionError(
             f"{where}:{name} gives a {type(model).__name__}, not a torch.nn.Module."
         )
-    return model, Card(source=f"{Path(where).name}:{name}")
+    if "torchvision" in sys.modules:  # which any of its detectors has imported
+        from cudavision.sources.from_torchvision import card_for_detector, is_detector
+
+        card = card_for_detector(model) if is_detector(model) else card
+    return model, replace(card, source=f"{Path(where).name}:{name}")

@@ -7,14 +7,19 @@
 
 namespace cudavision {
 
+struct NamedTensor {
+  at::Tensor tensor;
+  std::string name;  // its key, if it came in a dict
+};
+
 class Network : NoCopy {
  public:
   virtual ~Network() = default;
 
-  [[nodiscard]] virtual std::string card() const = 0;
+  [[nodiscard]] virtual std::map<std::string, std::string> metadata() const = 0;
 
   // From floats of N x 3 x height x width to the first outputs, on the current stream.
-  virtual std::vector<at::Tensor> forward(const at::Tensor& input, std::size_t most_outputs) = 0;
+  virtual std::vector<NamedTensor> forward(const at::Tensor& input, std::size_t most_outputs) = 0;
 
   // After a first run has failed: changes to another way to run, if there is one left.
   virtual bool try_another_way() = 0;

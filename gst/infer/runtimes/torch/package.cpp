@@ -5,7 +5,6 @@
 
 #include "gpu/driver.h"
 #include "infer/runtimes/torch/network.h"
-#include "readers/card.h"
 
 namespace cudavision {
 namespace {
@@ -43,26 +42,26 @@ class Package : public Network {
       : cuda_stream_(cuda_stream) {
     Metadata metadata = Loader::load_metadata_from_package(path, kModelName);
     check_device(path, metadata, device);
-    card_ = metadata[kCardFileName];
+    metadata_ = {metadata.begin(), metadata.end()};
     // Only with this does a package check its input's type and shape before it reads it.
     [[maybe_unused]] static const bool is_set = g_setenv("AOTI_RUNTIME_CHECK_INPUTS", "1", TRUE);
     // Single-threaded, it records no events, which a CUDA graph could not hold.
     loader_ = std::make_unique<Loader>(path, kModelName, true, 1, device.index());
   }
 
-  [[nodiscard]] std::string card() const override { return card_; }
+  [[nodiscard]] std::map<std::string, std::string> metadata() const override { return metadata_; }
 
-  std::vector<at::Tensor> forward(const at::Tensor& input, std::size_t most_outputs) override {
+  std::vector<NamedTensor> forward(const at::Tensor& input, std::size_t most_outputs) override {
     const bool needs_two = way_ % 2 == 0 && input.size(0) == 1;
     const at::Tensor padded = needs_two ? input.repeat({2, 1, 1, 1}) : input;
     const auto [type, layout] = kInputForms.at(way_ / 2);
     try {
-      std::vector<at::Tensor> outputs =
-          loader_->run({padded.to(type, false, false, layout)}, cuda_stream_);
-      outputs.resize(std::min(outputs.size(), most_outputs));
-      for (at::Tensor& output : outputs) {
-        output = needs_two && output.dim() > 0 ? output.narrow(0, 0, 1) : output;
+      std::vector<NamedTensor> outputs;
+      for (const at::Tensor& output :
+           loader_->run({padded.to(type, false, false, layout)}, cuda_stream_)) {
+        outputs.push_back({needs_two && output.dim() > 0 ? output.narrow(0, 0, 1) : output});
       }
+      outputs.resize(std::min(outputs.size(), most_outputs));
       return outputs;
     } catch (const std::runtime_error&) {
       throw std::runtime_error(
@@ -82,7 +81,7 @@ class Package : public Network {
        {at::kHalf, at::MemoryFormat::ChannelsLast}}};
 
   void* cuda_stream_;
-  std::string card_;
+  std::map<std::string, std::string> metadata_;
   std::unique_ptr<Loader> loader_;
   std::size_t way_ = 0;
 };

@@ -48,9 +48,9 @@ class TorchBinding : public Binding {
       throw std::runtime_error("it returns nothing");
     }
     outputs_.clear();
-    for (at::Tensor& tensor : tensors_) {
+    for (auto& [tensor, name] : tensors_) {
       tensor = tensor.to(input_.options()).contiguous();
-      outputs_.push_back({tensor.sizes().vec(), tensor.data_ptr<float>()});
+      outputs_.push_back({tensor.sizes().vec(), tensor.data_ptr<float>(), name});
     }
   }
 
@@ -58,7 +58,7 @@ class TorchBinding : public Binding {
   GpuSession* session_;
   at::Tensor input_;
   std::size_t most_outputs_;
-  std::vector<at::Tensor> tensors_;
+  std::vector<NamedTensor> tensors_;
   std::vector<OutputTensor> outputs_;
   driver::Graph graph_;
 };
@@ -83,15 +83,18 @@ class TorchRuntime : public Runtime {
           "A package keeps the precision that it was compiled with. Give --precision to "
           "`cudavision export` instead.");
     }
+    if (request.provider != Provider::kCuda) {
+      facts_.warnings.emplace_back("`provider` is for ONNX models, and this one runs in libtorch.");
+    }
     network_ = is_package ? load_package(request, device_, facts_.executor.stream.value_or(nullptr))
                           : load_torchscript(request, device_);
-    facts_.card = network_->card();
+    facts_.file.metadata = network_->metadata();
   }
 
   [[nodiscard]] const Facts& facts() const override { return facts_; }
 
-  std::unique_ptr<Binding> bind(const std::array<std::int64_t, 4>& input_shape,
-                                std::size_t most_outputs) override {
+  std::unique_ptr<Binding> bind(const BatchShape& shape, std::size_t most_outputs, bool /*is_lasting*/) override {
+    const std::array<std::int64_t, 4> input_shape{shape.count, 3, shape.input.height, shape.input.width};
     return with_plain_errors([&] {
       return std::make_unique<TorchBinding>(
           *network_, session_.get(), at::zeros(input_shape, at::device(device_).dtype(at::kFloat)),

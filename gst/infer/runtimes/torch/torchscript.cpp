@@ -2,26 +2,61 @@
 #include <torch/csrc/jit/runtime/graph_executor.h>
 #include <torch/csrc/jit/serialization/import.h>
 
+#include "infer/runtimes/python_packages.h"
 #include "infer/runtimes/torch/network.h"
 #include "readers/card.h"
+#include "readers/ultralytics.h"
 
 namespace cudavision {
 namespace {
 
-// Tuples are flattened. What comes after the outputs that are wanted may be anything.
-void collect(const c10::IValue& result, std::size_t most, std::vector<at::Tensor>& outputs) {
+// What comes after the outputs that are wanted may be anything. Where only one is wanted, a list or
+// a dict does not tell which.
+void collect(const c10::IValue& result, const std::string& name, std::size_t most,
+             std::vector<NamedTensor>& outputs) {
   if (outputs.size() == most) {
     return;
   }
-  if (result.isTuple() && !result.toTupleRef().elements().empty()) {
+  if (result.isTensor()) {
+    outputs.push_back({result.toTensor(), name});
+  } else if (result.isTuple() && !result.toTupleRef().elements().empty()) {
     for (const c10::IValue& part : result.toTupleRef().elements()) {
-      collect(part, most, outputs);
+      collect(part, name, most, outputs);
     }
-  } else if (result.isTensor()) {
-    outputs.push_back(result.toTensor());
-  } else {
+  } else if (most == 1) {
     throw std::runtime_error("it returns a " + result.tagKind() + ", not a tensor of scores");
+  } else if (result.isList()) {
+    for (const c10::IValue& part : result.toListRef()) {
+      collect(part, name, most, outputs);
+    }
+  } else if (result.isGenericDict()) {
+    for (const auto& entry : result.toGenericDict()) {
+      collect(entry.value(), entry.key().isString() ? entry.key().toStringRef() : "", most, outputs);
+    }
   }
+}
+
+// Its detectors call operators that its own library registers.
+void load_torchvision_operators() {
+  const auto library = library_in_package("torchvision", "_C");
+  if (!library || dlopen(library->c_str(), RTLD_NOW) == nullptr) {
+    throw std::runtime_error(
+        "it needs torchvision's operators, which do not load; install the torchvision that fits "
+        "this PyTorch, or export the model as ONNX");
+  }
+}
+
+torch::jit::Module load_module(const std::string& path, c10::Device device,
+                               torch::jit::ExtraFilesMap& extra_files) {
+  try {
+    return torch::jit::load(path, device, extra_files);
+  } catch (const std::exception& error) {
+    if (std::string_view(error.what()).find("torchvision::") == std::string_view::npos) {
+      throw;
+    }
+  }
+  load_torchvision_operators();
+  return torch::jit::load(path, device, extra_files);
 }
 
 class TorchScript : public Network {
@@ -31,14 +66,15 @@ class TorchScript : public Network {
     load();
   }
 
-  [[nodiscard]] std::string card() const override { return card_; }
+  [[nodiscard]] std::map<std::string, std::string> metadata() const override { return {extra_files_.begin(), extra_files_.end()}; }
 
-  std::vector<at::Tensor> forward(const at::Tensor& input, std::size_t most_outputs) override {
+  std::vector<NamedTensor> forward(const at::Tensor& input, std::size_t most_outputs) override {
     // The optimiser would stall the first frames while it profiles and compiles.
     const torch::jit::GraphOptimizerEnabledGuard optimizer(false);
-    std::vector<at::Tensor> outputs;
-    collect(module_.forward({input.to(type_, false, false, layout_of(input))}), most_outputs,
-            outputs);
+    const at::Tensor pictures = input.to(type_, false, false, layout_of(input));
+    std::vector<NamedTensor> outputs;
+    collect(module_.forward({takes_list_ ? c10::IValue(pictures.unbind()) : pictures}), "",
+            most_outputs, outputs);
     return outputs;
   }
 
@@ -74,9 +110,11 @@ class TorchScript : public Network {
   }
 
   void load() {
-    torch::jit::ExtraFilesMap extra_files{{kCardFileName, ""}};
-    module_ = torch::jit::load(request_.path, device_, extra_files);
-    card_ = std::move(extra_files[kCardFileName]);
+    module_ = load_module(request_.path, device_, extra_files_);
+    if (const auto forward = module_.find_method("forward")) {
+      const std::vector<c10::Argument>& arguments = forward->function().getSchema().arguments();
+      takes_list_ = arguments.size() > 1 && arguments[1].type()->kind() == c10::TypeKind::ListType;
+    }
     if (!module_.hasattr("training")) {
       type_ = choose_type();
       is_tuned_ = false;
@@ -108,7 +146,8 @@ class TorchScript : public Network {
   ModelRequest request_;
   c10::Device device_;
   torch::jit::Module module_;
-  std::string card_;
+  torch::jit::ExtraFilesMap extra_files_{{kCardFileName, ""}, {kUltralyticsFileName, ""}};
+  bool takes_list_ = false;  // of pictures, as torchvision's detectors do
   at::ScalarType type_ = at::kFloat;
   bool is_tuned_ = true;
 };

@@ -1,0 +1,108 @@
+#include "infer/runtimes/onnx/signature.h"
+
+#include <algorithm>
+#include <format>
+
+#include "preprocess/preprocess.h"
+
+namespace cudavision::ort {
+namespace {
+
+constexpr int kMostFixedBatch = 256;
+
+std::string taken_text(char* text) { return Allocated<char>(text).get(); }
+
+std::map<std::string, std::string> metadata_of(Session* session) {
+  const Owned<Metadata> metadata = session_get_model_metadata(session);
+  char** keys = nullptr;
+  const std::int64_t count = get_custom_metadata_keys(metadata.get(), get_default_allocator(), &keys);
+  const Allocated<char*> list(keys);
+  std::map<std::string, std::string> all;
+  for (char* each : std::span(keys, count)) {
+    const std::string key = taken_text(each);
+    all[key] = taken_text(lookup_custom_metadata(metadata.get(), get_default_allocator(), key.c_str()));
+  }
+  return all;
+}
+
+Input input_of(Session* session, std::size_t index) {
+  Input input{taken_text(session_get_input_name(session, index, get_default_allocator()))};
+  const Owned<TypeInfo> type = session_get_input_type_info(session, index);
+  if (TensorInfo* tensor = cast_type_info_to_tensor_info(type.get())) {
+    input.type = get_tensor_element_type(tensor);
+    input.shape = dimensions_of(tensor);
+    std::vector<Text> names(input.shape.size());
+    get_symbolic_dimensions(tensor, names.data(), names.size());
+    input.axis_names.assign(names.begin(), names.end());
+  }
+  return input;
+}
+
+bool is_ours_to_fill(const Input& input) {
+  return input.type == kInt64 &&
+         ((input.name == kTargetSizesInput && input.shape.size() == 2 && input.shape[1] == 2) ||
+          (input.name == kPixelMaskInput && input.shape.size() == 3));
+}
+
+bool takes_pictures(const Input& input) {
+  const std::vector<std::int64_t>& shape = input.shape;
+  return (input.type == kFloat || input.type == kHalf) && shape.size() == 4 &&
+         shape[0] <= kMostFixedBatch && (shape[1] == 3 || shape[1] < 0) &&
+         std::max(shape[2], shape[3]) <= kMaxInputDimension;
+}
+
+}  // namespace
+
+std::vector<std::int64_t> Input::shape_for(const BatchShape& batch) const {
+  std::vector<std::int64_t> sizes{batch.count, 3, batch.input.height, batch.input.width};
+  if (shape.size() < sizes.size()) {
+    sizes.erase(sizes.begin() + 1);
+    sizes.resize(shape.size());
+  }
+  std::ranges::transform(shape, sizes, sizes.begin(), [&](std::int64_t own, std::int64_t ours) {
+    return own > 0 && type == kInt64 ? own : ours;
+  });
+  return sizes;
+}
+
+Signature::Signature(Session* session, const std::string& path) : file{metadata_of(session)} {
+  for (std::size_t index = 0; index < session_get_input_count(session); ++index) {
+    inputs.push_back(input_of(session, index));
+    file.input_names.push_back(inputs.back().name);
+  }
+  for (std::size_t index = 0; index < session_get_output_count(session); ++index) {
+    file.output_names.push_back(
+        taken_text(session_get_output_name(session, index, get_default_allocator())));
+  }
+  const auto others = std::ranges::stable_partition(inputs, std::not_fn(is_ours_to_fill));
+  if (others.begin() == inputs.begin() || file.output_names.empty()) {
+    throw model_error(path, "has no input for pictures, or no output. Export it again.");
+  }
+  if (others.begin() != inputs.begin() + 1) {
+    throw model_error(path, std::format("takes \"{}\" as well as \"{}\", and gets only pictures. "
+                                        "Export it with one input.",
+                                        inputs[1].name, inputs[0].name));
+  }
+  const std::vector<std::int64_t>& shape = inputs[0].shape;
+  if (!takes_pictures(inputs[0])) {
+    throw model_error(
+        path, std::format("takes {} of ONNX's type {}, and not float or float16 of [batch, 3, "
+                          "height, width], up to [{}, 3, {}, {}]. Export it with such an input.",
+                          shape_as_text(shape), inputs[0].type, kMostFixedBatch, kMaxInputDimension,
+                          kMaxInputDimension));
+  }
+  if (shape[0] > 0) {
+    file.batch = static_cast<int>(shape[0]);
+  }
+  if (shape[2] > 0 && shape[3] > 0) {
+    file.input = {static_cast<int>(shape[3]), static_cast<int>(shape[2])};
+  }
+}
+
+std::vector<std::int64_t> dimensions_of(TensorInfo* tensor) {
+  std::vector<std::int64_t> sizes(get_dimensions_count(tensor));
+  get_dimensions(tensor, sizes.data(), sizes.size());
+  return sizes;
+}
+
+}  // namespace cudavision::ort

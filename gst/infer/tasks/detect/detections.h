@@ -1,0 +1,11 @@
+#pragma once
+
+#include "infer/inference.h"
+
+namespace cudavision {
+
+// What the records say, in the frame's pixels and best first. The first subject is the whole frame.
+// Throws if the model's outputs were not a detector's.
+std::vector<Detection> detections_in(const InferredFrame& frame, std::size_t most);
+
+}  // namespace cudavision
