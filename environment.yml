@@ -1,4 +1,4 @@
-# Everything that builds, runs, tests and lints cudavision, apart from PyTorch and Ray.
+# Everything that builds, runs, tests and lints cudavision, apart from PyTorch, ONNX and Ray.
 # ./run adds those from the lists in tools/.
 name: cudavision
 channels:
@@ -54,6 +54,7 @@ dependencies:
   - pytest=9.1
   - pytest-xdist=3
   - py-opencv=4.13.0=headless*
+  - pycocotools=2
   - cuda-cupti-dev=13.1
   - libnpp-dev=13.0
   - matplotlib-base=3.10

@@ -23,7 +23,7 @@ def setup_args(settings: Settings) -> list[str]:
     return [args] if isinstance(args, str) else args
 
 
-def find_torch(settings: Settings) -> Distribution | None:
+def find_installed(name: str, settings: Settings) -> Distribution | None:
     python = sys.executable
     if TEMPORARY in sys.prefix:  # pip's venv-isolation, where only this names the user's Python
         made_by = re.search("command = (.*) -m venv", Path(sys.prefix, "pyvenv.cfg").read_text())
@@ -32,7 +32,11 @@ def find_torch(settings: Settings) -> Distribution | None:
     hidden = check_output([python, "-EPc", r"import sys; print(*sys.path, sep='\n')"], text=True)
     given = [arg.partition("=")[2] for arg in setup_args(settings) if "torch_dir=" in arg]
     path = [str(Path(folder).parent) for folder in given] + sys.path + hidden.splitlines()
-    torch = next(iter(distributions(name="torch", path=path)), None)
+    return next(iter(distributions(name=name, path=path)), None)
+
+
+def find_torch(settings: Settings) -> Distribution | None:
+    torch = find_installed("torch", settings)
     if torch and not TORCH.specifier.contains(torch.version, prereleases=True):
         sys.exit(
             f"cudavision needs {TORCH}, but {torch.locate_file('')} has {torch.version}, which "
@@ -56,6 +60,8 @@ def build_wheel(
     name: str = mesonpy.build_wheel(wheel_directory, (config_settings or {}) | {"setup-args": args})
     if torch:  # With less than the exact version, a newer torchvision makes pip replace torch.
         replace_requirement(Path(wheel_directory, name), str(TORCH), f"torch=={torch.version}")
+    if find_installed("onnxruntime", config_settings):  # whose files the other would overwrite
+        replace_requirement(Path(wheel_directory, name), "onnxruntime-gpu", "onnxruntime")
     return name
 
 

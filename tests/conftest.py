@@ -16,6 +16,7 @@ from support.sharing import made_once, turn_on_the_gpu
 # An idle thread of OpenMP or OpenBLAS spins, on a core that another test could use.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 MARKERS = {
     "native": "is about our C++, so CI runs it under ASan and UBSan",

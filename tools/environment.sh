@@ -80,9 +80,15 @@ install_from_pypi() {
     fail "Could not install the packages from PyPI."
 }
 
-ensure_ray() {
-  local list=$1/tools/ray.txt installed=$2/.ray.txt
-  cmp -s "$list" "$installed" || { install_from_pypi "$2" "$list" && cp "$list" "$installed"; }
+# After the checkout and the environment come the names of lists in tools/.
+ensure_from_pypi() {
+  local root=$1 prefix=$2 name list installed
+  for name in "${@:3}"; do
+    list=$root/tools/$name.txt installed=$prefix/.$name.txt
+    cmp -s "$list" "$installed" && continue
+    install_from_pypi "$prefix" "$list"
+    cp "$list" "$installed"
+  done
 }
 
 activate_environment() {

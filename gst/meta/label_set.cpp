@@ -31,16 +31,16 @@ std::vector<std::string> names_in(std::string_view text) {
 
 }  // namespace
 
-LabelSet::LabelSet(std::string_view text) : names_(names_in(text)) {
+LabelSet::LabelSet(std::string_view text, std::string_view property) : names_(names_in(text)) {
   if (names_.empty() && !text.empty()) {
     throw std::invalid_argument(std::format(
-        R"(roi-labels is "{}", which names no label. Write "face,plate", or * for every box.)",
-        text));
+        R"({} is "{}", which names no label. Write "face,plate", or * for every box.)",
+        property, text));
   }
 }
 
 bool LabelSet::chooses(const SceneObject& object) const {
-  return has("*") || matches(object.label) ||
+  return matches(object.label) ||
          std::ranges::any_of(object.rankings, [&](const Ranking& ranking) {
            return matches(ranking.front().label);
          });
@@ -64,7 +64,19 @@ bool LabelSet::has(std::string_view name) const {
 }
 
 bool LabelSet::matches(std::string_view label) const {
-  return std::ranges::any_of(names_in(label), [&](const std::string& name) { return has(name); });
+  return has("*") || std::ranges::any_of(names_in(label), [&](const std::string& name) { return has(name); });
+}
+
+std::optional<std::string> LabelSet::first_missing_from(
+    const std::vector<std::string>& labels) const {
+  std::vector<std::string> missing = names_;
+  std::erase(missing, "*");
+  for (const std::string& label : labels) {
+    for (const std::string& name : names_in(label)) {
+      std::erase(missing, name);
+    }
+  }
+  return missing.empty() ? std::nullopt : std::optional(missing.front());
 }
 
 }  // namespace cudavision

@@ -1,6 +1,8 @@
-// The boxes that `roi-labels` chooses. A missed box is a leak, so letter case does not count.
+// The labels that `roi-labels` or `classes` chooses. A missed box is a leak, so letter case does
+// not count.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,7 +15,12 @@ class LabelSet {
  public:
   LabelSet() = default;
   // "face, plate", or "*" for every box. Throws std::invalid_argument for separators alone.
-  explicit LabelSet(std::string_view text);
+  explicit LabelSet(std::string_view text, std::string_view property = "roi-labels");
+
+  [[nodiscard]] bool is_empty() const { return names_.empty(); }
+  [[nodiscard]] bool matches(std::string_view label) const;
+  [[nodiscard]] std::optional<std::string> first_missing_from(
+      const std::vector<std::string>& labels) const;
 
   // By its own label, or by the best class of a classification that it relates to.
   [[nodiscard]] bool chooses(const SceneObject& object) const;
@@ -21,7 +28,6 @@ class LabelSet {
 
  private:
   [[nodiscard]] bool has(std::string_view name) const;
-  [[nodiscard]] bool matches(std::string_view label) const;
 
   std::vector<std::string> names_;
 };

@@ -101,9 +101,13 @@ void stop(GstElement* self) {
   Source& source = source_of(self);
   gst_ghost_pad_set_target(GST_GHOST_PAD(source.output), nullptr);
   while (const GList* parts = GST_BIN_CHILDREN(self)) {
-    auto* part = GST_ELEMENT(parts->data);
-    gst_element_set_state(part, GST_STATE_NULL);
-    gst_bin_remove(GST_BIN(self), part);
+    const ObjectRef<GstElement> part(GST_ELEMENT(gst_object_ref(parts->data)));
+    gst_element_set_state(part.get(), GST_STATE_NULL);
+    gst_bin_remove(GST_BIN(self), part.get());
+    // Or that would happen with its last message, on a thread whose context nobody restores.
+    if (std::string_view(G_OBJECT_TYPE_NAME(part.get())) == "GstCudaConvertScale") {
+      g_object_run_dispose(G_OBJECT(part.get()));
+    }
   }
   source.input.reset();
   source.gpu_choice.close();
@@ -134,7 +138,7 @@ GstStateChangeReturn apply_change(GstElement* self, GstStateChange change) {
   return result;
 }
 
-// cudaconvertscale leaves its context current on the thread that stops it (GStreamer 1.28.1), and
+// cudaconvertscale leaves its context current on the thread that frees it (GStreamer 1.28.1), and
 // the application's PyTorch would then work in that.
 GstStateChangeReturn change_state(GstElement* self, GstStateChange change) {
   if (change != GST_STATE_CHANGE_PAUSED_TO_READY || !source_of(self).gpu_choice.uses_gpu()) {

@@ -64,6 +64,9 @@ requirements:
     - fonts-conda-ecosystem
     - huggingface_hub
     - numpy
+    - onnx
+    - onnxruntime >=1.20 *${{ torch }}*
+    - onnxruntime-cpp >=1.20 *${{ torch }}*
     - pillow >=10.1
     - safetensors
     - scikit-image

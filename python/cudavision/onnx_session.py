@@ -13,6 +13,7 @@ ONLY_FATAL = 4  # of its log, as it raises what matters
 
 
 def import_for_onnx(name: str) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or its wheels report to their makers
     try:
         return import_module(name)
     except ImportError as error:

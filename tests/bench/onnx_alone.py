@@ -4,13 +4,14 @@ It has a process of its own, because Python's ONNX Runtime and the elements' wou
 library of providers, which can serve only one of them.
 """
 
+import os
 import sys
 import time
 
 import numpy as np
 import torch  # its CUDA libraries serve ONNX Runtime too
 
-# isort: split
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
 
 RUNS = 20

@@ -75,6 +75,7 @@ def test_codecs_and_transports(route, codec, offered, transport, audio, tmp_path
     "route", [ROUTES[0], pytest.param(*ROUTES[2].values, marks=pytest.mark.real_gpu, id="gpu")]
 )
 def test_results_resume_and_a_second_camera_never_pauses(route, model, tmp_path):
+    need_decoder("h264", route.backend)
     with Server(tmp_path) as first, Server(tmp_path) as second:
         classify = f"cudaclassify backend={route.backend} model={model}"
         steady = f"cudaurisrc backend={route.backend} uri={second.start().uri}"
@@ -154,6 +155,7 @@ def test_what_is_wrong_is_named(tmp_path):
 
 @needs_server
 def test_without_reconnect_a_lost_camera_is_an_error(tmp_path):
+    need_decoder("h264")
     with Server(tmp_path) as server:
         source = camera(server.start().uri, "reconnect=false")
         with Pipeline(f"{source} ! {app_sink()}") as pipeline:
@@ -165,6 +167,7 @@ def test_without_reconnect_a_lost_camera_is_an_error(tmp_path):
 @needs_server
 @pytest.mark.torch
 def test_a_password_as_it_is_typed_works_and_shows_nowhere(model, tmp_path):
+    need_decoder("h264")
     with Server(tmp_path, login=True) as server:
         uri = f"rtsp://viewer:{PASSWORD}@{server.start().address}"
         line = f"-mvt {camera(uri)} ! cudaclassify model={model} ! cudareport ! fakesink"
@@ -198,6 +201,7 @@ def test_passwords_in_other_places(typed, shown):
 @needs_server
 @pytest.mark.measures_memory
 def test_200_reconnects_leave_memory_threads_and_descriptors_flat(tmp_path):
+    need_decoder("h264")
     cameras, rounds = 25, 10
     with Server(tmp_path) as server:
         server.send(64, 48, rate=15)
@@ -245,6 +249,7 @@ def test_ctrl_c_leaves_a_playable_file_and_whole_lines(is_down, model, tmp_path)
 @needs_server
 @pytest.mark.parametrize("end", ["fakesink", "x264enc ! mp4mux ! queue ! filesink location=a.mp4"])
 def test_a_camera_that_never_came_holds_up_no_plain_sink(end, tmp_path, monkeypatch):
+    need_decoder("h264")
     monkeypatch.chdir(tmp_path)
     with Server(tmp_path) as server:
         down = f"cudaurisrc backend=cpu uri=rtsp://127.0.0.1:{free_port()}/a ! {end}"
@@ -262,6 +267,7 @@ def test_an_end_of_stream_ends_a_camera_that_never_came():
 @needs_server
 @pytest.mark.torch
 def test_under_overload_frames_are_dropped_and_latency_stays_bounded(model, tmp_path):
+    need_decoder("h264")
     with Server(tmp_path) as server:
         slow = f"identity sleep-time=200000 ! cudaclassify name=c backend=cpu model={model}"
         with Pipeline(f"{camera(server.start().uri, 'latency=0')} ! {slow} ! fakesink") as pipeline:
@@ -274,6 +280,7 @@ def test_under_overload_frames_are_dropped_and_latency_stays_bounded(model, tmp_
 
 @needs_server
 def test_it_pauses_and_starts_again(tmp_path):
+    need_decoder("h264")
     with Server(tmp_path) as server:
         with Pipeline(f"{camera(server.start().uri)} ! {app_sink()}") as pipeline:
             times = [pipeline.pull().pts]

@@ -20,14 +20,15 @@ std::atomic<int> faults = 0;
 // Scores a number as itself and its negative.
 class Mirror {
  public:
-  std::span<const std::byte> operator()(std::span<const float* const> inputs) {
+  std::span<const std::byte> operator()(std::span<const ModelInput> inputs) {
     faults += inputs.empty() || inputs.size() > kMostBatch ? 1 : 0;
     if (++runs_ % 97 == 0) {
       throw std::runtime_error("a planted failure");
     }
     scores_.clear();
-    for (const float* input : inputs) {
-      scores_.insert(scores_.end(), {*input, -*input});
+    for (const ModelInput& input : inputs) {
+      faults += input.size == inputs.front().size ? 0 : 1;
+      scores_.insert(scores_.end(), {*input.tensor, -*input.tensor});
     }
     return std::as_bytes(std::span(scores_));
   }
@@ -79,7 +80,7 @@ void run_stream(Batcher& batcher, int seed) {
         &outbox, {}, [numbers] {}, seed % 3 * 3, std::chrono::microseconds(200)};
     for (float& number : *numbers) {
       number = static_cast<float>(random() % 1'000'000);
-      request.inputs.push_back(&number);
+      request.inputs.push_back({&number, {1 + seed % 2, 1}});
     }
     const auto pending = std::make_shared<Pending>(batcher, std::move(request));
     // A flush starts on another thread, at any moment.
@@ -114,7 +115,7 @@ void run_stream(Batcher& batcher, int seed) {
 
 int main() try {
   using namespace cudavision;
-  Batcher batcher([] { return Batcher::Worker{kMostBatch, Mirror{}}; });
+  Batcher batcher([] { return Batcher::Worker{kMostBatch, kMostBatch, Mirror{}}; });
   batcher.wait_until_loaded();
   std::array<std::jthread, 12> cameras;
   for (int index = 0; index < std::ssize(cameras); ++index) {

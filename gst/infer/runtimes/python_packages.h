@@ -35,7 +35,7 @@ inline std::optional<std::filesystem::path> library_in_package(const char* folde
   roots.emplace_back(PACKAGES_AT_BUILD);
   for (const fs::path& root : roots) {
     std::error_code is_absent;
-    for (const fs::path file : fs::directory_iterator(root / folder, is_absent)) {
+    for (const fs::path& file : fs::directory_iterator(root / folder, is_absent)) {
       const std::string name = file.filename();
       if (!root.empty() && name.starts_with(start) && name.find(".so") != std::string::npos) {
         return fs::absolute(file).lexically_normal();

@@ -39,8 +39,8 @@ float rounded_down(double limit) {
 
 void keep_only(const LabelSet& wanted, const SharedModel& model, detect::Query& query) {
   std::vector<std::string> labels = model.card.labels;
-  const std::size_t known = model.loaded->facts.record.classes;
-  for (int id = 0; model.card.labels.empty() && std::cmp_less(id, known > 0 ? known : detect::kMostClasses); ++id) {
+  const auto known = static_cast<int>(model.loaded->facts.record.classes);
+  for (int id = 0; model.card.labels.empty() && id < (known > 0 ? known : detect::kMostClasses); ++id) {
     labels.push_back(model.label_of(id));
   }
   if (const std::optional<std::string> unknown = wanted.first_missing_from(labels)) {
@@ -62,7 +62,7 @@ std::shared_ptr<const detect::Query> query_for(const Selection& selection, const
   const bool is_chosen = model.card.detector && needs_no_suppression(model.card.detector->head);
   detect::Query query{static_cast<float>(selection.threshold),
                       is_chosen ? 1 : rounded_down(selection.nms_iou), selection.max_objects};
-  if (const LabelSet wanted(selection.classes); !wanted.is_empty()) {
+  if (const LabelSet wanted(selection.classes, "classes"); !wanted.is_empty()) {
     keep_only(wanted, model, query);
   }
   return std::make_shared<const detect::Query>(query);

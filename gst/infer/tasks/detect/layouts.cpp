@@ -6,7 +6,7 @@
 namespace cudavision {
 namespace {
 
-using detect::Layout;
+using OutputLayout = detect::Layout;
 using MaybeLayout = std::optional<detect::Outputs>;
 
 constexpr std::array kStrides{8, 16, 32};
@@ -52,9 +52,9 @@ int mask_weights_in(const BatchOutputs& outputs) {
              : 0;
 }
 
-MaybeLayout with_class_scores(Layout layout, Table table, const DetectorCard& detector,
+MaybeLayout with_class_scores(OutputLayout layout, Table table, const DetectorCard& detector,
                               const BatchOutputs& outputs) {
-  const int after_box = table.channels - (layout == Layout::kChannelsFirst ? 4 : 5);
+  const int after_box = table.channels - (layout == OutputLayout::kChannelsFirst ? 4 : 5);
   const int classes =
       detector.classes > 0 ? detector.classes : after_box - mask_weights_in(outputs);
   if (classes < 1 || classes > after_box) {
@@ -64,7 +64,7 @@ MaybeLayout with_class_scores(Layout layout, Table table, const DetectorCard& de
            .tensors = {table.data}}};
 }
 
-MaybeLayout chosen_rows(Layout layout, const DetectorCard& detector, const BatchOutputs& outputs) {
+MaybeLayout chosen_rows(OutputLayout layout, const DetectorCard& detector, const BatchOutputs& outputs) {
   const Table table = table_at(outputs, 0);
   if (table.channels < kChosenRow ||
       (table.channels != kChosenRow + mask_weights_in(outputs) && detector.classes == 0)) {
@@ -73,14 +73,14 @@ MaybeLayout chosen_rows(Layout layout, const DetectorCard& detector, const Batch
   return {{.layout = layout, .rows = table.rows, .channels = table.channels, .tensors = {table.data}}};
 }
 
-MaybeLayout queries(Layout layout, const BatchOutputs& outputs) {
+MaybeLayout queries(OutputLayout layout, const BatchOutputs& outputs) {
   Table logits = table_at(outputs, 0);
   Table boxes = table_at(outputs, 1);
   const std::string& first = outputs.tensors.front().name;
   if (boxes.channels != 4 || first == "dets" || first.ends_with("boxes")) {
     std::swap(logits, boxes);
   }
-  const int classes = logits.channels - (layout == Layout::kSoftmaxQueries ? 1 : 0);
+  const int classes = logits.channels - (layout == OutputLayout::kSoftmaxQueries ? 1 : 0);
   if (boxes.channels != 4 || boxes.rows != logits.rows || classes < 1) {
     return std::nullopt;
   }
@@ -106,13 +106,13 @@ MaybeLayout labelled(const BatchOutputs& outputs, bool has_batch) {
   if (boxes->shape != shape) {
     return std::nullopt;
   }
-  return {{.layout = Layout::kLabelled, .rows = rows, .channels = 4,
+  return {{.layout = OutputLayout::kLabelled, .rows = rows, .channels = 4,
            .tensors = {boxes->data, labels->data, scores->data}}};
 }
 
 MaybeLayout yunet_grids(const BatchOutputs& outputs) {
   const Size input = outputs.shape.input;
-  detect::Outputs all{.layout = Layout::kYunet, .rows = cells_in(input), .classes = 1};
+  detect::Outputs all{.layout = OutputLayout::kYunet, .rows = cells_in(input), .classes = 1};
   for (std::size_t index = 0; const int stride : kStrides) {
     for (const auto& [kind, channels] : {std::pair{"cls", 1}, {"obj", 1}, {"bbox", 4}}) {
       const OutputTensor* tensor = named(outputs, std::format("{}_{}", kind, stride));
@@ -131,24 +131,24 @@ MaybeLayout without_size(const DetectorCard& detector, const BatchOutputs& outpu
   const Table first = table_at(outputs, 0);
   switch (detector.head) {
     case Head::kYolov8:
-      return with_class_scores(Layout::kChannelsFirst, {first.channels, first.rows, first.data},
+      return with_class_scores(OutputLayout::kChannelsFirst, {first.channels, first.rows, first.data},
                                detector, outputs);
     case Head::kYolov5:
-      return with_class_scores(Layout::kWithObjectness, first, detector, outputs);
+      return with_class_scores(OutputLayout::kWithObjectness, first, detector, outputs);
     case Head::kYolox:
       return first.rows == cells_in(outputs.shape.input)
-                 ? with_class_scores(Layout::kOnGrid, first, detector, outputs)
+                 ? with_class_scores(OutputLayout::kOnGrid, first, detector, outputs)
                  : std::nullopt;
     case Head::kYoloEndToEnd:
-      return chosen_rows(Layout::kCornerRows, detector, outputs);
+      return chosen_rows(OutputLayout::kCornerRows, detector, outputs);
     case Head::kUltralyticsRtDetr:
-      return chosen_rows(Layout::kCentreRows, detector, outputs);
+      return chosen_rows(OutputLayout::kCentreRows, detector, outputs);
     case Head::kDetr:
-      return queries(Layout::kSoftmaxQueries, outputs);
+      return queries(OutputLayout::kSoftmaxQueries, outputs);
     case Head::kRtDetr:
     case Head::kRfDetr:
       return named(outputs, "scores") != nullptr ? labelled(outputs, true)
-                                                 : queries(Layout::kSigmoidQueries, outputs);
+                                                 : queries(OutputLayout::kSigmoidQueries, outputs);
     case Head::kTorchvision:
       return labelled(outputs, false);
     case Head::kYunet:
@@ -203,7 +203,7 @@ std::vector<Head> heads_that_fit(const BatchOutputs& outputs, const ModelFile& f
   if (labelled(outputs, true) && std::ranges::count(file.input_names, kTargetSizesInput) > 0) {
     return {Head::kRtDetr};
   }
-  if (queries(Layout::kSigmoidQueries, outputs)) {
+  if (queries(OutputLayout::kSigmoidQueries, outputs)) {
     return named(outputs, "dets") != nullptr && named(outputs, "labels") != nullptr
                ? std::vector{Head::kRfDetr}
                : std::vector{Head::kDetr, Head::kRtDetr, Head::kRfDetr};
