@@ -45,7 +45,10 @@ void remap(const Image&, const Image&, const Point<float>*, Interpolation, CudaS
 void sobel_luma(const Image&, const Image&, const SobelParams&, CudaStream) { refuse(); }
 void undistort(const Image&, const Image&, const Lens&, Interpolation, CudaStream) { refuse(); }
 void zoom_ball(const Image&, const Image&, const ZoomBallParams&, CudaStream) { refuse(); }
-void find_objects(const detect::Outputs&, std::span<const detect::Query>, detect::Found*, std::uint8_t*, CudaStream) { refuse(); }
+void find_objects(const detect::Outputs&, std::span<const detect::Query>, detect::Found*,
+                  std::uint8_t*, CudaStream) {
+  refuse();
+}
 // NOLINTEND(readability-named-parameter)
 
 }  // namespace cudavision::cuda

@@ -59,7 +59,7 @@ FrameTime time_of(GstBaseTransform* self, GstBuffer* buffer) {
 }
 
 // The element stays in passthrough, so that its neighbours agree on pools as if it were not there.
-GstFlowReturn choose_output(GstBaseTransform* self, GstBuffer* input, GstBuffer** output) {
+GstFlowReturn pass_or_copy(GstBaseTransform* self, GstBuffer* input, GstBuffer** output) {
   *output = input;
   if (AnnotatorInstance::state_of(self).annotator->writes_scene() &&
       !gst_buffer_is_writable(input)) {
@@ -98,7 +98,7 @@ void init_annotator_class(gpointer type_class, gpointer kind) {
   own.parent.start = start_annotator;
   own.parent.transform_ip = annotate_buffer;
   own.parent.set_caps = note_rate;
-  own.parent.prepare_output_buffer = choose_output;
+  own.parent.prepare_output_buffer = pass_or_copy;
   own.parent.sink_event = notice_event;
   own.parent.stop = [](GstBaseTransform* self) -> gboolean {
     AnnotatorInstance::state_of(self).annotator.reset();

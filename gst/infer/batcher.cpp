@@ -158,8 +158,8 @@ std::vector<Batcher::Part> Batcher::take_batch(const Worker& worker,
   std::vector<Part> batch;
   inputs.clear();
   const Size size = waiting_.front()->request.inputs.front().size;
-  std::size_t most = std::clamp<std::size_t>(worker.most_pixels / size.width / size.height, 1,
-                                             worker.most_batch);
+  std::size_t most =
+      std::clamp<std::size_t>(worker.most_pixels / size.width / size.height, 1, worker.most_batch);
   for (const std::shared_ptr<Job>& job : waiting_) {
     if (job->request.inputs.front().size != size) {
       job->deadline = {};  // or it would wait for those that have just left

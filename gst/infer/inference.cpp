@@ -111,8 +111,7 @@ void Inference::adopt(std::shared_ptr<const SharedModel> model) {
       std::format(
           "model: {} on {}, with an input of {}x{} from {}; batch size: up to {}, {} CUDA graphs",
           model_->path, model_->device, model_->card.input.width, model_->card.input.height,
-          model_->origin, facts.most_batch,
-          facts.uses_graphs ? "with" : "without"));
+          model_->origin, facts.most_batch, facts.uses_graphs ? "with" : "without"));
   for (const std::string& warning : model_->warnings) {
     post_warning(element(), warning);
   }
@@ -173,11 +172,15 @@ std::shared_ptr<Batcher::Job> Inference::submit(const Image& in) {
   const std::shared_ptr<InputMemory> lent =
       borrow_memory(floats * (inquiry_.subjects.front().object ? std::bit_ceil(count) : count));
   auto* tensor = reinterpret_cast<float*>(lent->memory.get());
-  Batcher::Request request{this, {}, [lent, query = inquiry_.query] { lent->written.wait(); },
-                           settings().batch_size, timeout()};
+  Batcher::Request request{this,
+                           {},
+                           [lent, query = inquiry_.query] { lent->written.wait(); },
+                           settings().batch_size,
+                           timeout()};
   std::vector<Image> crops;
   for (const Subject& subject : inquiry_.subjects) {
-    request.inputs.push_back({tensor + crops.size() * floats, inquiry_.input, inquiry_.query.get()});
+    request.inputs.push_back(
+        {tensor + crops.size() * floats, inquiry_.input, inquiry_.query.get()});
     crops.push_back(in.cropped(subject.box));
   }
   make_inputs(crops, inquiry_.input, tensor);

@@ -295,7 +295,8 @@ ResourceError Model::failure(const std::string& what, const std::string& cause,
     return {GST_RESOURCE_ERROR_NO_SPACE_LEFT,
             std::format("There is not enough {} for the model \"{}\" ({:.120}). Free some, set "
                         "precision=fp16, or use a smaller model.",
-                        facts_.is_on_gpu || cause.find("CUDA") != std::string::npos ? "GPU memory" : "memory",
+                        facts_.is_on_gpu || cause.find("CUDA") != std::string::npos ? "GPU memory"
+                                                                                    : "memory",
                         request_.path, cause)};
   }
   return model_error(request_.path, std::format("{} ({}).{}", what, cause, remedy));

@@ -27,7 +27,8 @@ Size preferred_size(const Card& card, Fit fit, Size picture) {
   const auto [shorter, longer] = std::minmax(card.input.width, card.input.height);
   return fit == Fit::kShortestSide
              ? with_shortest_side(picture, shorter, longer)
-             : scaled(picture, std::min(1.0 * longer / std::max(picture.width, picture.height), 1.0));
+             : scaled(picture,
+                      std::min(1.0 * longer / std::max(picture.width, picture.height), 1.0));
 }
 
 Fit fit_of(const Card& card) { return card.detector ? card.detector->fit : Fit::kAuto; }

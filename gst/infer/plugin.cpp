@@ -2,7 +2,9 @@
 
 namespace {
 
-gboolean register_tasks(GstPlugin* plugin) { return cudavision::register_classify(plugin) && cudavision::register_detect(plugin); }
+gboolean register_tasks(GstPlugin* plugin) {
+  return cudavision::register_classify(plugin) && cudavision::register_detect(plugin);
+}
 
 }  // namespace
 

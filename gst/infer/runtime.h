@@ -77,7 +77,7 @@ class Runtime : NoCopy {
  public:
   struct Facts {
     ModelFile file;
-    Executor executor;  // without a stream, the model runs on the CPU
+    Executor executor;                  // without a stream, the model runs on the CPU
     std::vector<std::string> warnings;  // which running may add to
   };
 

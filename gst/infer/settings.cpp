@@ -48,7 +48,8 @@ std::vector<Property> inference_properties() {
   table.text("model", &Settings::model,
              "An ONNX file, a TorchScript file or an AOTInductor package");
   table.count_sets(&Settings::model_sets);
-  table.text("labels", &Settings::labels, "A file of the classes' names (default: the model's own)");
+  table.text("labels", &Settings::labels,
+             "A file of the classes' names (default: the model's own)");
   table.choice("precision", &Settings::precision,
                {"GstCudaVisionPrecision",
                 {{Precision::kAuto, "auto", "As the model was saved"},

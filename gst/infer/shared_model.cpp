@@ -24,7 +24,8 @@ auto identity_of(const std::string& path) {
 std::shared_ptr<LoadedModel> load_once(const ModelRequest& request, const Task& task,
                                        const CardProperties& properties, int most_batch) {
   const std::tuple key(identity_of(request.path), &task, request.cuda_device, request.precision,
-                       request.provider, properties.input_width, properties.input_height, properties.head, properties.fit);
+                       request.provider, properties.input_width, properties.input_height,
+                       properties.head, properties.fit);
   static std::mutex mutex;
   static std::map<std::remove_const_t<decltype(key)>, std::weak_ptr<LoadedModel>> models;
   const std::scoped_lock lock(mutex);
@@ -46,7 +47,8 @@ void check_label_count(const Card& card, std::size_t outputs, const ModelSetting
       "{} has {} labels, but the model \"{}\" has {} {}. Set `labels` to a file with one for "
       "each {}, in order.{}",
       settings.labels.empty() ? "The card" : std::format("The file \"{}\"", settings.labels),
-      labels.size(), settings.model, outputs, card.detector ? "classes" : "outputs", card.detector ? "class" : "output",
+      labels.size(), settings.model, outputs, card.detector ? "classes" : "outputs",
+      card.detector ? "class" : "output",
       labels.size() == outputs + 1
           ? std::format(" If the first, \"{:.40}\", is a heading or a background class, remove it.",
                         labels.front())

@@ -1,5 +1,6 @@
 // What a model's inputs and outputs mean. A Task reduces the outputs to one record for each input,
-// which is all that reaches the host. It has no state, as all the elements that use a model share it.
+// which is all that reaches the host. It has no state, as all the elements that use a model share
+// it.
 #pragma once
 
 #include <format>

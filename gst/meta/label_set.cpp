@@ -33,15 +33,14 @@ std::vector<std::string> names_in(std::string_view text) {
 
 LabelSet::LabelSet(std::string_view text, std::string_view property) : names_(names_in(text)) {
   if (names_.empty() && !text.empty()) {
-    throw std::invalid_argument(std::format(
-        R"({} is "{}", which names no label. Write "face,plate", or * for every box.)",
-        property, text));
+    throw std::invalid_argument(
+        std::format(R"({} is "{}", which names no label. Write "face,plate", or * for every box.)",
+                    property, text));
   }
 }
 
 bool LabelSet::chooses(const SceneObject& object) const {
-  return matches(object.label) ||
-         std::ranges::any_of(object.rankings, [&](const Ranking& ranking) {
+  return matches(object.label) || std::ranges::any_of(object.rankings, [&](const Ranking& ranking) {
            return matches(ranking.front().label);
          });
 }
@@ -64,7 +63,8 @@ bool LabelSet::has(std::string_view name) const {
 }
 
 bool LabelSet::matches(std::string_view label) const {
-  return has("*") || std::ranges::any_of(names_in(label), [&](const std::string& name) { return has(name); });
+  return has("*") ||
+         std::ranges::any_of(names_in(label), [&](const std::string& name) { return has(name); });
 }
 
 std::optional<std::string> LabelSet::first_missing_from(

@@ -49,16 +49,15 @@ Choices without_auto(Choices choices) {
 }
 
 Card read_common_keys(const Json& json) {
-  return {
-      .input = {.width = integer(json, "input_width"),
-                .height = integer(json, "input_height"),
-                .filter = choice<ResizeFilter>(json, "interpolation", resize_filter_choices()),
-                .mean = three_numbers(json, "mean"),
-                .std = three_numbers(json, "std")},
-      .labels = field<std::vector<std::string>>(
-          json, "labels", "a list of strings", [](const Json& value) {
-            return value.is_array() && std::ranges::all_of(value, &Json::is_string);
-          })};
+  return {.input = {.width = integer(json, "input_width"),
+                    .height = integer(json, "input_height"),
+                    .filter = choice<ResizeFilter>(json, "interpolation", resize_filter_choices()),
+                    .mean = three_numbers(json, "mean"),
+                    .std = three_numbers(json, "std")},
+          .labels = field<std::vector<std::string>>(
+              json, "labels", "a list of strings", [](const Json& value) {
+                return value.is_array() && std::ranges::all_of(value, &Json::is_string);
+              })};
 }
 
 void read_classifier(const Json& json, int version, Card& card) {

@@ -27,8 +27,8 @@ UltralyticsExport read_ultralytics(std::map<std::string, std::string> metadata,
   UltralyticsExport said{.task = metadata["task"],
                          .labels = parse_labels(metadata["names"], {"model", model_path})};
   // YOLOv5 gives the whole input's shape instead.
-  if (const auto sides = find(metadata.contains("imgsz") ? "imgsz" : "shape",
-                              R"(\b(\d{1,9}),\s*(\d{1,9})[\])]$)");
+  if (const auto sides =
+          find(metadata.contains("imgsz") ? "imgsz" : "shape", R"(\b(\d{1,9}),\s*(\d{1,9})[\])]$)");
       !sides.empty()) {
     said.input = {std::stoi(sides[2]), std::stoi(sides[1])};
   }

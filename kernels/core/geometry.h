@@ -39,7 +39,9 @@ CUDAVISION_PORTABLE Box intersection(const Box& a, const Box& b) {
           smaller(a.bottom, b.bottom)};
 }
 
-inline double area_of(const Box& box) { return box.is_empty() ? 0 : 1.0 * box.width() * box.height(); }
+inline double area_of(const Box& box) {
+  return box.is_empty() ? 0 : 1.0 * box.width() * box.height();
+}
 
 // Their intersection as a share of their union.
 inline double overlap_of(const Box& a, const Box& b) {

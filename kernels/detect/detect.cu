@@ -95,7 +95,8 @@ __global__ void __launch_bounds__(kSuppressThreads) suppress_kernel(Lists lists,
   for (int first = 0; first < tally.passed && count < most; first += kSuppressThreads) {
     bool is_alive = first + thread < tally.passed;
     const Candidate own = ordered[is_alive ? first + thread : first];
-    for (int met = 0, first_warp = 0; first_warp >= 0 && count < most; met = count, count = kept_count) {
+    for (int met = 0, first_warp = 0; first_warp >= 0 && count < most;
+         met = count, count = kept_count) {
       for (; met < count && is_alive; ++met) {
         is_alive = !suppresses(kept[met], own, nms_iou);
       }

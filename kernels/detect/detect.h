@@ -46,8 +46,8 @@ struct alignas(8) Tally {
 };
 
 inline std::size_t scratch_bytes(const Outputs& outputs, std::size_t inputs) {
-  return inputs * (sizeof(Tally) +
-                   outputs.candidates() * (sizeof(std::uint64_t) + 2 * sizeof(Candidate)));
+  return inputs *
+         (sizeof(Tally) + outputs.candidates() * (sizeof(std::uint64_t) + 2 * sizeof(Candidate)));
 }
 
 }  // namespace cudavision::detect
@@ -56,16 +56,17 @@ namespace cudavision {
 
 // `found` has one entry for each query, and so for each of the batch's first inputs.
 namespace cpu {
-void find_objects(const detect::Outputs& outputs, std::span<const detect::Query> queries, detect::Found* found);
+void find_objects(const detect::Outputs& outputs, std::span<const detect::Query> queries,
+                  detect::Found* found);
 }
 // `found` may be in pinned memory: only the objects are written. `scratch` may hold anything.
 namespace cuda {
-void find_objects(const detect::Outputs& outputs, std::span<const detect::Query> queries, detect::Found* found,
-                  std::uint8_t* scratch, CudaStream stream);
+void find_objects(const detect::Outputs& outputs, std::span<const detect::Query> queries,
+                  detect::Found* found, std::uint8_t* scratch, CudaStream stream);
 }
 
-inline void find_objects(const detect::Outputs& outputs, std::span<const detect::Query> queries, detect::Found* found,
-                         std::uint8_t* scratch, const Executor& executor) {
+inline void find_objects(const detect::Outputs& outputs, std::span<const detect::Query> queries,
+                         detect::Found* found, std::uint8_t* scratch, const Executor& executor) {
   executor.stream ? cuda::find_objects(outputs, queries, found, scratch, *executor.stream)
                   : cpu::find_objects(outputs, queries, found);
 }

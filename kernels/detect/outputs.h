@@ -27,8 +27,8 @@ struct Outputs {
   int width = 0;  // of the model's input
   int height = 0;
   int rows = 0;
-  int channels = 0;  // of the first tensor, with any that follow the classes
-  int classes = 0;   // 0 where the model gives each row's class
+  int channels = 0;                       // of the first tensor, with any that follow the classes
+  int classes = 0;                        // 0 where the model gives each row's class
   std::array<const float*, 9> tensors{};  // in the layout's order; each holds the whole batch
 
   [[nodiscard]] constexpr int candidates() const {

@@ -90,7 +90,8 @@ ResizeAxis::ResizeAxis(int source, int resized, int start, int outputs, ResizeFi
       per_pixel_(static_cast<float>(1 / std::max(scale_, 1.0))),
       cubic_(filter == ResizeFilter::kBicubic ? 1 : 0) {}
 
-PreprocessPlan::PreprocessPlan(const Image& in, const PreprocessParams& params, const Box& placement)
+PreprocessPlan::PreprocessPlan(const Image& in, const PreprocessParams& params,
+                               const Box& placement)
     : format(in.format()),
       to_rgb(in.format(), in.color()),
       columns(in.width(), placement.width(), placement.left, params.width, params.filter),

@@ -109,7 +109,9 @@ struct PreprocessPlan {
     return (saturated(value) - mean[channel]) * per_std[channel];
   }
 
-  [[nodiscard]] CUDAVISION_PORTABLE int tensor_floats() const { return 3 * rows.outputs() * columns.outputs(); }
+  [[nodiscard]] CUDAVISION_PORTABLE int tensor_floats() const {
+    return 3 * rows.outputs() * columns.outputs();
+  }
 
   [[nodiscard]] CUDAVISION_PORTABLE int tensor_index(int channel, int x, int y) const {
     return ((is_bgr ? 2 - channel : channel) * rows.outputs() + y) * columns.outputs() + x;
@@ -124,8 +126,10 @@ namespace cuda {
 void preprocess(std::span<const PreprocessPlan> plans, float* tensor, CudaStream stream);
 }
 
-inline void preprocess(std::span<const PreprocessPlan> plans, float* tensor, const Executor& executor) {
-  executor.stream ? cuda::preprocess(plans, tensor, *executor.stream) : cpu::preprocess(plans, tensor);
+inline void preprocess(std::span<const PreprocessPlan> plans, float* tensor,
+                       const Executor& executor) {
+  executor.stream ? cuda::preprocess(plans, tensor, *executor.stream)
+                  : cpu::preprocess(plans, tensor);
 }
 
 }  // namespace cudavision

@@ -130,8 +130,7 @@ void preprocess(std::span<const PreprocessPlan> plans, float* tensor) {
     const Plane& in = plan.components[0].plane;
     const int height = plan.rows.outputs();
     reused.reset(plan.columns);
-    const int work_per_row =
-        3 * (plan.columns.outputs() + in.width * divide_up(in.height, height));
+    const int work_per_row = 3 * (plan.columns.outputs() + in.width * divide_up(in.height, height));
     for_each_row(height, work_per_row,
                  [&, &columns = reused](int y) { make_row(plan, columns, y, tensor); });
     tensor += plan.tensor_floats();

@@ -269,7 +269,8 @@ void preprocess(std::span<const PreprocessPlan> plans, float* tensor, CudaStream
     const Kernel kernel = kernel_for(plans[0].format);
     Batch batch{.tensor = tensor};
     int count = 0;
-    for (const PreprocessPlan& plan : plans.first(std::min<std::size_t>(plans.size(), kMostFrames))) {
+    for (const PreprocessPlan& plan :
+         plans.first(std::min<std::size_t>(plans.size(), kMostFrames))) {
       if (kernel_for(plan.format) != kernel) {
         break;
       }

@@ -35,8 +35,8 @@ void convert(const Conversion& work, CudaStream stream) {
   }
   const auto blocks = static_cast<unsigned>((work.count - 1) / kConvertThreads / kNumbersEach + 1);
   with_types<__half>(work, [&]<class From, class To>(const From* from, To* to) {
-    Launch{"convert a tensor", blocks, kConvertThreads, {stream}}(convert_kernel<From, To>, from, to,
-                                                                  work.count);
+    Launch{"convert a tensor", blocks, kConvertThreads, {stream}}(convert_kernel<From, To>, from,
+                                                                  to, work.count);
   });
 }
 

@@ -31,7 +31,9 @@ class OnnxSession:
         # It runs a few inputs at most, for which optimising costs more than it saves.
         options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self.session = runtime.InferenceSession(os.fsdecode(path), options, ["CPUExecutionProvider"])
+        self.session = runtime.InferenceSession(
+            os.fsdecode(path), options, ["CPUExecutionProvider"]
+        )
         self.metadata: dict[str, str] = self.session.get_modelmeta().custom_metadata_map
         # A side that can vary is a name, or None.
         self.output_shapes: list[list[Any]] = [each.shape for each in self.session.get_outputs()]

@@ -363,18 +363,25 @@ def test_yunet_gives_opencvs_faces(route, data, portraits):
 
 @cpu_and_gpu
 @pytest.mark.heavy
-def test_opencv_finds_no_face_after_cudamask(route, data, portraits):
+@pytest.mark.parametrize("margin", [0, 0.1])
+def test_opencv_finds_no_face_after_cudamask(route, margin, data, portraits):
+    """With no margin, it takes one black box between hair and a collar for a face."""
+
     def count_faces(picture):
         model, size = data / "faces/yunet_n_640_640.onnx", picture.shape[1::-1]
         _, faces = cv2.FaceDetectorYN.create(str(model), "", size, 0.6, 0.3).detect(picture)
         return 0 if faces is None else len(faces)
 
     detector = route.element("detect", model=data / "faces/yunet_n_dynamic.onnx", **AS_OPENCV)
-    mask = route.element("mask", roi_labels="face", cover="inside")
+    mask = route.element("mask", roi_labels="face", cover="inside", margin=margin)
     with Pipeline.around(f"{detector} ! {mask}", route.memory) as pipeline:
-        for picture, faces in portraits.values():
-            masked = pipeline.process(Frame.of("BGR", [picture])).planes[0].copy()
-            assert (count_faces(picture), count_faces(masked)) == (len(faces), 0)
+        for name, (picture, faces) in portraits.items():
+            output = pipeline.process(Frame.of("BGR", [picture]))
+            masked = output.planes[0].copy()
+            assert count_faces(picture) == len(faces) == len(output.boxes)
+            assert count_faces(masked) == (name == SOLVAY and margin == 0)
+            for x, y, width, height, *_ in output.boxes:
+                assert not masked[y : y + height, x : x + width].any()
             assert (masked == picture).mean() > 0.8
 
 

@@ -108,7 +108,9 @@ def reported_objects(path):
 def test_two_detectors_keep_their_own_boxes_through_a_warp(route, tmp_path):
     np.save(tmp_path / "shift.npy", identity_map(*BARREL.size) + np.array([40, 0]))
     gone, *kept = (Box(x, 5, 10, 10) for x in [5, 50, 60, 70])
-    first = cudareplay(tmp_path / "a", object_line(gone, class_id=1), object_line(kept[0], class_id=2))
+    first = cudareplay(
+        tmp_path / "a", object_line(gone, class_id=1), object_line(kept[0], class_id=2)
+    )
     second = cudareplay(tmp_path / "b", object_line(kept[1], class_id=3))
     warp = route.element("remap", map=tmp_path / "shift.npy")
     report = f"cudareport location={tmp_path}/out"
@@ -129,7 +131,9 @@ def test_two_detectors_keep_their_own_boxes_through_a_warp(route, tmp_path):
 def test_detections_outlast_other_peoples_elements(between, scale, tmp_path):
     lines = [object_line(Box(n % 50, 4, 20, 30), class_id=n) for n in range(300)]
     elements = f"{cudareplay(tmp_path / 'saved', *lines)} name=a ! {between}"
-    output = process(f"{elements} ! cudareport location={tmp_path}/out", Frame.noise("NV12", 96, 72))
+    output = process(
+        f"{elements} ! cudareport location={tmp_path}/out", Frame.noise("NV12", 96, 72)
+    )
     expected = [("a", n, n % 50 * scale, 20 * scale) for n in range(300)]
     assert reported_objects(tmp_path / "out") == expected
     assert [box.x for box in output.boxes] == [x for _, _, x, _ in expected]

@@ -79,7 +79,8 @@ def test_each_frame_gets_its_own_boxes_whatever_the_files_batch(route, name, bat
         for count in counts:
             pipeline.push(painted(250, 140, BOXES[:count]))
         pipeline.raw.end("in")
-        pipeline.finish()
+        for _ in counts:
+            pipeline.pull()
         results = pipeline.take("cudadetect")
         assert not [text for text in pipeline.take("warning") if "batch" in text.split()]
     for result, count in zip(results, counts, strict=True):

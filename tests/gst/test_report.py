@@ -139,13 +139,16 @@ def test_the_boxes_of_other_elements_are_objects_too(path, related, types):
 
 def test_a_change_in_the_number_of_objects_is_an_event(path, tmp_path):
     counts = [1, 1, 2, 1, 2, 2, 0, 0]
-    lines = [object_line(Box(n, 0, 5, 5), n) for n, count in enumerate(counts) for _ in range(count)]
+    lines = [
+        object_line(Box(n, 0, 5, 5), n) for n, count in enumerate(counts) for _ in range(count)
+    ]
     report = f"cudareport location={path} emit=change min-duration=0.03"
     with Pipeline.around(f"{cudareplay(tmp_path / 'saved', *lines)} ! {report}") as pipeline:
         for _ in counts:
             pipeline.process(flat_rgb(0))
     assert [
-        (line["label"], line["frame"], round(30 * line["since"] / SECOND)) for line in lines_in(path)
+        (line["label"], line["frame"], round(30 * line["since"] / SECOND))
+        for line in lines_in(path)
     ] == [("box", 1, 0), ("box", 5, 4), ("box", 5, 4), (None, 7, 6)]
 
 

@@ -84,9 +84,8 @@ void make_pixels(const tensor::View& in, const tensor::View& out, const tensor::
   launch(stream, [=] { cpu::make_pixels(in, out, function); });
 }
 void preprocess(std::span<const PreprocessPlan> plans, float* tensor, CudaStream stream) {
-  launch(stream, [=, kept = std::vector(plans.begin(), plans.end())] {
-    cpu::preprocess(kept, tensor);
-  });
+  launch(stream,
+         [=, kept = std::vector(plans.begin(), plans.end())] { cpu::preprocess(kept, tensor); });
 }
 
 }  // namespace cudavision::cuda

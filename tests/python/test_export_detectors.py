@@ -200,7 +200,9 @@ def test_a_classifier_as_onnx(folder, capsys):
     (folder / "names.txt").write_text("r\ng\nb\n")
     rows = {}
     for output in ["m.pt", "m.onnx"]:
-        assert command(f"export net.py:Colours --labels names.txt --resize stretch -o {output}") == 0
+        assert (
+            command(f"export net.py:Colours --labels names.txt --resize stretch -o {output}") == 0
+        )
         rows[output] = predicted(f"{output} pictures --top-k 2", capsys)
     assert rows["m.onnx"] == rows["m.pt"]
     assert rows["m.onnx"][1][1] == "r"

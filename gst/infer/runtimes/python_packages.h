@@ -28,7 +28,8 @@ inline std::optional<std::filesystem::path> library_in_package(const char* folde
   namespace fs = std::filesystem;
   std::vector<fs::path> roots;
   const char* search = g_getenv("PYTHONPATH");
-  for (const auto root : std::views::split(std::string_view(search != nullptr ? search : ""), ':')) {
+  for (const auto root :
+       std::views::split(std::string_view(search != nullptr ? search : ""), ':')) {
     roots.emplace_back(root.begin(), root.end());
   }
   roots.push_back(plugin_folder() / PACKAGES_FROM_PLUGINS);

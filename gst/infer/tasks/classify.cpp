@@ -104,10 +104,11 @@ class ClassifyTask : public Task {
     for (const float score : records_as<float>(expected)) {
       largest = std::isfinite(score) ? std::max(largest, std::abs(score)) : largest;
     }
-    return std::ranges::equal(records_as<float>(found), records_as<float>(expected), [&](float one, float other) {
-      return one == other || std::abs(one - other) <= 0.02 * largest ||
-             (std::isnan(one) && std::isnan(other));
-    });
+    return std::ranges::equal(records_as<float>(found), records_as<float>(expected),
+                              [&](float one, float other) {
+                                return one == other || std::abs(one - other) <= 0.02 * largest ||
+                                       (std::isnan(one) && std::isnan(other));
+                              });
   }
 };
 
@@ -135,7 +136,8 @@ std::vector<double> confidences_of(std::span<const float> scores, ScoreKind kind
 }
 
 // At most `count`, and none below `threshold`.
-Ranking best_classes(std::span<const float> scores, const SharedModel& model, int count, double threshold) {
+Ranking best_classes(std::span<const float> scores, const SharedModel& model, int count,
+                     double threshold) {
   const std::vector<double> confidences = confidences_of(scores, model.card.output);
   std::vector<int> ids(scores.size());
   std::iota(ids.begin(), ids.end(), 0);
@@ -145,8 +147,7 @@ Ranking best_classes(std::span<const float> scores, const SharedModel& model, in
   Ranking classes;
   for (const int id : kept) {
     if (threshold == 0 || confidences[id] >= threshold) {
-      classes.push_back(
-          {id, model.label_of(id), confidences[id]});
+      classes.push_back({id, model.label_of(id), confidences[id]});
     }
   }
   return classes;
@@ -190,7 +191,8 @@ struct ClassWriter {
     const std::size_t classes = frame.model->loaded->facts.record.classes;
     latest->clear();
     for (const Subject& subject : frame.inquiry.subjects) {
-      const auto scores = records_as<float>(frame.records).subspan(latest->size() * classes, classes);
+      const auto scores =
+          records_as<float>(frame.records).subspan(latest->size() * classes, classes);
       latest->emplace_back(subject.box, best_classes(scores, *frame.model, top_k, threshold));
     }
   }
@@ -220,7 +222,8 @@ class Classify : public WithSettings<Inference, ClassifySettings> {
                  "For a model with no card: the height of its input");
     table.choice("resize", &Settings::resize, resize_choices(),
                  "For a model with no card: how the frame is fitted to its input");
-    table.text("mean", &Settings::mean, "For a model with no card: subtracted from R, G, B in 0..1");
+    table.text("mean", &Settings::mean,
+               "For a model with no card: subtracted from R, G, B in 0..1");
     table.text("std", &Settings::std, "For a model with no card: divides R, G, B after the mean");
     table.choice("output", &Settings::output, score_choices(),
                  "For a model with no card: what it returns");

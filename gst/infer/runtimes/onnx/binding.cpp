@@ -70,8 +70,8 @@ class OnnxBinding : public Binding {
     return outputs_;
   }
 
-  // ONNX Runtime's own capture would stop all other threads' use of CUDA, and lets go of memory that
-  // its graph still reads.
+  // ONNX Runtime's own capture would stop all other threads' use of CUDA, and lets go of memory
+  // that its graph still reads.
   bool record_graph() override {
     if (!place_.allows_graph) {
       return false;
@@ -110,7 +110,8 @@ class OnnxBinding : public Binding {
     const std::vector<std::int64_t> shape = input.shape_for(batch);
     const std::size_t count = count_of(shape);
     const std::size_t bytes = count * (input.type == kInt64 ? 8 : input.type == kFloat ? 4 : 2);
-    const driver::Memory& memory = inputs_.emplace_back(input.type == kFloat ? input_ : allocate(bytes));
+    const driver::Memory& memory =
+        inputs_.emplace_back(input.type == kFloat ? input_ : allocate(bytes));
     if (input.type == kHalf) {
       to_half_ = {input_.get(), NumberType::kFloat, memory.get(), count};
     } else if (input.type == kInt64) {
@@ -129,7 +130,8 @@ class OnnxBinding : public Binding {
 
   void read_outputs() {
     Value** values = nullptr;
-    const std::size_t count = get_bound_output_values(bound_.get(), get_default_allocator(), &values);
+    const std::size_t count =
+        get_bound_output_values(bound_.get(), get_default_allocator(), &values);
     const Allocated<Value*> list(values);
     values_ = std::vector<Owned<Value>>(values, values + count);
     outputs_.clear();

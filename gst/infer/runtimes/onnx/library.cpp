@@ -20,19 +20,21 @@ struct ApiBase {
 [[noreturn]] void refuse_library(const std::string& problem) {
   throw ResourceError(
       GST_RESOURCE_ERROR_NOT_FOUND,
-      std::format("ONNX models need ONNX Runtime 1.{} or newer, but {}. Install it with `pip install "
-                  "onnxruntime-gpu`, or set CUDAVISION_ONNXRUNTIME to a libonnxruntime.so.",
-                  kApiVersion, problem));
+      std::format(
+          "ONNX models need ONNX Runtime 1.{} or newer, but {}. Install it with `pip install "
+          "onnxruntime-gpu`, or set CUDAVISION_ONNXRUNTIME to a libonnxruntime.so.",
+          kApiVersion, problem));
 }
 
 const void* const* open_library() {
   // Its wheels would otherwise report to their makers.
   g_setenv("ORT_DISABLE_TELEMETRY", "1", FALSE);
   const char* chosen = g_getenv("CUDAVISION_ONNXRUNTIME");
-  const std::string path =
-      chosen != nullptr && *chosen != '\0'
-          ? chosen
-          : library_in_package("onnxruntime/capi", "libonnxruntime.so").value_or("libonnxruntime.so.1").string();
+  const std::string path = chosen != nullptr && *chosen != '\0'
+                               ? chosen
+                               : library_in_package("onnxruntime/capi", "libonnxruntime.so")
+                                     .value_or("libonnxruntime.so.1")
+                                     .string();
   // Never closed, as its threads outlive any one model.
   void* library = dlopen(path.c_str(), RTLD_NOW);
   void* entry = library != nullptr ? dlsym(library, "OrtGetApiBase") : nullptr;
@@ -72,7 +74,8 @@ void load_cuda_libraries() {
 
 void forget_cuda_error() {
   for (const char* name : {"libcudart.so.13", "libcudart.so.12"}) {
-    if (const std::unique_ptr<void, Releaser<dlclose>> cudart{dlopen(name, RTLD_LAZY | RTLD_NOLOAD)}) {
+    if (const std::unique_ptr<void, Releaser<dlclose>> cudart{
+            dlopen(name, RTLD_LAZY | RTLD_NOLOAD)}) {
       reinterpret_cast<int (*)()>(dlsym(cudart.get(), "cudaGetLastError"))();
     }
   }
@@ -80,7 +83,8 @@ void forget_cuda_error() {
 
 void check(Status* status) {
   if (const Owned<Status> owned{status}) {
-    std::string text = reinterpret_cast<Text (*)(Status*)>(function_table()[kGetErrorMessage])(status);
+    std::string text =
+        reinterpret_cast<Text (*)(Status*)>(function_table()[kGetErrorMessage])(status);
     throw std::runtime_error(text.erase(text.find_last_not_of(" .\n") + 1));
   }
 }

@@ -97,7 +97,8 @@ inline constexpr Maker<33, TypeInfo, Session*, Count> session_get_input_type_inf
 inline constexpr Getter<36, char*, Session*, Count, Allocator*> session_get_input_name;
 inline constexpr Getter<37, char*, Session*, Count, Allocator*> session_get_output_name;
 inline constexpr Maker<39, RunOptions> create_run_options;
-inline constexpr Maker<49, Value, MemoryInfo*, void*, Count, const std::int64_t*, Count, int> create_tensor_with_data;
+inline constexpr Maker<49, Value, MemoryInfo*, void*, Count, const std::int64_t*, Count, int>
+    create_tensor_with_data;
 inline constexpr Getter<51, void*, Value*> get_tensor_mutable_data;
 inline constexpr Getter<55, TensorInfo*, TypeInfo*> cast_type_info_to_tensor_info;
 inline constexpr Getter<60, int, TensorInfo*> get_tensor_element_type;
@@ -111,7 +112,8 @@ inline constexpr Getter<78, Allocator*> get_default_allocator;
 inline constexpr Maker<111, Metadata, Session*> session_get_model_metadata;
 inline constexpr Getter<116, char*, Metadata*, Allocator*, Text> lookup_custom_metadata;
 inline constexpr Getter<123, std::int64_t, Metadata*, Allocator*, char***> get_custom_metadata_keys;
-inline constexpr Function<124, SessionOptions*, Text, std::int64_t> add_free_dimension_override_by_name;
+inline constexpr Function<124, SessionOptions*, Text, std::int64_t>
+    add_free_dimension_override_by_name;
 inline constexpr Function<130, SessionOptions*, Text, Text> add_session_config_entry;
 inline constexpr Function<133, Session*, RunOptions*, IoBinding*> run_with_binding;
 inline constexpr Maker<134, IoBinding, Session*> create_io_binding;
@@ -121,7 +123,8 @@ inline constexpr Getter<140, Count, IoBinding*, Allocator*, Value***> get_bound_
 inline constexpr Function<165, RunOptions*, Text, Text> add_run_config_entry;
 inline constexpr Function<170, SessionOptions*, TensorRtOptions*> append_tensorrt_provider;
 inline constexpr Maker<171, TensorRtOptions> create_tensorrt_options;
-inline constexpr Function<172, TensorRtOptions*, const Text*, const Text*, Count> update_tensorrt_options;
+inline constexpr Function<172, TensorRtOptions*, const Text*, const Text*, Count>
+    update_tensorrt_options;
 inline constexpr Function<204, SessionOptions*, CudaOptions*> append_cuda_provider;
 inline constexpr Maker<205, CudaOptions> create_cuda_options;
 inline constexpr Function<206, CudaOptions*, const Text*, const Text*, Count> update_cuda_options;

@@ -1,5 +1,6 @@
 // ONNX Runtime as a Runtime. On a GPU, a lasting Binding has a session of its own: a session plans
-// its convolutions again whenever the input's shape changes, and a graph needs its memory to itself.
+// its convolutions again whenever the input's shape changes, and a graph needs its memory to
+// itself.
 #include "infer/runtimes/onnx/onnx_runtime.h"
 
 #include <algorithm>
@@ -31,7 +32,8 @@ void explain_bad_file(const std::string& path, const std::string& cause) {
     throw model_error(
         path, "is an ONNX model that is truncated or damaged. Download or export it again.");
   }
-  if (const auto newer = find(R"(Opset \d+(?= is under development)|IR version: \d+)"); !newer.empty()) {
+  if (const auto newer = find(R"(Opset \d+(?= is under development)|IR version: \d+)");
+      !newer.empty()) {
     throw model_error(path, std::format("has the {}, which is too new for this ONNX Runtime. "
                                         "Upgrade that, or export the model with opset 17.",
                                         newer[0]));
@@ -71,8 +73,8 @@ class OnnxRuntime : public Runtime {
 
   std::unique_ptr<Binding> bind(const BatchShape& shape, std::size_t most_outputs,
                                 bool is_lasting) override {
-    ort::Place place{shared_, facts_.executor, stream_ ? request_.cuda_device.value_or(0) : 0, false,
-                     request_.log};
+    ort::Place place{shared_, facts_.executor, stream_ ? request_.cuda_device.value_or(0) : 0,
+                     false, request_.log};
     if (is_lasting && stream_) {
       place.allows_graph = !uses_tensorrt() && stays_on_gpu(shape);
       place.session = open(make_options(&shape));
@@ -117,14 +119,16 @@ class OnnxRuntime : public Runtime {
     }
   }
 
-  // Once it knows the shape, it works out the nodes that reckon with it, which would run on the CPU.
+  // Once it knows the shape, it works out the nodes that reckon with it, which would run on the
+  // CPU.
   [[nodiscard]] ort::Owned<ort::SessionOptions> make_options(const BatchShape* shape = nullptr,
                                                              bool claims_graph = false) const {
     ort::Owned<ort::SessionOptions> options = ort::create_session_options();
     ort::set_session_log_severity_level(options.get(), ort::kLogOnlyFatal);
     ort::add_session_config_entry(options.get(), "session.intra_op.allow_spinning", "0");
     // It would count the machine's cores, also those that this process may not use.
-    ort::set_intra_op_num_threads(options.get(), stream_ ? 1 : static_cast<int>(g_get_num_processors()));
+    ort::set_intra_op_num_threads(options.get(),
+                                  stream_ ? 1 : static_cast<int>(g_get_num_processors()));
     if (shape != nullptr) {
       pin_axes(options.get(), *shape);
     }

@@ -16,12 +16,14 @@ std::string taken_text(char* text) { return Allocated<char>(text).get(); }
 std::map<std::string, std::string> metadata_of(Session* session) {
   const Owned<Metadata> metadata = session_get_model_metadata(session);
   char** keys = nullptr;
-  const std::int64_t count = get_custom_metadata_keys(metadata.get(), get_default_allocator(), &keys);
+  const std::int64_t count =
+      get_custom_metadata_keys(metadata.get(), get_default_allocator(), &keys);
   const Allocated<char*> list(keys);
   std::map<std::string, std::string> all;
   for (char* each : std::span(keys, count)) {
     const std::string key = taken_text(each);
-    all[key] = taken_text(lookup_custom_metadata(metadata.get(), get_default_allocator(), key.c_str()));
+    all[key] =
+        taken_text(lookup_custom_metadata(metadata.get(), get_default_allocator(), key.c_str()));
   }
   return all;
 }

@@ -93,8 +93,10 @@ class TorchRuntime : public Runtime {
 
   [[nodiscard]] const Facts& facts() const override { return facts_; }
 
-  std::unique_ptr<Binding> bind(const BatchShape& shape, std::size_t most_outputs, bool /*is_lasting*/) override {
-    const std::array<std::int64_t, 4> input_shape{shape.count, 3, shape.input.height, shape.input.width};
+  std::unique_ptr<Binding> bind(const BatchShape& shape, std::size_t most_outputs,
+                                bool /*is_lasting*/) override {
+    const std::array<std::int64_t, 4> input_shape{shape.count, 3, shape.input.height,
+                                                  shape.input.width};
     return with_plain_errors([&] {
       return std::make_unique<TorchBinding>(
           *network_, session_.get(), at::zeros(input_shape, at::device(device_).dtype(at::kFloat)),

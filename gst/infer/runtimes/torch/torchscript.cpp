@@ -31,7 +31,8 @@ void collect(const c10::IValue& result, const std::string& name, std::size_t mos
     }
   } else if (result.isGenericDict()) {
     for (const auto& entry : result.toGenericDict()) {
-      collect(entry.value(), entry.key().isString() ? entry.key().toStringRef() : "", most, outputs);
+      collect(entry.value(), entry.key().isString() ? entry.key().toStringRef() : "", most,
+              outputs);
     }
   }
 }
@@ -66,7 +67,9 @@ class TorchScript : public Network {
     load();
   }
 
-  [[nodiscard]] std::map<std::string, std::string> metadata() const override { return {extra_files_.begin(), extra_files_.end()}; }
+  [[nodiscard]] std::map<std::string, std::string> metadata() const override {
+    return {extra_files_.begin(), extra_files_.end()};
+  }
 
   std::vector<NamedTensor> forward(const at::Tensor& input, std::size_t most_outputs) override {
     // The optimiser would stall the first frames while it profiles and compiles.

@@ -13,7 +13,8 @@ constexpr const char* kIsClassifier = "is a classifier. Give it to cudaclassify.
 bool gives_only_scores(const BatchOutputs& outputs) {
   const std::vector<std::int64_t>& shape = outputs.tensors.front().shape;
   return outputs.tensors.size() == 1 && !shape.empty() &&
-         std::ranges::count_if(std::span(shape).subspan(1), [](auto size) { return size != 1; }) < 2;
+         std::ranges::count_if(std::span(shape).subspan(1), [](auto size) { return size != 1; }) <
+             2;
 }
 
 // A wrong guess would give plausible, wrong boxes.
@@ -54,7 +55,8 @@ Head head_of(const Evidence& model, const CardProperties& properties,
                         : Head::kAuto;
 }
 
-void apply_properties(const CardProperties& given, PreprocessParams& input, DetectorCard& detector) {
+void apply_properties(const CardProperties& given, PreprocessParams& input,
+                      DetectorCard& detector) {
   input.width = given.input_width > 0 ? given.input_width : input.width;
   input.height = given.input_height > 0 ? given.input_height : input.height;
   input.mean = given.mean.empty() ? input.mean : parse_channels("mean", given.mean);
@@ -106,9 +108,9 @@ Description describe_detector(const Evidence& model, const CardProperties& prope
   described.origin = has_given_size ? "the properties" : described.origin;
   if (const std::optional<Size> fixed = model.file.input) {
     if (has_given_size && *fixed != Size{input.width, input.height}) {
-      described.warnings.push_back(std::format(
-          "The model takes only {}x{}, which holds over input-width and input-height.",
-          fixed->width, fixed->height));
+      described.warnings.push_back(
+          std::format("The model takes only {}x{}, which holds over input-width and input-height.",
+                      fixed->width, fixed->height));
     }
     take_size(*fixed, "the file");
     detector.fit = detector.fit == Fit::kOwnSize        ? Fit::kLetterboxTopLeft

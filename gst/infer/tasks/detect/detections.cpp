@@ -18,17 +18,19 @@ void check_faults(int faults, const std::string& path) {
   }
   if (faults != 0) {
     throw model_error(
-        path, std::format("gives {}, so its outputs are not laid out as its family's. Check `head`.",
-                          (faults & detect::kScoreAboveOne) != 0
-                              ? "a score above 1"
-                              : "a class that is no whole number from 0 to 8191"));
+        path,
+        std::format("gives {}, so its outputs are not laid out as its family's. Check `head`.",
+                    (faults & detect::kScoreAboveOne) != 0
+                        ? "a score above 1"
+                        : "a class that is no whole number from 0 to 8191"));
   }
 }
 
 // `placed` is where the part lay in the model's input.
 Box in_frame(const detect::Candidate& found, const Box& placed, const Box& part) {
   const auto moved = [](double place, int from, int length, int to, int to_length) {
-    return to + static_cast<int>(std::lround(std::clamp((place - from) / length, 0.0, 1.0) * to_length));
+    return to +
+           static_cast<int>(std::lround(std::clamp((place - from) / length, 0.0, 1.0) * to_length));
   };
   const auto across = [&](float x) {
     return moved(x, placed.left, placed.width(), part.left, part.width());
@@ -53,16 +55,18 @@ std::vector<Detection> detections_in(const InferredFrame& frame, std::size_t mos
   const std::vector<Subject>& subjects = frame.inquiry.subjects;
   const SharedModel& model = *frame.model;
   std::vector<Sighting> sightings;
-  for (std::size_t index = 0; const detect::Found& found : records_as<detect::Found>(frame.records)) {
+  for (std::size_t index = 0;
+       const detect::Found& found : records_as<detect::Found>(frame.records)) {
     check_faults(found.faults, model.path);
     const Box& part = subjects.at(index++).box;
     const Box placed = place(model.card, {part.width(), part.height()}, frame.inquiry.input);
     const int margin = divide_up(kEdgeError * part.width(), placed.width());
     for (const detect::Candidate& each : std::span(found.objects).first(found.count)) {
       if (const Box box = in_frame(each, placed, part); !box.is_empty()) {
-        sightings.push_back({{box, each.class_id, model.label_of(each.class_id), std::min(each.score, 1.F)},
-                             part,
-                             reaches_a_seam(box, part, subjects.front().box, margin)});
+        sightings.push_back(
+            {{box, each.class_id, model.label_of(each.class_id), std::min(each.score, 1.F)},
+             part,
+             reaches_a_seam(box, part, subjects.front().box, margin)});
       }
     }
   }

@@ -40,7 +40,8 @@ float rounded_down(double limit) {
 void keep_only(const LabelSet& wanted, const SharedModel& model, detect::Query& query) {
   std::vector<std::string> labels = model.card.labels;
   const auto known = static_cast<int>(model.loaded->facts.record.classes);
-  for (int id = 0; model.card.labels.empty() && id < (known > 0 ? known : detect::kMostClasses); ++id) {
+  for (int id = 0; model.card.labels.empty() && id < (known > 0 ? known : detect::kMostClasses);
+       ++id) {
     labels.push_back(model.label_of(id));
   }
   if (const std::optional<std::string> unknown = wanted.first_missing_from(labels)) {
@@ -58,7 +59,8 @@ void keep_only(const LabelSet& wanted, const SharedModel& model, detect::Query& 
   }
 }
 
-std::shared_ptr<const detect::Query> query_for(const Selection& selection, const SharedModel& model) {
+std::shared_ptr<const detect::Query> query_for(const Selection& selection,
+                                               const SharedModel& model) {
   const bool is_chosen = model.card.detector && needs_no_suppression(model.card.detector->head);
   detect::Query query{static_cast<float>(selection.threshold),
                       is_chosen ? 1 : rounded_down(selection.nms_iou), selection.max_objects};
@@ -86,10 +88,12 @@ class Detect : public WithSettings<Inference, DetectSettings> {
     table.text("tiles", &Settings::tiles,
                "For small objects: also look at the frame in these columns and rows, such as 3x2");
     table.choice("head", &Settings::head, head_choices(), "For a model with no card: its family");
-    table.number("input-width", &Settings::input_width, 0, kMaxInputDimension,
-                 "For a model with no card: the width of its input (0: the file's or the family's)");
-    table.number("input-height", &Settings::input_height, 0, kMaxInputDimension,
-                 "For a model with no card: the height of its input (0: the file's or the family's)");
+    table.number(
+        "input-width", &Settings::input_width, 0, kMaxInputDimension,
+        "For a model with no card: the width of its input (0: the file's or the family's)");
+    table.number(
+        "input-height", &Settings::input_height, 0, kMaxInputDimension,
+        "For a model with no card: the height of its input (0: the file's or the family's)");
     table.choice("resize", &Settings::fit, fit_choices(),
                  "For a model with no card: how the frame is fitted to its input");
     table.choice("channels", &Settings::channels, channel_choices(),
@@ -107,9 +111,9 @@ class Detect : public WithSettings<Inference, DetectSettings> {
 
   bool follow_settings(const SharedModel& model) override {
     const bool has_new_tiles = grid_.update(settings().tiles, parse_tiles);
-    return query_.update({settings(), &model},
-                         [&](const auto& wanted) { return query_for(wanted.first, model); }) ||
-           has_new_tiles;
+    return query_.update({settings(), &model}, [&](const auto& wanted) {
+      return query_for(wanted.first, model);
+    }) || has_new_tiles;
   }
 
   Inquiry inquire(const Scene& /*scene*/) override {

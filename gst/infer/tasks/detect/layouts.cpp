@@ -60,17 +60,22 @@ MaybeLayout with_class_scores(OutputLayout layout, Table table, const DetectorCa
   if (classes < 1 || classes > after_box) {
     return std::nullopt;
   }
-  return {{.layout = layout, .rows = table.rows, .channels = table.channels, .classes = classes,
+  return {{.layout = layout,
+           .rows = table.rows,
+           .channels = table.channels,
+           .classes = classes,
            .tensors = {table.data}}};
 }
 
-MaybeLayout chosen_rows(OutputLayout layout, const DetectorCard& detector, const BatchOutputs& outputs) {
+MaybeLayout chosen_rows(OutputLayout layout, const DetectorCard& detector,
+                        const BatchOutputs& outputs) {
   const Table table = table_at(outputs, 0);
   if (table.channels < kChosenRow ||
       (table.channels != kChosenRow + mask_weights_in(outputs) && detector.classes == 0)) {
     return std::nullopt;
   }
-  return {{.layout = layout, .rows = table.rows, .channels = table.channels, .tensors = {table.data}}};
+  return {
+      {.layout = layout, .rows = table.rows, .channels = table.channels, .tensors = {table.data}}};
 }
 
 MaybeLayout queries(OutputLayout layout, const BatchOutputs& outputs) {
@@ -84,7 +89,10 @@ MaybeLayout queries(OutputLayout layout, const BatchOutputs& outputs) {
   if (boxes.channels != 4 || boxes.rows != logits.rows || classes < 1) {
     return std::nullopt;
   }
-  return {{.layout = layout, .rows = logits.rows, .channels = logits.channels, .classes = classes,
+  return {{.layout = layout,
+           .rows = logits.rows,
+           .channels = logits.channels,
+           .classes = classes,
            .tensors = {logits.data, boxes.data}}};
 }
 
@@ -106,7 +114,9 @@ MaybeLayout labelled(const BatchOutputs& outputs, bool has_batch) {
   if (boxes->shape != shape) {
     return std::nullopt;
   }
-  return {{.layout = OutputLayout::kLabelled, .rows = rows, .channels = 4,
+  return {{.layout = OutputLayout::kLabelled,
+           .rows = rows,
+           .channels = 4,
            .tensors = {boxes->data, labels->data, scores->data}}};
 }
 
@@ -131,8 +141,8 @@ MaybeLayout without_size(const DetectorCard& detector, const BatchOutputs& outpu
   const Table first = table_at(outputs, 0);
   switch (detector.head) {
     case Head::kYolov8:
-      return with_class_scores(OutputLayout::kChannelsFirst, {first.channels, first.rows, first.data},
-                               detector, outputs);
+      return with_class_scores(OutputLayout::kChannelsFirst,
+                               {first.channels, first.rows, first.data}, detector, outputs);
     case Head::kYolov5:
       return with_class_scores(OutputLayout::kWithObjectness, first, detector, outputs);
     case Head::kYolox:
@@ -163,8 +173,9 @@ MaybeLayout without_size(const DetectorCard& detector, const BatchOutputs& outpu
 std::vector<Head> heads_for_table(Table table, Size input, int mask_weights, std::size_t labels) {
   const int cells = cells_in(input);
   const int channels = table.channels - mask_weights;
-  const bool has_anchors = table.rows == 3 * cells ||
-                           table.rows == 3 * (cells + detect::cells_of(input.width, input.height, 64));
+  const bool has_anchors =
+      table.rows == 3 * cells ||
+      table.rows == 3 * (cells + detect::cells_of(input.width, input.height, 64));
   if (table.rows > 4 && table.rows < table.channels) {
     return {Head::kYolov8};
   }

@@ -17,9 +17,9 @@ detect::Outputs checked_layout(const Card& card, const BatchOutputs& outputs) {
   const DetectorCard detector = card.detector.value_or(DetectorCard{});
   const std::optional<detect::Outputs> layout = layout_of(detector, outputs);
   if (!layout) {
-    throw std::runtime_error(
-        std::format("it returns {}, which does not fit head={}", outputs_as_text(outputs),
-                    head_choices().name_of(static_cast<int>(detector.head))));
+    throw std::runtime_error(std::format("it returns {}, which does not fit head={}",
+                                         outputs_as_text(outputs),
+                                         head_choices().name_of(static_cast<int>(detector.head))));
   }
   const std::int64_t each = layout->layout == detect::Layout::kSigmoidQueries ? layout->classes : 1;
   if (layout->classes > detect::kMostClasses || each * layout->rows > detect::kMostCandidates) {
