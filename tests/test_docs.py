@@ -9,6 +9,7 @@ import pytest
 from support import models
 from support.cameras import BARREL
 from support.commands import gst_launch, run
+from support.detectors import FAMILIES, YOLO
 from support.frames import Box
 from support.machine import BUILD, ROOT
 from support.saved import cudareplay, object_line
@@ -34,6 +35,8 @@ def folder(tmp_path_factory):
     BARREL.save(folder / "camera.yaml")
     cv2.imwrite(str(folder / "roi.png"), 255 * np.tri(48, 64, dtype=np.uint8))
     models.save(models.MeanColor(), folder / "model.pt")
+    YOLO.save(folder, corners=()).rename(folder / "detr.onnx")
+    FAMILIES["yunet"].save(folder, corners=()).rename(folder / "yunet.onnx")
     cudareplay(folder / "objects.jsonl", object_line(Box(10, 20, 30, 40, "face")))
     made = gst_launch(
         "videotestsrc num-buffers=5 ! video/x-raw,format=I420,width=640,height=480 "
@@ -43,11 +46,8 @@ def folder(tmp_path_factory):
     return folder
 
 
-def test_there_is_a_page_for_each_filter():
-    assert {page.stem for page in PAGES.glob("*.md")} | {"cudaclassify"} == {
-        *ELEMENTS,
-        "cudaclassify",
-    }
+def test_there_is_a_page_for_each_element():
+    assert {page.stem for page in PAGES.glob("*.md")} == set(ELEMENTS)
 
 
 @each_element

@@ -1,7 +1,7 @@
 """Draws the pictures in docs/elements/ with the real elements: ./run python tools/make_pictures.py
 
-The photos come with scikit-image and are in the public domain: a launch by SpaceX, and NASA's
-portrait of Eileen Collins.
+The photos come with scikit-image and are in the public domain: a launch by SpaceX, NASA's portrait
+of Eileen Collins, and Rachel Michetti's cup of coffee.
 """
 
 import json
@@ -13,6 +13,7 @@ from PIL import Image, ImageOps
 from skimage.data import data_dir
 
 from cudavision.demo import default_model
+from cudavision.export import export
 
 PAGES = Path(__file__).parents[1] / "docs" / "elements"
 SIZE = (400, 300)
@@ -76,6 +77,10 @@ def main() -> None:
         demo = [*line.split(), f"model={default_model()}", "!", "cudaoverlay"]
         before = photo("rocket.jpg")
         save_pair("cudaoverlay", before, filtered(before, demo, folder))
+        export("facebook/detr-resnet-50", folder / "detr.onnx")
+        line = "cudadetect model=detr.onnx threshold=0.9 ! cudaoverlay"
+        before = photo("coffee.png")
+        save_pair("cudadetect", before, filtered(before, line.split(), folder))
     # The video passes untouched, so this shows the crop that a model with no card gets.
     frame = photo("rocket.jpg")
     save_pair("cudaclassify", frame, ImageOps.fit(frame, (224, 224), Image.Resampling.BILINEAR))
