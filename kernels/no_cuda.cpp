@@ -1,4 +1,6 @@
 // Takes the place of the .cu files in a build for no GPU, whose elements then choose the CPU.
+#include <driver_types.h>
+
 #include <stdexcept>
 
 #include "detect/detect.h"
@@ -23,6 +25,7 @@ namespace {
 }  // namespace
 
 // NOLINTBEGIN(readability-named-parameter)
+void check(cudaError_t, const char*) { refuse(); }
 void check_device() { refuse(); }
 void blur_plane(const Plane&, const Plane&, const PlaneBlur&, Queue) { refuse(); }
 void convert(const Conversion&, CudaStream) { refuse(); }

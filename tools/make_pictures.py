@@ -1,7 +1,7 @@
 """Draws the pictures in docs/elements/ with the real elements: ./run python tools/make_pictures.py
 
-The photos come with scikit-image and are in the public domain: a launch by SpaceX, NASA's portrait
-of Eileen Collins, and Rachel Michetti's cup of coffee.
+The photos come with scikit-image. A launch by SpaceX and NASA's portrait of Eileen Collins are in
+the public domain. The motorcycle is from Middlebury's 2014 stereo data, by Scharstein and others.
 """
 
 import json
@@ -78,8 +78,8 @@ def main() -> None:
         before = photo("rocket.jpg")
         save_pair("cudaoverlay", before, filtered(before, demo, folder))
         export("facebook/detr-resnet-50", folder / "detr.onnx")
-        line = "cudadetect model=detr.onnx threshold=0.9 ! cudaoverlay"
-        before = photo("coffee.png")
+        line = "cudadetect model=detr.onnx ! cudaoverlay"
+        before = photo("motorcycle_left.png")
         save_pair("cudadetect", before, filtered(before, line.split(), folder))
     # The video passes untouched, so this shows the crop that a model with no card gets.
     frame = photo("rocket.jpg")

@@ -125,7 +125,7 @@ def test_model_that_is_no_classifier_of_rgb(route, module, cause, tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 3}, "Upgrade cudavision"),
+        ({"version": 4}, "Upgrade cudavision"),
         ({"version": None}, '"version"'),
         ({"input_width": 224.5}, '"input_width"'),
         ({"input_height": 2**40}, '"input_height"'),

@@ -153,9 +153,9 @@ def test_a_change_in_the_number_of_objects_is_an_event(path, tmp_path):
 
 
 def test_the_position_is_the_players_and_not_the_timestamp(path, tmp_path):
-    video = tmp_path / "video.ts"
+    video = tmp_path / "video.mp4"
     frames = "videotestsrc num-buffers=3 ! video/x-raw,format=I420,width=32,height=32"
-    with Pipeline(f"{frames} ! x264enc ! mpegtsmux ! filesink location={video}") as pipeline:
+    with Pipeline(f"{frames} ! x264enc ! mp4mux ! filesink location={video}") as pipeline:
         pipeline.finish()
     replay = cudareplay(tmp_path / "saved", *(object_line(Box(n, 0, 5, 5), n) for n in range(3)))
     line = f"filesrc location={video} ! decodebin ! {replay} ! cudareport location={path}"

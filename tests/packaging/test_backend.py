@@ -52,11 +52,11 @@ def files_of(name, version, *requirements):
     return files | {f"{info}/RECORD": "".join(f"{path},,\n" for path in [*files, f"{info}/RECORD"])}
 
 
-def put_torch(folder, version):
-    for path, text in files_of("torch", version).items():
+def put_package(folder, version, name="torch"):
+    for path, text in files_of(name, version).items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_text(text)
-    return folder / "torch"
+    return folder / name
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +70,7 @@ def index(tmp_path_factory):
     for torch, vision in RELEASES.items():
         wheels[f"torch-{torch}"] = files_of("torch", torch)
         wheels[f"torchvision-{vision}"] = files_of("torchvision", vision, f"torch=={torch}")
+    wheels["onnxruntime_gpu-1.32"] = files_of("onnxruntime_gpu", "1.32")
     for name, files in wheels.items():
         with zipfile.ZipFile(index / f"{name}-py3-none-any.whl", "w") as wheel:
             for path, text in files.items():
@@ -87,7 +88,7 @@ class User:
         self.python = folder / "venv/bin/python"
         (self.packages,) = folder.glob("venv/lib/*/site-packages")
         ours = tomllib.loads((ROOT / "pyproject.toml").read_text())
-        needs = [each for each in ours["project"]["dependencies"] if each.startswith("torch")]
+        needs = [each for each in ours["project"]["dependencies"] if each.startswith(("torch", "onnxruntime"))]
         project = self.run.folder
         shutil.copytree(ROOT / "packaging", project / "packaging")
         (project / "meson.build").write_text(MESON_BUILD)
@@ -121,27 +122,30 @@ def user(tmp_path, index):
 def test_the_installed_torch_is_built_against_and_kept(user, version, options):
     if options and user.run.attempt(*user.pip, "list", *options).returncode != 0:
         pytest.skip("this pip has no venv-isolation")
-    folder = put_torch(user.packages, version)
+    folder = put_package(user.packages, version)
+    put_package(user.packages, "1.30", "onnxruntime")
     assert user.install("--upgrade", *options) == {"against": version, "torch_dir": str(folder)}
     assert user.torch_packages() == {f"torch-{version}", "torchvision-0.25.0"}
+    assert not list(user.packages.glob("onnxruntime_gpu*"))
 
 
 def test_a_clean_environment_gets_the_torch_of_the_build(user):
     """The build's own copy is deleted, so Meson must not be told to search it at run time."""
     assert user.install() == {"against": "2.15.0", "torch_dir": ""}
     assert user.torch_packages() == {"torch-2.15.0", "torchvision-0.30.0"}
+    assert list(user.packages.glob("onnxruntime_gpu*"))
 
 
 def test_without_isolation_a_torch_on_the_users_own_path_counts(user, tmp_path):
-    folder = put_torch(tmp_path / "modules", "2.10.0+cu128")
+    folder = put_package(tmp_path / "modules", "2.10.0+cu128")
     built = user.install("--no-build-isolation", PYTHONPATH=f"{folder.parent}:{user.index}/lent")
     assert built == {"against": "2.10.0+cu128", "torch_dir": str(folder)}
     assert user.torch_packages() == {"torchvision-0.25.0"}
 
 
 def test_the_users_own_torch_dir_wins(user, tmp_path):
-    put_torch(user.packages, "2.9.1")
-    folder = put_torch(tmp_path / "chosen", "2.10.1")
+    put_package(user.packages, "2.9.1")
+    folder = put_package(tmp_path / "chosen", "2.10.1")
     built = user.install("--no-deps", f"-Csetup-args=-Dtorch_dir={folder}")
     assert built == {"against": "2.10.1", "torch_dir": str(folder)}
     metadata = (user.packages / "scratch-1.dist-info/METADATA").read_text()
@@ -150,7 +154,7 @@ def test_the_users_own_torch_dir_wins(user, tmp_path):
 
 @pytest.mark.parametrize("version", ["2.9.1", "2.16.0"])
 def test_a_torch_out_of_range_is_refused_and_kept(user, version):
-    put_torch(user.packages, version)
+    put_package(user.packages, version)
     ran = user.run.attempt(*user.pip, "install", ".")
     assert ran.returncode != 0
     assert f"has {version}, which it will not replace" in ran.stderr

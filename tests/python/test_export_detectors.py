@@ -204,14 +204,17 @@ def test_a_classifier_as_onnx(folder, capsys):
             command(f"export net.py:Colours --labels names.txt --resize stretch -o {output}") == 0
         )
         rows[output] = predicted(f"{output} pictures --top-k 2", capsys)
-    assert rows["m.onnx"] == rows["m.pt"]
+    from_onnx, from_torch = np.array(rows["m.onnx"]), np.array(rows["m.pt"])
+    assert (from_onnx[:, [0, 1, 3]] == from_torch[:, [0, 1, 3]]).all()
+    scores = [each[:, [2, 4]].astype(float) for each in (from_onnx, from_torch)]
+    np.testing.assert_allclose(*scores, 0, 1.5e-4)  # the last digit may round either way
     assert rows["m.onnx"][1][1] == "r"
     found = verify.verify(folder / "m.onnx", folder / "pictures", verify.Options())
     assert (found.agreeing, found.largest_difference) == (3, 0)
 
 
 def test_a_stock_detector_needs_neither_a_card_nor_torch(folder):
-    model = detectors.YOLO.save(folder)
+    model = detectors.YOLO.save(folder, corners=())
     picture = Image.new("RGB", (128, 96), (60, 60, 60))
     picture.paste((230, 0, 0), (10, 20, 50, 70))
     picture.save("red.png")

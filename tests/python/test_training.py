@@ -192,7 +192,7 @@ def test_deep_and_odd_pictures_are_read_rightly_or_named(tmp_path):
         ({"labels": ["a", "b"]}, "2 labels, but the model has 3"),
         ({"labels": None}, "a list of strings"),
         ({"output": "Probabilities"}, "output must be"),
-        ({"version": 3}, "Upgrade cudavision"),
+        ({"version": 4}, "Upgrade cudavision"),
     ],
 )
 def test_predict_refuses_a_card_that_cudaclassify_would(change, cause, classes, tmp_path, capsys):

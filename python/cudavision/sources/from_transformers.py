@@ -30,6 +30,7 @@ def load_transformers(source: str) -> tuple[torch.nn.Module, AnyCard]:
 
 def load(kind: Any, source: str, noun: str) -> tuple[Any, dict[str, Any], list[str]]:
     """The model, its processor's settings, and the weights that the source lacks."""
+    transformers.logging.set_verbosity_error()  # we judge the missing weights ourselves
     with failing_as(f"{source} does not load as {noun}"):
         model, report = kind.from_pretrained(
             source, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
