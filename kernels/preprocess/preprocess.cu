@@ -167,7 +167,12 @@ __global__ void __launch_bounds__(kMostThreads, 4)
     rows[row] = plan.rows.window(top + row);
   }
   const Window columns = plan.columns.window(x);
-  const int source_end = plan.columns.window(last_x).end;
+  bool shows_frame = false;  // a letterbox can be mostly padding
+#pragma unroll
+  for (int row = 0; row < kRows; ++row) {
+    shows_frame = shows_frame || !plan.rows.is_padding(top + row);
+  }
+  const int source_end = shows_frame ? plan.columns.window(last_x).end : 0;
   float sums[kRows][3]{};
   float columns_weight = 0;
   for (int begin = plan.columns.window(first_x).begin / kColumns * kColumns; begin < source_end;

@@ -73,17 +73,20 @@ class OnnxBinding : public Binding {
   // ONNX Runtime's own capture would stop all other threads' use of CUDA, and lets go of memory
   // that its graph still reads.
   bool record_graph() override {
-    if (!place_.allows_graph) {
-      return false;
-    }
-    try {
-      enqueue();  // so that its arena has grown for a run with the outputs in place
-      driver::wait_for(stream());
-      graph_ = driver::capture(stream(), [&] { enqueue(); }, driver::HostFunctions::kWhenDestroyed);
-      read_outputs();
-    } catch (const std::exception& error) {
-      GST_CAT_INFO(place_.log, "The model runs without CUDA graphs: %s", error.what());
-      forget_cuda_error();
+    // Its arena cannot grow during a capture, and takes a few runs to stop growing.
+    constexpr int kMostAttempts = 5;
+    for (int attempt = 0; place_.allows_graph && !graph_ && attempt < kMostAttempts; ++attempt) {
+      try {
+        enqueue();
+        enqueue();
+        driver::wait_for(stream());
+        graph_ =
+            driver::capture(stream(), [&] { enqueue(); }, driver::HostFunctions::kWhenDestroyed);
+        read_outputs();
+      } catch (const std::exception& error) {
+        GST_CAT_INFO(place_.log, "A CUDA graph could not be recorded: %s", error.what());
+        forget_cuda_error();
+      }
     }
     return graph_ != nullptr;
   }
