@@ -25,6 +25,7 @@ namespace {
 }  // namespace
 
 // NOLINTBEGIN(readability-named-parameter)
+// NOLINTNEXTLINE(misc-use-internal-linkage): for the kernels of other plugins
 void check(cudaError_t, const char*) { refuse(); }
 void check_device() { refuse(); }
 void blur_plane(const Plane&, const Plane&, const PlaneBlur&, Queue) { refuse(); }

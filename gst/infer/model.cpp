@@ -151,14 +151,19 @@ void Model::find_batch_sizes(int most_batch) {
   // Otherwise buckets are made as they are needed, and two inputs show that the model can batch.
   const bool prepares_all = facts_.is_on_gpu && !card_.takes_any_size();
   facts_.uses_graphs = prepares_all && facts_.record.allows_graphs;
-  int count = padded(probe_size_, 1).count;
-  try {
-    buckets_.push_front(make_warm_bucket(count));
-  } catch (const std::exception& error) {
-    throw failure(failed_on({probe_size_, count}), error.what());
+  std::vector shapes{padded(probe_size_, 1)};
+  while (shapes.back().count < (prepares_all ? most_batch : std::min(most_batch, 2))) {
+    shapes.push_back({probe_size_, std::min(next_batch_size(shapes.back().count), most_batch)});
   }
-  while (count < (prepares_all ? most_batch : std::min(most_batch, 2))) {
-    count = std::min(next_batch_size(count), most_batch);
+  try {
+    if (prepares_all) {
+      runtime_->prepare(shapes);
+    }
+    buckets_.push_front(make_warm_bucket(shapes.front().count));
+  } catch (const std::exception& error) {
+    throw failure(failed_on(shapes.front()), error.what());
+  }
+  for (const auto& [input, count] : std::span(shapes).subspan(1)) {
     try {
       Bucket bucket = make_warm_bucket(count);
       if (!gives_expected_records(bucket)) {

@@ -84,6 +84,8 @@ class Runtime : NoCopy {
   virtual ~Runtime() = default;
 
   [[nodiscard]] virtual const Facts& facts() const = 0;
+  // Tells that lasting Bindings of all these shapes will follow, before any frame waits for them.
+  virtual void prepare(std::span<const BatchShape> /*shapes*/) {}
   // A lasting one will run often, and is worth the time and the memory that make it faster.
   virtual std::unique_ptr<Binding> bind(const BatchShape& shape, std::size_t most_outputs,
                                         bool is_lasting) = 0;

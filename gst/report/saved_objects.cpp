@@ -35,12 +35,12 @@ const Json& value_of(const Json& object, const char* key) {
 BadLine bad_value(const Json& object, const char* key, const char* wanted) {
   const Json& value = value_of(object, key);
   if (value.is_null()) {
-    return BadLine(std::format("has no `{}`. It must be {}.", key, wanted));
+    return BadLine{std::format("has no `{}`. It must be {}.", key, wanted)};
   }
   constexpr int kMostShown = 60;
   const std::string shown = value.is_structured() ? std::format("an {}", value.type_name())
                                                   : value.dump(-1, ' ', true).substr(0, kMostShown);
-  return BadLine(std::format("has {} as its `{}`. It must be {}.", shown, key, wanted));
+  return BadLine{std::format("has {} as its `{}`. It must be {}.", shown, key, wanted)};
 }
 
 double number_at(const Json& object, const char* key, double least, double most,

@@ -6,10 +6,7 @@
 #include "core/launch.cuh"
 #include "detect/decode.h"
 
-namespace cudavision::cuda {
-
-using namespace detect;
-
+namespace cudavision::detect {
 namespace {
 
 constexpr int kListThreads = 128;
@@ -118,8 +115,8 @@ __global__ void __launch_bounds__(kSuppressThreads) suppress_kernel(Lists lists,
   }
 
   Found& result = found[blockIdx.x];
-  constexpr int kWords = sizeof(Candidate) / sizeof(int);
-  for (int word = thread; word < count * kWords; word += kSuppressThreads) {
+  constexpr unsigned kWords = sizeof(Candidate) / sizeof(int);
+  for (unsigned word = threadIdx.x; word < count * kWords; word += kSuppressThreads) {
     reinterpret_cast<int*>(result.objects.data())[word] = reinterpret_cast<int*>(kept)[word];
   }
   if (thread == 0) {
@@ -129,29 +126,34 @@ __global__ void __launch_bounds__(kSuppressThreads) suppress_kernel(Lists lists,
 }
 
 }  // namespace
+}  // namespace cudavision::detect
 
-void find_objects(const Outputs& outputs, std::span<const Query> queries, Found* found,
-                  std::uint8_t* scratch, CudaStream stream) {
+namespace cudavision::cuda {
+
+void find_objects(const detect::Outputs& outputs, std::span<const detect::Query> queries,
+                  detect::Found* found, std::uint8_t* scratch, CudaStream stream) {
   const std::size_t entries = queries.size() * outputs.candidates();
-  Lists lists{.tallies = reinterpret_cast<Tally*>(scratch), .candidates = outputs.candidates()};
+  detect::Lists lists{.tallies = reinterpret_cast<detect::Tally*>(scratch),
+                      .candidates = outputs.candidates()};
   lists.keys = reinterpret_cast<std::uint64_t*>(lists.tallies + queries.size());
-  lists.passed = reinterpret_cast<Candidate*>(lists.keys + entries);
+  lists.passed = reinterpret_cast<detect::Candidate*>(lists.keys + entries);
   lists.ordered = lists.passed + entries;
 
-  std::vector<Tally> tallies;
+  std::vector<detect::Tally> tallies;
   tallies.reserve(queries.size());
-  for (const Query& query : queries) {
+  for (const detect::Query& query : queries) {
     tallies.push_back({query});
   }
   // From memory that is not pinned, the call has read it when it returns.
-  check(cudaMemcpyAsync(lists.tallies, tallies.data(), sizeof(Tally) * tallies.size(),
+  check(cudaMemcpyAsync(lists.tallies, tallies.data(), sizeof(detect::Tally) * tallies.size(),
                         cudaMemcpyHostToDevice, stream),
         "send the detector's thresholds");
   const auto inputs = static_cast<unsigned>(queries.size());
-  const dim3 grid(larger(divide_up(lists.candidates, kListThreads), 1), inputs);
-  Launch{"decode boxes", grid, kListThreads, {stream}}(list_kernel, outputs, lists);
-  Launch{"order boxes", grid, kListThreads, {stream}}(order_kernel, lists);
-  Launch{"suppress boxes", inputs, kSuppressThreads, {stream}}(suppress_kernel, lists, found);
+  const dim3 grid(larger(divide_up(lists.candidates, detect::kListThreads), 1), inputs);
+  Launch{"decode boxes", grid, detect::kListThreads, {stream}}(detect::list_kernel, outputs, lists);
+  Launch{"order boxes", grid, detect::kListThreads, {stream}}(detect::order_kernel, lists);
+  Launch{"suppress boxes", inputs, detect::kSuppressThreads, {stream}}(detect::suppress_kernel,
+                                                                       lists, found);
 }
 
 }  // namespace cudavision::cuda

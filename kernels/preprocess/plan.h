@@ -58,8 +58,8 @@ class ResizeAxis {
     return larger(static_cast<int>((pixels - 2 * support_ - 1) / scale_) + 1, 1);
   }
 
-  [[nodiscard]] CUDAVISION_PORTABLE bool is_padding(int output) const {
-    return output + offset_ < 0 || output + offset_ >= resized_;
+  [[nodiscard]] CUDAVISION_PORTABLE bool is_padding(int first, int count = 1) const {
+    return first + count + offset_ <= 0 || first + offset_ >= resized_;
   }
 
   // Padding gets the window of the nearest pixel, so windows never move backwards.

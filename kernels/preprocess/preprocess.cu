@@ -148,6 +148,23 @@ __device__ RowWeights gains_of_rows(const PreprocessPlan& plan, int top) {
   return gains;
 }
 
+__device__ void write_column(const PreprocessPlan& plan, int x, int top,
+                             const float (&sums)[kRows][3], const RowWeights& gains,
+                             float column_gain, float* tensor) {
+#pragma unroll
+  for (int row = 0; row < kRows; ++row) {
+    if (top + row < plan.rows.outputs()) {
+      const bool is_padding = plan.columns.is_padding(x) || plan.rows.is_padding(top + row);
+      const float gain = gains.of[row] * column_gain;
+#pragma unroll
+      for (int channel = 0; channel < 3; ++channel) {
+        tensor[plan.tensor_index(channel, x, top + row)] =
+            plan.normalized(channel, is_padding ? plan.padding : sums[row][channel] * gain);
+      }
+    }
+  }
+}
+
 template <class Source>
 __global__ void __launch_bounds__(kMostThreads, 4)
     preprocess_kernel(const __grid_constant__ Batch batch) {
@@ -167,12 +184,8 @@ __global__ void __launch_bounds__(kMostThreads, 4)
     rows[row] = plan.rows.window(top + row);
   }
   const Window columns = plan.columns.window(x);
-  bool shows_frame = false;  // a letterbox can be mostly padding
-#pragma unroll
-  for (int row = 0; row < kRows; ++row) {
-    shows_frame = shows_frame || !plan.rows.is_padding(top + row);
-  }
-  const int source_end = shows_frame ? plan.columns.window(last_x).end : 0;
+  // A letterbox can be mostly padding, for which nothing is read.
+  const int source_end = plan.rows.is_padding(top, kRows) ? 0 : plan.columns.window(last_x).end;
   float sums[kRows][3]{};
   float columns_weight = 0;
   for (int begin = plan.columns.window(first_x).begin / kColumns * kColumns; begin < source_end;
@@ -205,22 +218,9 @@ __global__ void __launch_bounds__(kMostThreads, 4)
   }
 
   const RowWeights gains = gains_of_rows(plan, top);
-  if (x > last_x) {
-    return;
-  }
-  const float column_gain = quick_reciprocal(columns_weight);
-  float* tensor = batch.tensor + std::size_t{blockIdx.z} * plan.tensor_floats();
-#pragma unroll
-  for (int row = 0; row < kRows; ++row) {
-    if (top + row < plan.rows.outputs()) {
-      const bool is_padding = plan.columns.is_padding(x) || plan.rows.is_padding(top + row);
-      const float gain = gains.of[row] * column_gain;
-#pragma unroll
-      for (int channel = 0; channel < 3; ++channel) {
-        tensor[plan.tensor_index(channel, x, top + row)] =
-            plan.normalized(channel, is_padding ? plan.padding : sums[row][channel] * gain);
-      }
-    }
+  if (x <= last_x) {
+    write_column(plan, x, top, sums, gains, quick_reciprocal(columns_weight),
+                 batch.tensor + std::size_t{blockIdx.z} * plan.tensor_floats());
   }
 }
 

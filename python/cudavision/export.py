@@ -85,7 +85,7 @@ def read_labels(path: Path) -> list[str]:
             return _readers.read_labels(os.fsencode(path))
         with tempfile.NamedTemporaryFile() as copy:
             Path(copy.name).write_bytes(path.read_bytes())
-            return _readers.read_labels(copy.name)
+            return _readers.read_labels(os.fsencode(copy.name))
     except ValueError as error:
         raise CudavisionError(str(error)) from error
 

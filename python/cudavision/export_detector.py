@@ -82,8 +82,8 @@ def shapes_for(card: DetectorCard) -> list[Shape]:
 
 def inputs_of(card: DetectorCard, batch: int, width: int, height: int) -> Tensor:
     """Photos, as in noise a detector finds nothing, and ranks its candidates by chance."""
-    photos = [skimage.data.astronaut, skimage.data.chelsea, skimage.data.coffee][:batch]
-    pictures = [Image.fromarray(photo()).resize((width, height)) for photo in photos]
+    photos: list[Any] = [skimage.data.astronaut, skimage.data.chelsea, skimage.data.coffee]
+    pictures = [Image.fromarray(photo()).resize((width, height)) for photo in photos[:batch]]
     return torch.from_numpy(np.concatenate([normalize(each, card) for each in pictures]))
 
 

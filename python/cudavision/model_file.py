@@ -68,7 +68,7 @@ def inspect_archive(path: Path, head: str | None) -> ModelFile:
             return [archive.read(name) for name in archive.namelist() if name.endswith(ending)]
 
         was_compiled = is_package(archive)
-        metadata = {}
+        metadata: dict[str, str] = {}
         for text in read("_metadata.json") if was_compiled else []:
             metadata |= json.loads(text)
         texts = read(f"/extra/{CARD_FILE_NAME}") or [metadata.get(CARD_FILE_NAME, "")]

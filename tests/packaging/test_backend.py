@@ -88,7 +88,11 @@ class User:
         self.python = folder / "venv/bin/python"
         (self.packages,) = folder.glob("venv/lib/*/site-packages")
         ours = tomllib.loads((ROOT / "pyproject.toml").read_text())
-        needs = [each for each in ours["project"]["dependencies"] if each.startswith(("torch", "onnxruntime"))]
+        needs = [
+            each
+            for each in ours["project"]["dependencies"]
+            if each.startswith(("torch", "onnxruntime"))
+        ]
         project = self.run.folder
         shutil.copytree(ROOT / "packaging", project / "packaging")
         (project / "meson.build").write_text(MESON_BUILD)

@@ -20,8 +20,8 @@ class Served(torch.nn.Module):
         super().__init__()
         self.dtype = torch.half if job.is_half else torch.float
         self.layout = torch.channels_last if job.head else torch.preserve_format
-        self.model: Any = Flattened(copy.deepcopy(model), job)
-        self.model.to(self.dtype, memory_format=self.layout)
+        flattened: Any = Flattened(copy.deepcopy(model), job)
+        self.model = flattened.to(self.dtype, memory_format=self.layout)
 
     def forward(self, pixels: Tensor) -> Tensor | tuple[Tensor, ...]:
         result = self.model(pixels.to(self.dtype, memory_format=self.layout))

@@ -17,10 +17,11 @@ FLOAT = 6  # as a graph numbers its types
 
 def write_torchscript(model: torch.nn.Module, example: torch.Tensor, job: Job) -> Written:
     with failing_as("The model does not convert to TorchScript", job.other_forms):
-        if job.head == "torchvision":
-            module = torch.jit.script(model)
-        else:
-            module = script_or_trace(model, example)
+        module = (
+            torch.jit.script(model)
+            if job.head == "torchvision"
+            else script_or_trace(model, example)
+        )
         save_model(module, job.card, job.path)
         # Saving turns a graph into code, so only what is read back is worth a check.
         with job.path.open("rb") as file:
@@ -30,7 +31,8 @@ def write_torchscript(model: torch.nn.Module, example: torch.Tensor, job: Job) -
 
     def run(inputs: torch.Tensor) -> Any:
         # Optimising takes longer than the few runs of a check.
-        with torch.jit.optimized_execution(False), warnings.catch_warnings(action="ignore"):
+        plainly = torch.jit.optimized_execution(False)  # type: ignore[attr-defined]
+        with plainly, warnings.catch_warnings(action="ignore"):
             return (OnePicture(saved) if job.head == "torchvision" else saved)(inputs)
 
     return Written(run, IN_FLOAT)

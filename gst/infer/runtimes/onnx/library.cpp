@@ -13,7 +13,7 @@ constexpr std::uint32_t kApiVersion = 20;  // of the release 1.20
 constexpr int kGetErrorMessage = 2;
 
 struct ApiBase {
-  const void* const* (*get_api)(std::uint32_t version);
+  void* const* (*get_api)(std::uint32_t version);
   const char* (*get_version)();
 };
 
@@ -26,7 +26,7 @@ struct ApiBase {
           kApiVersion, problem));
 }
 
-const void* const* open_library() {
+void* const* open_library() {
   // Its wheels would otherwise report to their makers.
   g_setenv("ORT_DISABLE_TELEMETRY", "1", FALSE);
   const char* chosen = g_getenv("CUDAVISION_ONNXRUNTIME");
@@ -43,7 +43,7 @@ const void* const* open_library() {
     refuse_library(std::format("it does not load ({})", dlerror()));
   }
   const ApiBase* base = reinterpret_cast<const ApiBase* (*)()>(entry)();
-  const void* const* table = base->get_api(kApiVersion);
+  void* const* table = base->get_api(kApiVersion);
   if (table == nullptr) {
     refuse_library(std::format("\"{}\" is {}", path, base->get_version()));
   }
@@ -52,8 +52,8 @@ const void* const* open_library() {
 
 }  // namespace
 
-const void* const* function_table() {
-  static const void* const* const table = open_library();
+void* const* function_table() {
+  static void* const* const table = open_library();
   return table;
 }
 

@@ -10,7 +10,7 @@
 namespace cudavision::ort {
 
 // Opens the library, or throws an error that says how to install it.
-const void* const* function_table();
+void* const* function_table();
 // Before the first use of the CUDA provider, which has no path to the libraries that it needs.
 void load_cuda_libraries();
 // After a capture has failed, or the provider would report that after its next kernel.

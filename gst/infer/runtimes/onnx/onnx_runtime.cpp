@@ -4,6 +4,7 @@
 #include "infer/runtimes/onnx/onnx_runtime.h"
 
 #include <algorithm>
+#include <future>
 #include <utility>
 
 #include "infer/runtimes/onnx/binding.h"
@@ -71,18 +72,34 @@ class OnnxRuntime : public Runtime {
 
   [[nodiscard]] const Facts& facts() const override { return facts_; }
 
+  // cuDNN compiles each fused convolution for each shape, which takes seconds for a session. So
+  // only these sessions are fused, and they are made side by side.
+  void prepare(std::span<const BatchShape> shapes) override {
+    std::map<int, std::future<std::shared_ptr<ort::Session>>> making;
+    for (const BatchShape& shape : shapes) {
+      making[shape.count] = std::async(std::launch::async, [&] { return open_fused(shape); });
+    }
+    for (auto& [count, session] : making) {
+      try {
+        prepared_[count] = session.get();
+      } catch (const std::runtime_error& error) {
+        GST_CAT_INFO(request_.log, "A batch of %d runs unfused: %s", count, error.what());
+      }
+    }
+  }
+
   std::unique_ptr<Binding> bind(const BatchShape& shape, std::size_t most_outputs,
                                 bool is_lasting) override {
-    ort::Place place{shared_, facts_.executor, stream_ ? request_.cuda_device.value_or(0) : 0,
-                     false, request_.log};
+    ort::Place place = place_of(shared_);
     if (is_lasting && stream_) {
       place.allows_graph = !uses_tensorrt() && stays_on_gpu(shape);
-      place.session = open(make_options(&shape));
+      const auto prepared = prepared_.extract(shape.count);
+      place.session = prepared ? prepared.mapped() : open(make_options(&shape));
     }
     return ort::bind(std::move(place), *signature_, shape, most_outputs);
   }
 
-  // Some operators have no kernel for channels last, or none that is fused.
+  // Some operators have no kernel for channels last.
   bool try_another_way() override {
     if (!stream_ || !std::exchange(is_tuned_, false)) {
       return false;
@@ -93,6 +110,23 @@ class OnnxRuntime : public Runtime {
   }
 
  private:
+  enum class Variant : std::uint8_t { kUsual, kFused, kClaimsGraph };
+
+  [[nodiscard]] ort::Place place_of(std::shared_ptr<ort::Session> session) const {
+    return {std::move(session), facts_.executor, stream_ ? request_.cuda_device.value_or(0) : 0,
+            false, request_.log};
+  }
+
+  // On any thread.
+  [[nodiscard]] std::shared_ptr<ort::Session> open_fused(const BatchShape& shape) const {
+    const driver::ContextScope scope(driver::primary_context(request_.cuda_device.value_or(0)));
+    std::shared_ptr<ort::Session> session = open(make_options(&shape, Variant::kFused));
+    const std::unique_ptr<Binding> first = ort::bind(place_of(session), *signature_, shape, 1);
+    first->run();
+    driver::wait_for(stream_.get());
+    return session;
+  }
+
   [[nodiscard]] bool uses_tensorrt() const {
     return stream_ && request_.provider == Provider::kTensorRt;
   }
@@ -121,8 +155,8 @@ class OnnxRuntime : public Runtime {
 
   // Once it knows the shape, it works out the nodes that reckon with it, which would run on the
   // CPU.
-  [[nodiscard]] ort::Owned<ort::SessionOptions> make_options(const BatchShape* shape = nullptr,
-                                                             bool claims_graph = false) const {
+  [[nodiscard]] ort::Owned<ort::SessionOptions> make_options(
+      const BatchShape* shape = nullptr, Variant variant = Variant::kUsual) const {
     ort::Owned<ort::SessionOptions> options = ort::create_session_options();
     ort::set_session_log_severity_level(options.get(), ort::kLogOnlyFatal);
     ort::add_session_config_entry(options.get(), "session.intra_op.allow_spinning", "0");
@@ -137,7 +171,7 @@ class OnnxRuntime : public Runtime {
     }
     if (stream_) {
       ort::disable_mem_pattern(options.get());
-      add_cuda(options.get(), claims_graph);
+      add_cuda(options.get(), variant);
     }
     return options;
   }
@@ -154,15 +188,15 @@ class OnnxRuntime : public Runtime {
     }
   }
 
-  void add_cuda(ort::SessionOptions* options, bool claims_graph) const {
+  void add_cuda(ort::SessionOptions* options, Variant variant) const {
     const auto cuda = ort::create_cuda_options();
     update_options(cuda.get(), ort::update_cuda_options,
                    {{"device_id", std::to_string(request_.cuda_device.value_or(0))},
                     {"arena_extend_strategy", "kSameAsRequested"},
                     {"cudnn_conv_algo_search", "HEURISTIC"},
                     {"prefer_nhwc", is_tuned_ ? "1" : "0"},
-                    {"fuse_conv_bias", is_tuned_ ? "1" : "0"},
-                    {"enable_cuda_graph", claims_graph ? "1" : "0"}});
+                    {"fuse_conv_bias", is_tuned_ && variant == Variant::kFused ? "1" : "0"},
+                    {"enable_cuda_graph", variant == Variant::kClaimsGraph ? "1" : "0"}});
     ort::update_cuda_option_with_value(cuda.get(), "user_compute_stream", stream_.get());
     ort::append_cuda_provider(options, cuda.get());
   }
@@ -185,7 +219,7 @@ class OnnxRuntime : public Runtime {
   bool stays_on_gpu(const BatchShape& shape) {
     if (!stays_on_gpu_) {
       try {
-        stays_on_gpu_ = open(make_options(&shape, true)) != nullptr;
+        stays_on_gpu_ = open(make_options(&shape, Variant::kClaimsGraph)) != nullptr;
       } catch (const std::runtime_error& error) {
         stays_on_gpu_ = false;
         GST_CAT_INFO(request_.log, "The model runs without CUDA graphs: %s", error.what());
@@ -205,6 +239,7 @@ class OnnxRuntime : public Runtime {
   std::optional<bool> stays_on_gpu_;
   driver::Stream stream_;
   std::shared_ptr<ort::Session> shared_;
+  std::map<int, std::shared_ptr<ort::Session>> prepared_;  // by the size of their batch
   std::unique_ptr<ort::Signature> signature_;
 };
 

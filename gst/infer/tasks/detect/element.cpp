@@ -27,6 +27,7 @@ struct Selection {
   bool operator==(const Selection&) const = default;
 };
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): both are plain data
 struct DetectSettings : InferenceSettings, Selection {
   std::string tiles = "1";
 };
@@ -50,7 +51,7 @@ void keep_only(const LabelSet& wanted, const SharedModel& model, detect::Query& 
       list += (list.empty() ? "" : ", ") + label;
     }
     throw std::invalid_argument(std::format(
-        "classes holds \"{}\", but the model \"{}\" has no such class. {}", *unknown, model.path,
+        R"(classes holds "{}", but the model "{}" has no such class. {})", *unknown, model.path,
         model.card.labels.empty() ? "Its classes have no names, so give numbers, or set `labels`."
                                   : std::format("It has: {:.1000}.", list)));
   }

@@ -186,7 +186,7 @@ std::vector<Head> heads_for_table(Table table, Size input, int mask_weights, std
   if (channels > 5 && table.rows == cells) {
     heads.push_back(Head::kYolox);
   }
-  if (channels == kChosenRow && !(has_anchors && labels == 1)) {
+  if (channels == kChosenRow && (!has_anchors || labels != 1)) {
     heads.insert(heads.end(), {Head::kYoloEndToEnd, Head::kUltralyticsRtDetr});
   }
   return heads;
