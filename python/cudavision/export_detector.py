@@ -1,6 +1,7 @@
 """Writes a detector, and checks that the file finds what the module finds."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import skimage.data
