@@ -97,6 +97,8 @@ using Filter = WithSettings<Processor, Settings>;
 class Inspector : public Processor {
  public:
   static GType define_type(const ElementKind& kind);
+  // For one that also brings its pipeline into the GPU's primary context.
+  static GType define_leading_type(const ElementKind& kind);
 };
 
 }  // namespace cudavision

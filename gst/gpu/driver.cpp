@@ -144,6 +144,21 @@ CUcontext primary_context(int device) {
   return context;
 }
 
+GstCudaContext* primary_context_for_pipelines(int device) {
+  static std::mutex mutex;
+  static std::map<int, GstCudaContext*> wrapped;
+  const std::scoped_lock lock(mutex);
+  GstCudaContext*& context = wrapped[device];
+  if (context == nullptr) {
+    context = gst_cuda_context_new_wrapped(primary_context(device), device);
+    if (context == nullptr) {
+      throw std::runtime_error("GStreamer cannot use the GPU's primary context.");
+    }
+    GST_OBJECT_FLAG_SET(context, GST_OBJECT_FLAG_MAY_BE_LEAKED);
+  }
+  return context;
+}
+
 Memory allocate_on_device(GstCudaContext* context, std::size_t bytes) {
   const ContextScope scope(context);
   CUdeviceptr memory = 0;
@@ -170,6 +185,12 @@ Memory allocate_pinned(std::size_t bytes) {
   void* memory = nullptr;
   CHECKED(cuMemAllocHost, &memory, bytes);
   return {static_cast<std::uint8_t*>(memory), DRIVER_FUNCTION(cuMemFreeHost)};
+}
+
+Event create_event() {
+  CUevent event = nullptr;
+  CHECKED(cuEventCreate, &event, CU_EVENT_DISABLE_TIMING);
+  return {event, DRIVER_FUNCTION(cuEventDestroy)};
 }
 
 Memory allocate_on_host(std::size_t bytes) {

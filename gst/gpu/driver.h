@@ -43,6 +43,8 @@ void restoring_context(const std::function<void()>& work);
 
 // The context that runtimes work in. It is kept for the life of the process, as their caches are.
 CUcontext primary_context(int device);
+// The same, for a pipeline. It is never freed either, as libgstcuda would try to destroy it.
+GstCudaContext* primary_context_for_pipelines(int device);
 
 // Each of these keeps its context alive.
 using Memory = std::shared_ptr<std::uint8_t>;
@@ -54,6 +56,7 @@ Event create_event(GstCudaContext* context);
 // In the current context, which must be current again when they are freed.
 Memory allocate_on_device(std::size_t bytes);
 Memory allocate_pinned(std::size_t bytes);
+Event create_event();
 
 // These two need no driver. The memory is zeroed, and without a stream the copy is on the host.
 Memory allocate_on_host(std::size_t bytes);

@@ -1,5 +1,6 @@
 #include "gpu/gpu_choice.h"
 
+#include <algorithm>
 #include <format>
 #include <utility>
 
@@ -31,11 +32,28 @@ void GpuChoice::get(const Property& property, GValue* value) const {
   property.get(&settings_, value);
 }
 
-std::unique_ptr<Gpu> GpuChoice::open(GstElement* element) {
-  std::unique_lock lock(mutex_);
-  const Settings settings = settings_;
-  lock.unlock();
+void GpuChoice::lead_into_primary_context(GstElement* element) try {
+  const auto [backend, device] = current_settings();
+  // Of several GPUs, a decoder may still choose another.
+  if (backend == Backend::kCpu || has_context() || (driver::count_devices() > 1 && device < 0)) {
+    return;
+  }
+  gst_element_post_message(
+      element, gst_message_new_need_context(GST_OBJECT(element), GST_CUDA_CONTEXT_TYPE));
+  if (!has_context()) {
+    MiniRef<GstContext> context(
+        gst_context_new_cuda_context(driver::primary_context_for_pipelines(std::max(device, 0))));
+    gst_element_set_context(element, context.get());
+    gst_element_post_message(element,
+                             gst_message_new_have_context(GST_OBJECT(element), context.release()));
+    log_decision(element, "context: the GPU's primary one, for the whole pipeline");
+  }
+} catch (const std::runtime_error& error) {
+  GST_DEBUG_OBJECT(element, "open() will tell what is wrong: %s", error.what());
+}
 
+std::unique_ptr<Gpu> GpuChoice::open(GstElement* element) {
+  const Settings settings = current_settings();
   std::unique_ptr<Gpu> gpu;
   try {
     if (settings.backend != Backend::kCpu) {
@@ -53,7 +71,7 @@ std::unique_ptr<Gpu> GpuChoice::open(GstElement* element) {
   log_decision(element,
                gpu ? std::format("back end: cuda, device {}", driver::device_of(gpu->context()))
                    : "back end: cpu");
-  lock.lock();
+  const std::scoped_lock lock(mutex_);
   opened_gpu_ = gpu != nullptr;
   return gpu;
 }
@@ -77,6 +95,16 @@ void GpuChoice::offer_context(GstElement* element, GstContext* context) {
 bool GpuChoice::answer_context_query(GstElement* element, GstQuery* query) const {
   const std::scoped_lock lock(mutex_);
   return gst_cuda_handle_context_query(element, query, context_);
+}
+
+GpuChoice::Settings GpuChoice::current_settings() const {
+  const std::scoped_lock lock(mutex_);
+  return settings_;
+}
+
+bool GpuChoice::has_context() const {
+  const std::scoped_lock lock(mutex_);
+  return context_ != nullptr;
 }
 
 ObjectRef<GstCudaContext> GpuChoice::find_context(GstElement* element, int device) {

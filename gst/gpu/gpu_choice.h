@@ -20,6 +20,10 @@ class GpuChoice : NoCopy {
   void set(const Property& property, const GValue* value);
   void get(const Property& property, GValue* value) const;
 
+  // Gives the pipeline the context that models run in, unless it has one. A GPU runs the work of
+  // two contexts only in turns.
+  void lead_into_primary_context(GstElement* element);
+
   // Null means the CPU. If that is for want of a GPU, it posts a warning.
   std::unique_ptr<Gpu> open(GstElement* element);
   void close();
@@ -36,6 +40,8 @@ class GpuChoice : NoCopy {
     int device = -1;
   };
 
+  [[nodiscard]] Settings current_settings() const;
+  [[nodiscard]] bool has_context() const;
   ObjectRef<GstCudaContext> find_context(GstElement* element, int device);
 
   mutable std::mutex mutex_;

@@ -94,42 +94,57 @@ const Batcher::Outcome& Batcher::outcome_of(const Job& job) {
 }
 
 void Batcher::serve(const Worker& worker) {
-  std::vector<ModelInput> inputs;
+  std::optional<Batch> running;
   std::unique_lock lock(mutex_);
-  while (!is_stopping_) {
-    if (waiting_.empty()) {
-      changed_.wait(lock);
-      continue;
-    }
-    if (const Clock::time_point time = next_batch_time(); time > Clock::now()) {
-      changed_.wait_until(lock, time);
-      continue;
-    }
-    const std::vector<Part> batch = take_batch(worker, inputs);
-    lock.unlock();
-    std::span<const std::byte> records;
-    std::exception_ptr error;
-    try {
-      for (const Part& part : batch) {
-        wait_for_inputs(*part.job);
+  while (running || !is_stopping_) {
+    const Clock::time_point time = waiting_.empty() ? Clock::time_point::max() : next_batch_time();
+    const bool is_due = !is_stopping_ && time <= Clock::now();
+    if (running) {
+      // The next is queued first, so that the model never waits for this thread. A smaller one
+      // rather goes on filling.
+      std::optional<Batch> next;
+      if (worker.can_overlap && is_due && waiting_inputs() >= running->inputs.size()) {
+        next = start_batch(worker, lock);
       }
-      records = worker.run(inputs);
-    } catch (const std::exception&) {
-      error = std::current_exception();
+      hand_out(std::move(*running), lock);
+      running = std::move(next);
+    } else if (is_due) {
+      running = start_batch(worker, lock);
+    } else {
+      waiting_.empty() ? changed_.wait(lock) : static_cast<void>(changed_.wait_until(lock, time));
     }
-    lock.lock();
-    hand_out(batch, inputs.size(), records, error);
   }
 }
 
-Batcher::Clock::time_point Batcher::next_batch_time() const {
+Batcher::Batch Batcher::start_batch(const Worker& worker, std::unique_lock<std::mutex>& lock) {
+  Batch batch = take_batch(worker);
+  lock.unlock();
+  try {
+    for (const Part& part : batch.parts) {
+      wait_for_inputs(*part.job);
+    }
+    batch.finish = worker.start(batch.inputs);
+  } catch (const std::exception&) {
+    batch.error = std::current_exception();
+  }
+  lock.lock();
+  return batch;
+}
+
+std::size_t Batcher::waiting_inputs() const {
   std::size_t inputs = 0;
+  for (const auto& job : waiting_) {
+    inputs += job->untaken();
+  }
+  return inputs;
+}
+
+Batcher::Clock::time_point Batcher::next_batch_time() const {
   std::size_t enough = most_batch_.get();
   Clock::time_point deadline = Clock::time_point::max();
   std::optional<Clock::duration> automatic_timeout;
   for (const auto& job : waiting_) {
     const Request& request = job->request;
-    inputs += job->untaken();
     deadline = std::min(deadline, job->deadline);
     if (request.batch_size > 0) {
       enough = std::min<std::size_t>(enough, request.batch_size);
@@ -140,7 +155,7 @@ Batcher::Clock::time_point Batcher::next_batch_time() const {
   if (automatic_timeout) {
     enough = std::min(enough, expected_streams(*automatic_timeout));
   }
-  return inputs >= enough ? Clock::time_point{} : deadline;
+  return waiting_inputs() >= enough ? Clock::time_point{} : deadline;
 }
 
 // Those that send so often that, on average, the next frame is less than the timeout away. A slow
@@ -153,10 +168,9 @@ std::size_t Batcher::expected_streams(Clock::duration timeout) const {
 }
 
 // A batch has inputs of one size, which is that of the oldest job.
-std::vector<Batcher::Part> Batcher::take_batch(const Worker& worker,
-                                               std::vector<ModelInput>& inputs) {
-  std::vector<Part> batch;
-  inputs.clear();
+Batcher::Batch Batcher::take_batch(const Worker& worker) {
+  Batch batch;
+  std::vector<ModelInput>& inputs = batch.inputs;
   const Size size = waiting_.front()->request.inputs.front().size;
   std::size_t most =
       std::clamp<std::size_t>(worker.most_pixels / size.width / size.height, 1, worker.most_batch);
@@ -174,23 +188,30 @@ std::vector<Batcher::Part> Batcher::take_batch(const Worker& worker,
     const auto part = std::span(job->request.inputs)
                           .subspan(job->taken, std::min(job->untaken(), most - inputs.size()));
     inputs.insert(inputs.end(), part.begin(), part.end());
-    batch.push_back({job, part.size()});
+    batch.parts.push_back({job, part.size()});
     job->taken += part.size();
   }
   std::erase_if(waiting_, [](const auto& job) { return job->untaken() == 0; });
   return batch;
 }
 
-void Batcher::hand_out(const std::vector<Part>& batch, std::size_t inputs,
-                       std::span<const std::byte> records, const std::exception_ptr& error) {
-  const std::size_t record_bytes = records.size() / inputs;
-  for (const auto& [job, count] : batch) {
+void Batcher::hand_out(Batch batch, std::unique_lock<std::mutex>& lock) {
+  std::span<const std::byte> records;
+  lock.unlock();
+  try {
+    records = batch.error ? records : batch.finish();
+  } catch (const std::exception&) {
+    batch.error = std::current_exception();
+  }
+  lock.lock();
+  const std::size_t record_bytes = records.size() / batch.inputs.size();
+  for (const auto& [job, count] : batch.parts) {
     const std::span<const std::byte> own = records.first(count * record_bytes);
     records = records.subspan(own.size());
     if (!job->is_over) {
       job->outcome.records.insert(job->outcome.records.end(), own.begin(), own.end());
-      job->outcome.batch_size = static_cast<int>(inputs);
-      job->error = error ? error : job->error;
+      job->outcome.batch_size = static_cast<int>(batch.inputs.size());
+      job->error = batch.error ? batch.error : job->error;
       job->is_over = job->untaken() == 0;
       job->ended.notify_all();
     }

@@ -34,11 +34,15 @@ class Batcher {
 
   class Job;
 
+  // Waits for a batch, and gives a record of the same size for each input.
+  using Finish = std::function<std::span<const std::byte>()>;
+
   struct Worker {
     std::size_t most_batch;
     std::size_t most_pixels;  // of a batch of more than one
-    // Gives a record of the same size for each input, valid until the next call.
-    std::function<std::span<const std::byte>(std::span<const ModelInput> inputs)> run;
+    std::function<Finish(std::span<const ModelInput> inputs)> start;
+    // Whether `start` returns at once, and may be called while one earlier batch is unfinished.
+    bool can_overlap = false;
   };
 
   // `load` runs on the batcher's thread, where the worker also ends.
@@ -75,13 +79,21 @@ class Batcher {
     std::shared_ptr<Job> job;
     std::size_t count;
   };
+  struct Batch {
+    std::vector<Part> parts;
+    std::vector<ModelInput> inputs;
+    Finish finish;
+    std::exception_ptr error;
+  };
 
   void serve(const Worker& worker);
   [[nodiscard]] Clock::time_point next_batch_time() const;
   [[nodiscard]] std::size_t expected_streams(Clock::duration timeout) const;
-  std::vector<Part> take_batch(const Worker& worker, std::vector<ModelInput>& inputs);
-  static void hand_out(const std::vector<Part>& batch, std::size_t inputs,
-                       std::span<const std::byte> records, const std::exception_ptr& error);
+  [[nodiscard]] std::size_t waiting_inputs() const;
+  Batch take_batch(const Worker& worker);
+  // These two unlock the mutex while the model works.
+  Batch start_batch(const Worker& worker, std::unique_lock<std::mutex>& lock);
+  static void hand_out(Batch batch, std::unique_lock<std::mutex>& lock);
 
   std::shared_future<std::size_t> most_batch_;
   std::mutex mutex_;

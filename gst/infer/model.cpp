@@ -59,13 +59,19 @@ Model::Model(ModelRequest request, const Task& task, const CardProperties& prope
   facts_.warnings = runtime_->facts().warnings;
 }
 
-std::span<const std::byte> Model::run(std::span<const ModelInput> inputs) {
+std::function<std::span<const std::byte>()> Model::start(std::span<const ModelInput> inputs) {
   const ProfiledRange range("model");
   const BatchShape shape = padded(inputs.front().size, static_cast<int>(inputs.size()));
   try {
     const Bucket& bucket = bucket_for(shape);
     fill(bucket, inputs, request_.cuda_device.has_value());
-    return records_of(outputs_of(bucket), inputs);
+    return [this, shape, &landing = reduce(outputs_of(bucket), inputs)] {
+      try {
+        return landing.wait();
+      } catch (const std::exception& error) {
+        throw failure(failed_on(shape), error.what());
+      }
+    };
   } catch (const std::exception& error) {
     throw failure(failed_on(shape), error.what());
   }
@@ -124,8 +130,10 @@ void Model::run_each_probe_alone(const CardProperties& properties, int most_batc
       }
       facts_.record = task_.check(card_, first);
       const std::size_t bytes = most_batch * facts_.record.bytes;
-      records_ =
-          facts_.is_on_gpu ? driver::allocate_pinned(bytes) : driver::allocate_on_host(bytes);
+      for (Landing& landing : landings_) {
+        landing = facts_.is_on_gpu ? Landing{driver::allocate_pinned(bytes), driver::create_event()}
+                                   : Landing{driver::allocate_on_host(bytes)};
+      }
       expected_.clear();
       std::ranges::copy(records_of(first, std::array{probe(0)}), std::back_inserter(expected_));
       fill(alone, std::array{probe(1)}, false);
@@ -271,8 +279,20 @@ BatchOutputs Model::outputs_of(const Bucket& bucket) {
   return {bucket.shape, {tensors.begin(), tensors.end()}};
 }
 
+std::span<const std::byte> Model::Landing::wait() const {
+  if (written) {
+    driver::wait_for(written);
+  }
+  return records;
+}
+
 std::span<const std::byte> Model::records_of(const BatchOutputs& outputs,
                                              std::span<const ModelInput> inputs) {
+  return reduce(outputs, inputs).wait();
+}
+
+const Model::Landing& Model::reduce(const BatchOutputs& outputs,
+                                    std::span<const ModelInput> inputs) {
   if (const RecordFormat format = task_.check(card_, outputs); format != facts_.record) {
     throw std::runtime_error(std::format("it returns {} classes, and at first returned {}",
                                          format.classes, facts_.record.classes));
@@ -284,14 +304,15 @@ std::span<const std::byte> Model::records_of(const BatchOutputs& outputs,
   }
   std::vector<const void*> queries(inputs.size());
   std::ranges::transform(inputs, queries.begin(), &ModelInput::query);
-  const auto records =
-      std::as_writable_bytes(std::span(records_.get(), inputs.size() * facts_.record.bytes));
+  Landing& landing = landings_.at(batches_++ % landings_.size());
+  landing.records =
+      std::as_writable_bytes(std::span(landing.memory.get(), inputs.size() * facts_.record.bytes));
   const Executor& executor = runtime_->facts().executor;
-  task_.reduce(card_, outputs, queries, records, scratch_.get(), executor);
+  task_.reduce(card_, outputs, queries, landing.records, scratch_.get(), executor);
   if (executor.stream) {
-    driver::wait_for(*executor.stream);
+    driver::record(landing.written, *executor.stream);
   }
-  return records;
+  return landing;
 }
 
 ResourceError Model::failure(const std::string& what, const std::string& cause,

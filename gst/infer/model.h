@@ -2,7 +2,9 @@
 // model with one size of input, each of those has its own CUDA graph.
 #pragma once
 
+#include <array>
 #include <chrono>
+#include <functional>
 #include <list>
 
 #include "gpu/driver.h"
@@ -31,8 +33,9 @@ class Model {
 
   [[nodiscard]] const ModelFacts& facts() const { return facts_; }
 
-  // The inputs have one size. The records are valid until the next call.
-  std::span<const std::byte> run(std::span<const ModelInput> inputs);
+  // The inputs have one size. What it returns waits for their records, which stay valid while one
+  // more batch is started.
+  std::function<std::span<const std::byte>()> start(std::span<const ModelInput> inputs);
 
  private:
   struct Bucket {
@@ -40,6 +43,14 @@ class Model {
     std::unique_ptr<Binding> binding;
     bool is_lasting;
     int uses = 0;
+  };
+  // Where a batch's records arrive. Two take turns.
+  struct Landing {
+    driver::Memory memory;
+    driver::Event written;
+    std::span<std::byte> records;
+
+    [[nodiscard]] std::span<const std::byte> wait() const;
   };
 
   void load(LoadModel load_model);
@@ -57,6 +68,7 @@ class Model {
   [[nodiscard]] ModelInput probe(int index) const;
   void fill(const Bucket& bucket, std::span<const ModelInput> inputs, bool are_on_gpu) const;
   static BatchOutputs outputs_of(const Bucket& bucket);
+  const Landing& reduce(const BatchOutputs& outputs, std::span<const ModelInput> inputs);
   std::span<const std::byte> records_of(const BatchOutputs& outputs,
                                         std::span<const ModelInput> inputs);
 
@@ -73,7 +85,8 @@ class Model {
   // In this order, so that each outlives what needs it.
   std::optional<driver::ContextScope> in_context_;
   std::unique_ptr<Runtime> runtime_;
-  driver::Memory records_;
+  std::array<Landing, 2> landings_;
+  std::size_t batches_ = 0;
   driver::Memory scratch_;
   std::size_t scratch_bytes_ = 0;
   std::list<Bucket> buckets_;  // the latest first

@@ -64,7 +64,7 @@ LoadedModel::LoadedModel(const ModelRequest& request, const Task& task,
         facts = model->facts();
         return {static_cast<std::size_t>(facts.most_batch),
                 facts.evidence.file.batch ? SIZE_MAX : Model::kMostPixels,
-                std::bind_front(&Model::run, model)};
+                std::bind_front(&Model::start, model), facts.uses_graphs};
       }) {}
 
 SharedModel::SharedModel(const Task& task, const ModelSettings& settings,

@@ -172,6 +172,9 @@ def package_alone(path, picture):
 
 
 class Detecting(Streams):
+    def __init__(self, clip, count, after):
+        super().__init__(clip, count, after, share_context=False)  # as in gst-launch-1.0
+
     def take(self, kind):
         """Reads only some, as results come faster than Python reads them."""
         for _ in range(100):

@@ -46,12 +46,13 @@ def encode_clip(path, ending="! video/x-h264,stream-format=byte-stream"):
 class Streams(Pipeline):
     """`after(index)` gives what follows each decoder, and names an element `end` and that index."""
 
-    def __init__(self, clip, count, after):
+    def __init__(self, clip, count, after, share_context=True):
         super().__init__(
             " ".join(
                 f"filesrc location={clip} ! h264parse ! nvh264dec ! {after(index)}"
                 for index in range(count)
-            )
+            ),
+            share_context=share_context,
         )
         self.ends = [f"end{index}" for index in range(count)]
         for name in self.ends:

@@ -1,6 +1,9 @@
 """ONNX files as a runtime for both elements: their types and batches, and the bad ones."""
 
 import re
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -25,7 +28,8 @@ from support.detectors import (
     scene,
 )
 from support.frames import Frame
-from support.pipelines import CPU, CUDA, classifying, cpu_and_gpu, each_route, error_of
+from support.machine import ROOT
+from support.pipelines import CPU, CUDA, Pipeline, classifying, cpu_and_gpu, each_route, error_of
 
 FRAME, BOXES = scene()
 AS_IT_IS = {"mean": 0, "std": 1}
@@ -147,6 +151,44 @@ def test_nodes_that_fall_back_to_the_cpu_give_a_warning(falls_back, tmp_path):
         warnings = [text for text in pipeline.take("warning") if "CPU" in text]
     assert labels == ["0", "1", "2"]
     assert len(warnings) == falls_back
+
+
+@pytest.mark.gpu
+def test_cudadetect_brings_a_pipeline_without_a_context_into_the_models(tmp_path):
+    model = YOLO.save(tmp_path)
+    launched = launch("detect", CUDA, model, env={"GST_DEBUG": "cudadetect:4"})
+    assert launched.stderr.count("context: the GPU's primary one") == 1
+    assert launched.stdout.count("Got context from element") == 1
+
+
+@pytest.mark.real_gpu
+@pytest.mark.heavy
+def test_models_record_their_graphs_while_decoders_come_and_go_in_their_context(tmp_path):
+    model, is_over = YOLO.save(tmp_path, corners=()), threading.Event()
+    line = (
+        f"filesrc location={ROOT}/tests/fixtures/red-h265.mkv ! parsebin ! nvh265dec "
+        f"! cudadetect model={model} ! fakesink"
+    )
+
+    def decode():
+        counts = []
+        while not is_over.is_set():
+            with Pipeline(line, share_context=False) as pipeline:
+                pipeline.finish()
+                counts.append(len(pipeline.take("cudadetect")))
+        return counts
+
+    with detecting(CUDA, model), ThreadPoolExecutor() as pool:
+        decoders = [pool.submit(decode) for _ in range(4)]
+        try:
+            for index in range(4):
+                [objects] = detect(CUDA, shutil.copy(model, tmp_path / f"{index}.onnx"), [FRAME])
+                assert_finds(objects, BOXES)
+        finally:
+            is_over.set()
+    counts = [count for decoder in decoders for count in decoder.result()]
+    assert len(counts) >= 4
+    assert min(counts) == max(counts) > 0
 
 
 @both_elements

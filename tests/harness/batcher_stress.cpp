@@ -20,21 +20,25 @@ std::atomic<int> faults = 0;
 // Scores a number as itself and its negative.
 class Mirror {
  public:
-  std::span<const std::byte> operator()(std::span<const ModelInput> inputs) {
+  Batcher::Finish operator()(std::span<const ModelInput> inputs) {
     faults += inputs.empty() || inputs.size() > kMostBatch ? 1 : 0;
     if (++runs_ % 97 == 0) {
       throw std::runtime_error("a planted failure");
     }
-    scores_.clear();
+    std::vector<float>& scores = scores_.at(started_++ % scores_.size());
+    scores.clear();
     for (const ModelInput& input : inputs) {
       faults += input.size == inputs.front().size ? 0 : 1;
-      scores_.insert(scores_.end(), {*input.tensor, -*input.tensor});
+      scores.insert(scores.end(), {*input.tensor, -*input.tensor});
     }
-    return std::as_bytes(std::span(scores_));
+    return [&scores, fails = runs_ % 89 == 0] {
+      return fails ? throw std::runtime_error("a late failure") : std::as_bytes(std::span(scores));
+    };
   }
 
  private:
-  std::vector<float> scores_;
+  std::array<std::vector<float>, 2> scores_;
+  std::size_t started_ = 0;
   int runs_ = 0;
 };
 
@@ -115,7 +119,7 @@ void run_stream(Batcher& batcher, int seed) {
 
 int main() try {
   using namespace cudavision;
-  Batcher batcher([] { return Batcher::Worker{kMostBatch, kMostBatch, Mirror{}}; });
+  Batcher batcher([] { return Batcher::Worker{kMostBatch, kMostBatch, Mirror{}, true}; });
   batcher.wait_until_loaded();
   std::array<std::jthread, 12> cameras;
   for (int index = 0; index < std::ssize(cameras); ++index) {
