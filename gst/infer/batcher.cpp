@@ -18,6 +18,7 @@ class Batcher::Job {
   const Request request;
   Clock::time_point deadline;
   std::size_t taken = 0;
+  std::size_t finished = 0;
   bool is_over = false;
   std::condition_variable ended;
   Outcome outcome;
@@ -212,7 +213,8 @@ void Batcher::hand_out(Batch batch, std::unique_lock<std::mutex>& lock) {
       job->outcome.records.insert(job->outcome.records.end(), own.begin(), own.end());
       job->outcome.batch_size = static_cast<int>(batch.inputs.size());
       job->error = batch.error ? batch.error : job->error;
-      job->is_over = job->untaken() == 0;
+      job->finished += count;
+      job->is_over = job->finished == job->request.inputs.size();
       job->ended.notify_all();
     }
   }
