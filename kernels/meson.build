@@ -13,6 +13,7 @@ gpu_sources = files(
   'sobel/sobel.cu',
   'tensor/convert.cu',
   'tensor/per_pixel.cu',
+  'tensor/stack.cu',
   'zoomball/zoomball.cu',
 )
 
@@ -34,6 +35,7 @@ planning_lib = static_library(
     'tensor/chain_text.cpp',
     'tensor/convert.cpp',
     'tensor/filters.cpp',
+    'tensor/stack.cpp',
   ),
   has_gpu_kernels ? [] : files('no_cuda.cpp'),
   dependencies: cuda_headers_dep,

@@ -13,6 +13,7 @@
 #include "tensor/chain.h"
 #include "tensor/convert.h"
 #include "tensor/per_pixel.h"
+#include "tensor/stack.h"
 
 namespace cudavision::cuda {
 namespace {
@@ -47,6 +48,7 @@ void paint_patches(const MaskedPlane&, const Patches&, CudaStream) { refuse(); }
 void preprocess(std::span<const PreprocessPlan>, float*, CudaStream) { refuse(); }
 void remap(const Image&, const Image&, const Point<float>*, Interpolation, CudaStream) { refuse(); }
 void sobel_luma(const Image&, const Image&, const SobelParams&, CudaStream) { refuse(); }
+void stack(std::span<const float* const>, int, const InputTensor&, CudaStream) { refuse(); }
 void undistort(const Image&, const Image&, const Lens&, Interpolation, CudaStream) { refuse(); }
 void zoom_ball(const Image&, const Image&, const ZoomBallParams&, CudaStream) { refuse(); }
 void find_objects(const detect::Outputs&, std::span<const detect::Query>, detect::Found*,

@@ -89,8 +89,7 @@ std::shared_ptr<PendingResult> Inference::inspect(const Image* in) {
 }
 
 Holding Inference::holding() const {
-  // Two let a stream fill the next batch while its last frame is in the model.
-  const int frames = std::max(settings().batch_size, 2);
+  const int frames = std::max(settings().batch_size, frames_ahead(*model_));
   const ModelFacts& facts = model_->loaded->facts;
   // One batch may be running when its own is ready. A CPU was timed with two inputs.
   const std::chrono::nanoseconds latency =
@@ -179,13 +178,20 @@ std::shared_ptr<Batcher::Job> Inference::submit(const Image& in) {
                            timeout()};
   std::vector<Image> crops;
   for (const Subject& subject : inquiry_.subjects) {
-    request.inputs.push_back(
-        {tensor + crops.size() * floats, inquiry_.input, inquiry_.query.get()});
     crops.push_back(in.cropped(subject.box));
   }
   make_inputs(crops, inquiry_.input, tensor);
   dump(tensor, {inquiry_.input, static_cast<int>(count)});
   mark_work(lent->written);
+  using enum ModelInput::Place;
+  const std::optional<int> device = cuda_device();
+  const auto place = !device                                                     ? kHost
+                     : lent->written.context == driver::primary_context(*device) ? kPrimaryContext
+                                                                                 : kOtherContext;
+  for (std::size_t index = 0; index < count; ++index) {
+    request.inputs.push_back(
+        {tensor + index * floats, inquiry_.input, inquiry_.query.get(), place});
+  }
   return model_->loaded->batcher.submit(std::move(request));
 }
 

@@ -53,6 +53,9 @@ class Inference : public Inspector {
   // have changed so that the last result must not be carried on.
   virtual bool follow_settings(const SharedModel& model) = 0;
 
+  // Two let a stream fill the next batch while its last frame is in the model.
+  [[nodiscard]] virtual int frames_ahead(const SharedModel& /*model*/) const { return 2; }
+
   // These are for the frame that is arriving, with the settings as they are now.
   virtual Inquiry inquire(const Scene& scene) = 0;
   virtual void make_inputs(std::span<const Image> crops, Size size, float* inputs) = 0;

@@ -64,7 +64,7 @@ std::function<std::span<const std::byte>()> Model::start(std::span<const ModelIn
   const BatchShape shape = padded(inputs.front().size, static_cast<int>(inputs.size()));
   try {
     const Bucket& bucket = bucket_for(shape);
-    fill(bucket, inputs, request_.cuda_device.has_value());
+    fill(bucket, inputs);
     return [this, shape, &landing = reduce(outputs_of(bucket), inputs)] {
       try {
         return landing.wait();
@@ -119,7 +119,7 @@ void Model::run_each_probe_alone(const CardProperties& properties, int most_batc
     const BatchShape shape = padded(probe_size_, 1);
     try {
       const Bucket alone = bind(shape, false);
-      fill(alone, std::array{probe(0)}, false);
+      fill(alone, std::array{probe(0)});
       const BatchOutputs first = outputs_of(alone);
       if (!facts_.evidence.sample) {
         facts_.evidence.sample = first;
@@ -136,7 +136,7 @@ void Model::run_each_probe_alone(const CardProperties& properties, int most_batc
       }
       expected_.clear();
       std::ranges::copy(records_of(first, std::array{probe(0)}), std::back_inserter(expected_));
-      fill(alone, std::array{probe(1)}, false);
+      fill(alone, std::array{probe(1)});
       std::ranges::copy(records_of(outputs_of(alone), std::array{probe(1)}),
                         std::back_inserter(expected_));
       is_done = true;
@@ -206,7 +206,7 @@ BatchShape Model::padded(Size input, int count) const {
 }
 
 Model::Bucket Model::bind(const BatchShape& shape, bool is_lasting) {
-  return {shape, runtime_->bind(shape, task_.most_outputs(), is_lasting), is_lasting};
+  return {shape, runtime_->bind(shape, task_.wanted_outputs(), is_lasting), is_lasting};
 }
 
 Model::Bucket Model::make_warm_bucket(int count) {
@@ -253,7 +253,7 @@ bool Model::gives_expected_records(const Bucket& bucket) {
         std::span(expected_).subspan(index % 2 * facts_.record.bytes, facts_.record.bytes);
     expected.insert(expected.end(), record.begin(), record.end());
   }
-  fill(bucket, inputs, false);
+  fill(bucket, inputs);
   return task_.agree(records_of(outputs_of(bucket), inputs), expected);
 }
 
@@ -261,17 +261,34 @@ ModelInput Model::probe(int index) const {
   return {&probes_[index * probes_.size() / 2], probe_size_};
 }
 
-// Only a copy is sure to reach the memory of another context.
-void Model::fill(const Bucket& bucket, std::span<const ModelInput> inputs, bool are_on_gpu) const {
+void Model::grow(Buffer& buffer, std::size_t bytes) const {
+  if (buffer.bytes < bytes) {
+    buffer = {
+        facts_.is_on_gpu ? driver::allocate_on_device(bytes) : driver::allocate_on_host(bytes),
+        bytes};
+  }
+}
+
+void Model::fill(const Bucket& bucket, std::span<const ModelInput> inputs) {
+  using enum ModelInput::Place;
   const std::size_t floats = bucket.shape.floats_each();
-  const std::optional<CudaStream> own = runtime_->facts().executor.stream;
-  const Executor copier{are_on_gpu ? std::optional(own.value_or(nullptr)) : own};
-  for (float* to = bucket.binding->input(); const ModelInput& input : inputs) {
-    driver::copy(input.tensor, std::exchange(to, to + floats), sizeof(float) * floats, copier);
+  const Executor& executor = runtime_->facts().executor;
+  std::vector<const float*> pictures;
+  for (const ModelInput& input : inputs) {
+    if (input.place == (facts_.is_on_gpu ? kPrimaryContext : kHost)) {
+      pictures.push_back(input.tensor);
+      continue;
+    }
+    // Only a copy is sure to reach other memory.
+    grow(staging_, sizeof(float) * floats * inputs.size());
+    float* staged = reinterpret_cast<float*>(staging_.memory.get()) + pictures.size() * floats;
+    driver::copy(input.tensor, staged, sizeof(float) * floats, executor.stream.value_or(nullptr));
+    if (!executor.stream) {
+      driver::wait_for(CUstream{});
+    }
+    pictures.push_back(staged);
   }
-  if (are_on_gpu && !own) {
-    driver::wait_for(CUstream{});
-  }
+  stack(pictures, static_cast<int>(floats / 3), bucket.binding->input(), executor);
 }
 
 BatchOutputs Model::outputs_of(const Bucket& bucket) {
@@ -297,18 +314,14 @@ const Model::Landing& Model::reduce(const BatchOutputs& outputs,
     throw std::runtime_error(std::format("it returns {} classes, and at first returned {}",
                                          format.classes, facts_.record.classes));
   }
-  if (const std::size_t bytes = task_.scratch_bytes(card_, outputs);
-      facts_.is_on_gpu && bytes > scratch_bytes_) {
-    scratch_ = driver::allocate_on_device(bytes);
-    scratch_bytes_ = bytes;
-  }
+  grow(scratch_, facts_.is_on_gpu ? task_.scratch_bytes(card_, outputs) : 0);
   std::vector<const void*> queries(inputs.size());
   std::ranges::transform(inputs, queries.begin(), &ModelInput::query);
   Landing& landing = landings_.at(batches_++ % landings_.size());
   landing.records =
       std::as_writable_bytes(std::span(landing.memory.get(), inputs.size() * facts_.record.bytes));
   const Executor& executor = runtime_->facts().executor;
-  task_.reduce(card_, outputs, queries, landing.records, scratch_.get(), executor);
+  task_.reduce(card_, outputs, queries, landing.records, scratch_.memory.get(), executor);
   if (executor.stream) {
     driver::record(landing.written, *executor.stream);
   }

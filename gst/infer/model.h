@@ -44,6 +44,12 @@ class Model {
     bool is_lasting;
     int uses = 0;
   };
+  // Where the model runs.
+  struct Buffer {
+    driver::Memory memory;
+    std::size_t bytes = 0;
+  };
+
   // Where a batch's records arrive. Two take turns.
   struct Landing {
     driver::Memory memory;
@@ -66,7 +72,8 @@ class Model {
   bool gives_expected_records(const Bucket& bucket);
 
   [[nodiscard]] ModelInput probe(int index) const;
-  void fill(const Bucket& bucket, std::span<const ModelInput> inputs, bool are_on_gpu) const;
+  void grow(Buffer& buffer, std::size_t bytes) const;
+  void fill(const Bucket& bucket, std::span<const ModelInput> inputs);
   static BatchOutputs outputs_of(const Bucket& bucket);
   const Landing& reduce(const BatchOutputs& outputs, std::span<const ModelInput> inputs);
   std::span<const std::byte> records_of(const BatchOutputs& outputs,
@@ -87,8 +94,8 @@ class Model {
   std::unique_ptr<Runtime> runtime_;
   std::array<Landing, 2> landings_;
   std::size_t batches_ = 0;
-  driver::Memory scratch_;
-  std::size_t scratch_bytes_ = 0;
+  Buffer staging_;
+  Buffer scratch_;
   std::list<Bucket> buckets_;  // the latest first
 };
 

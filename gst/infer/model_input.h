@@ -1,13 +1,18 @@
 #pragma once
 
+#include <cstdint>
+
 #include "core/geometry.h"
 
 namespace cudavision {
 
 struct ModelInput {
+  enum class Place : std::uint8_t { kHost, kPrimaryContext, kOtherContext };
+
   const float* tensor;  // 3 x height x width
   Size size;
   const void* query = nullptr;  // what its element asks of the Task
+  Place place = Place::kHost;
 };
 
 }  // namespace cudavision

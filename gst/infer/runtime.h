@@ -14,6 +14,7 @@
 #include "common/handles.h"
 #include "core/executor.h"
 #include "core/geometry.h"
+#include "tensor/stack.h"
 
 namespace cudavision {
 
@@ -41,7 +42,7 @@ struct ModelFile {
   std::vector<std::string> output_names;
 };
 
-// Of an input of count x 3 x height x width floats.
+// Of an input of count x 3 x height x width.
 struct BatchShape {
   Size input;
   int count = 1;
@@ -52,11 +53,18 @@ struct BatchShape {
   bool operator==(const BatchShape&) const = default;
 };
 
-// Dense floats, where the model runs.
+// Dense floats or halves, where the model runs.
 struct OutputTensor {
   std::vector<std::int64_t> shape;
-  const float* data;
+  const void* data;
+  bool is_half;
   std::string name;  // if it has one
+};
+
+// What a Task reads of a model's outputs.
+struct WantedOutputs {
+  std::size_t most = 1;
+  bool reads_halves = false;
 };
 
 // A Runtime's memory for batches of one shape.
@@ -64,7 +72,7 @@ class Binding : NoCopy {
  public:
   virtual ~Binding() = default;
 
-  [[nodiscard]] virtual float* input() const = 0;
+  [[nodiscard]] virtual InputTensor input() const = 0;
   // Enqueues the model. Its first outputs, at least one, are valid until any Binding runs again.
   virtual std::span<const OutputTensor> run() = 0;
   // After a run of a lasting Binding, makes the later ones a CUDA graph. If it returns false, the
@@ -87,7 +95,7 @@ class Runtime : NoCopy {
   // Tells that lasting Bindings of all these shapes will follow, before any frame waits for them.
   virtual void prepare(std::span<const BatchShape> /*shapes*/) {}
   // A lasting one will run often, and is worth the time and the memory that make it faster.
-  virtual std::unique_ptr<Binding> bind(const BatchShape& shape, std::size_t most_outputs,
+  virtual std::unique_ptr<Binding> bind(const BatchShape& shape, WantedOutputs wanted,
                                         bool is_lasting) = 0;
   // After a first run has failed: changes to another way to run, if there is one left.
   virtual bool try_another_way() = 0;

@@ -43,8 +43,7 @@ class Task {
 
   // A sentence, for someone who has set none.
   [[nodiscard]] virtual const char* how_to_get_a_model() const = 0;
-  // How many of the model's outputs it reads at most.
-  [[nodiscard]] virtual std::size_t most_outputs() const = 0;
+  [[nodiscard]] virtual WantedOutputs wanted_outputs() const = 0;
   // Throws a model_error for a model of another task. Before there is a sample, only the size of
   // the input need be right.
   [[nodiscard]] virtual Description describe(const Evidence& model,

@@ -1,10 +1,26 @@
 // One function for each layout, and the rules that both back ends judge candidates by.
 #pragma once
 
+#include <cuda_fp16.h>
+
 #include "core/portable.h"
 #include "detect/detect.h"
 
 namespace cudavision::detect {
+
+// A place in a tensor, which reads like a pointer to floats.
+struct Numbers {
+  Tensor tensor;
+  std::ptrdiff_t first = 0;
+
+  CUDAVISION_PORTABLE Numbers operator+(std::ptrdiff_t count) const {
+    return {tensor, first + count};
+  }
+  CUDAVISION_PORTABLE float operator[](std::ptrdiff_t index) const {
+    return tensor.is_half ? __half2float(static_cast<const __half*>(tensor.data)[first + index])
+                          : static_cast<const float*>(tensor.data)[first + index];
+  }
+};
 
 struct BestClass {
   float score;
@@ -12,7 +28,7 @@ struct BestClass {
 };
 
 // The first of equals. A NaN wins, so that it is noticed.
-CUDAVISION_PORTABLE BestClass best_of(const float* scores, int count, std::ptrdiff_t step) {
+CUDAVISION_PORTABLE BestClass best_of(Numbers scores, int count, std::ptrdiff_t step) {
   BestClass best{scores[0], 0};
   for (int id = 1; id < count; ++id) {
     if (const float score = scores[id * step]; score > best.score || std::isnan(score)) {
@@ -26,7 +42,7 @@ CUDAVISION_PORTABLE Candidate around(float x, float y, float width, float height
   return {x - width / 2, y - height / 2, x + width / 2, y + height / 2, best.score, best.id};
 }
 
-CUDAVISION_PORTABLE Candidate around_shares(const Outputs& all, const float* box, BestClass best) {
+CUDAVISION_PORTABLE Candidate around_shares(const Outputs& all, Numbers box, BestClass best) {
   const auto width = static_cast<float>(all.width);
   const auto height = static_cast<float>(all.height);
   return around(box[0] * width, box[1] * height, box[2] * width, box[3] * height, best);
@@ -46,7 +62,7 @@ struct Cell {
 
   [[nodiscard]] CUDAVISION_PORTABLE int stride() const { return 8 << level; }
 
-  [[nodiscard]] CUDAVISION_PORTABLE Candidate holding(const Outputs& all, const float* box,
+  [[nodiscard]] CUDAVISION_PORTABLE Candidate holding(const Outputs& all, Numbers box,
                                                       BestClass best) const {
     const int column = index % cells_along(all.width, stride());
     const int row = index / cells_along(all.width, stride());
@@ -62,18 +78,18 @@ struct Cell {
 
 CUDAVISION_PORTABLE Candidate channels_first(const Outputs& all, std::ptrdiff_t input, int row) {
   const std::ptrdiff_t step = all.rows;
-  const float* own = all.tensors[0] + input * all.channels * step + row;
+  const Numbers own = Numbers{all.tensors[0]} + input * all.channels * step + row;
   return around(own[0], own[step], own[2 * step], own[3 * step],
                 best_of(own + 4 * step, all.classes, step));
 }
 
 // Most rows are spared the reading of their classes, as those can only lower the score.
-CUDAVISION_PORTABLE BestClass by_objectness(const Outputs& all, const float* own, float threshold) {
+CUDAVISION_PORTABLE BestClass by_objectness(const Outputs& all, Numbers own, float threshold) {
   const BestClass best = own[4] < threshold ? BestClass{1, 0} : best_of(own + 5, all.classes, 1);
   return {own[4] * best.score, best.id};
 }
 
-CUDAVISION_PORTABLE BestClass by_softmax(const Outputs& all, const float* logits) {
+CUDAVISION_PORTABLE BestClass by_softmax(const Outputs& all, Numbers logits) {
   const BestClass best = best_of(logits, all.classes, 1);
   float total = 0;
   for (int id = 0; id <= all.classes; ++id) {
@@ -83,22 +99,23 @@ CUDAVISION_PORTABLE BestClass by_softmax(const Outputs& all, const float* logits
 }
 
 CUDAVISION_PORTABLE Candidate sigmoid_query(const Outputs& all, std::ptrdiff_t input, int index) {
-  const float logit = all.tensors[0][input * all.candidates() + index];
-  return around_shares(all, all.tensors[1] + (input * all.rows + index / all.classes) * 4,
+  const float logit = Numbers{all.tensors[0]}[input * all.candidates() + index];
+  return around_shares(all, Numbers{all.tensors[1]} + (input * all.rows + index / all.classes) * 4,
                        {1 / (1 + expf(-logit)), index % all.classes});
 }
 
 CUDAVISION_PORTABLE Candidate yunet(const Outputs& all, std::ptrdiff_t input, int row) {
   const Cell cell(all, row);
   const std::ptrdiff_t at = input * cells_of(all.width, all.height, cell.stride()) + cell.index;
-  const float both = all.tensors[3 * cell.level][at] * all.tensors[3 * cell.level + 1][at];
-  return cell.holding(all, all.tensors[3 * cell.level + 2] + 4 * at,
+  const float both =
+      Numbers{all.tensors[3 * cell.level]}[at] * Numbers{all.tensors[3 * cell.level + 1]}[at];
+  return cell.holding(all, Numbers{all.tensors[3 * cell.level + 2]} + 4 * at,
                       {both < 0 ? 0 : sqrtf(both), 0});
 }
 
 CUDAVISION_PORTABLE Candidate decode(const Outputs& all, int input, int index, float threshold) {
   const std::ptrdiff_t row = std::ptrdiff_t{input} * all.rows + index;
-  const auto own = [&] { return all.tensors[0] + row * all.channels; };
+  const auto own = [&] { return Numbers{all.tensors[0]} + row * all.channels; };
   const auto corners = [&](BestClass best) {
     return Candidate{own()[0], own()[1], own()[2], own()[3], best.score, best.id};
   };
@@ -114,11 +131,11 @@ CUDAVISION_PORTABLE Candidate decode(const Outputs& all, int input, int index, f
     case Layout::kCentreRows:
       return around_shares(all, own(), given_class(own()[4], own()[5]));
     case Layout::kSoftmaxQueries:
-      return around_shares(all, all.tensors[1] + row * 4, by_softmax(all, own()));
+      return around_shares(all, Numbers{all.tensors[1]} + row * 4, by_softmax(all, own()));
     case Layout::kSigmoidQueries:
       return sigmoid_query(all, input, index);
     case Layout::kLabelled:
-      return corners(given_class(all.tensors[2][row], all.tensors[1][row]));
+      return corners(given_class(Numbers{all.tensors[2]}[row], Numbers{all.tensors[1]}[row]));
     case Layout::kYunet:
       break;
   }

@@ -22,14 +22,19 @@ enum class Layout : std::uint8_t {
   kYunet,           // for each of those strides: cls [cells], obj [cells] and bbox [cells, 4]
 };
 
+struct Tensor {
+  const void* data = nullptr;
+  bool is_half = false;  // or float
+};
+
 struct Outputs {
   Layout layout = Layout::kChannelsFirst;
   int width = 0;  // of the model's input
   int height = 0;
   int rows = 0;
-  int channels = 0;                       // of the first tensor, with any that follow the classes
-  int classes = 0;                        // 0 where the model gives each row's class
-  std::array<const float*, 9> tensors{};  // in the layout's order; each holds the whole batch
+  int channels = 0;                 // of the first tensor, with any that follow the classes
+  int classes = 0;                  // 0 where the model gives each row's class
+  std::array<Tensor, 9> tensors{};  // in the layout's order; each holds the whole batch
 
   [[nodiscard]] constexpr int candidates() const {
     return layout == Layout::kSigmoidQueries ? rows * classes : rows;

@@ -3,9 +3,9 @@
 namespace cudavision::cpu {
 
 void convert(const Conversion& work) {
-  with_types<_Float16>(work, [&]<class To>(const auto* from, To* to) {
+  with_type<_Float16>(work, [&](const auto* from) {
     for (std::size_t index = 0; index < work.count; ++index) {
-      to[index] = static_cast<To>(from[index]);
+      work.to[index] = static_cast<float>(from[index]);
     }
   });
 }

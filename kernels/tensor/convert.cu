@@ -9,8 +9,8 @@ namespace {
 constexpr unsigned kConvertThreads = 256;
 constexpr unsigned kNumbersEach = 8;  // enough loads in flight to fill the memory's bandwidth
 
-template <class From, class To>
-__global__ void convert_kernel(const From* __restrict__ from, To* __restrict__ to,
+template <class From>
+__global__ void convert_kernel(const From* __restrict__ from, float* __restrict__ to,
                                std::size_t count) {
   const std::size_t first = std::size_t{blockIdx.x} * kConvertThreads * kNumbersEach + threadIdx.x;
   From numbers[kNumbersEach];
@@ -22,7 +22,7 @@ __global__ void convert_kernel(const From* __restrict__ from, To* __restrict__ t
 #pragma unroll
   for (unsigned step = 0; step < kNumbersEach; ++step) {
     if (const std::size_t index = first + step * kConvertThreads; index < count) {
-      to[index] = static_cast<To>(numbers[step]);
+      to[index] = static_cast<float>(numbers[step]);
     }
   }
 }
@@ -34,9 +34,9 @@ void convert(const Conversion& work, CudaStream stream) {
     return;
   }
   const auto blocks = static_cast<unsigned>((work.count - 1) / kConvertThreads / kNumbersEach + 1);
-  with_types<__half>(work, [&]<class From, class To>(const From* from, To* to) {
-    Launch{"convert a tensor", blocks, kConvertThreads, {stream}}(convert_kernel<From, To>, from,
-                                                                  to, work.count);
+  with_type<__half>(work, [&]<class From>(const From* from) {
+    Launch{"convert a tensor", blocks, kConvertThreads, {stream}}(convert_kernel<From>, from,
+                                                                  work.to, work.count);
   });
 }
 

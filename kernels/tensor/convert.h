@@ -1,4 +1,4 @@
-// Between floats and the other types that models take and give.
+// Makes floats of the other types that models give.
 #pragma once
 
 #include <cstddef>
@@ -10,29 +10,27 @@ namespace cudavision {
 
 enum class NumberType : std::uint8_t { kHalf, kFloat, kDouble, kInt32, kInt64 };
 
-// Floats become halves, and every other type becomes floats.
 struct Conversion {
   const void* from;
   NumberType from_type;
-  void* to;
+  float* to;
   std::size_t count;
 };
 
-// Calls body(from, to) with pointers of the true types. Each back end has its own Half.
+// Calls body(from) with a pointer of the true type. Each back end has its own Half.
 template <class Half, class Body>
-void with_types(const Conversion& work, const Body& body) {
-  auto* floats = static_cast<float*>(work.to);
+void with_type(const Conversion& work, const Body& body) {
   switch (work.from_type) {
     case NumberType::kFloat:
-      return body(static_cast<const float*>(work.from), static_cast<Half*>(work.to));
+      return body(static_cast<const float*>(work.from));
     case NumberType::kHalf:
-      return body(static_cast<const Half*>(work.from), floats);
+      return body(static_cast<const Half*>(work.from));
     case NumberType::kDouble:
-      return body(static_cast<const double*>(work.from), floats);
+      return body(static_cast<const double*>(work.from));
     case NumberType::kInt32:
-      return body(static_cast<const std::int32_t*>(work.from), floats);
+      return body(static_cast<const std::int32_t*>(work.from));
     case NumberType::kInt64:
-      return body(static_cast<const std::int64_t*>(work.from), floats);
+      return body(static_cast<const std::int64_t*>(work.from));
   }
 }
 

@@ -220,6 +220,7 @@ def rows_for(clip, element, decoders, batch_seconds, frame_seconds):
     yield "the model alone, for one frame", 1000 * frame_seconds, "ms"
     # It keeps the model loaded from one run to the next.
     with Pipeline(f"appsrc ! {element} ! fakesink async=false") as holder:
+        stay = seconds_in_element(clip, element)
         rate, results = play_many(clip, element)
         yield f"{STREAMS} streams, detected", rate, "frames/s"
         yield (
@@ -229,7 +230,6 @@ def rows_for(clip, element, decoders, batch_seconds, frame_seconds):
         )
         yield "their mean batch", statistics.fmean(r["batch-size"] for r in results), "frames"
         yield "their boxes a frame", statistics.fmean(len(r["objects"]) for r in results), "boxes"
-        stay = seconds_in_element(clip, element)
         yield "one stream's median time in cudadetect", 1000 * stay, "ms"
         yield "of that, beyond the model's own", 1000 * (stay - frame_seconds), "ms"
         for warning in holder.take("warning"):

@@ -68,6 +68,21 @@ def test_cudaclassify_runs_batches_of_any_size_at_the_files_input_size(route, ty
 
 
 @cpu_and_gpu
+@pytest.mark.parametrize("type", [FLOAT, HALF], ids=["float", "half"])
+def test_a_large_batch_of_an_odd_size(route, type, tmp_path):
+    graph = Graph((15, 11), 70, type)
+    graph.output("scores", graph.ReduceMean(graph.pixels, axes=[2, 3], keepdims=0), [3])
+    colors = np.random.default_rng(0).integers(0, 256, (70, 3))
+    options = {"top_k": 3, "batch_size": 70, "batch_timeout": 10_000, **AS_IT_IS}
+    with classifying(route, graph.save(tmp_path / "model.onnx"), **options) as pipeline:
+        for color in colors:
+            pipeline.push(flat(color))
+        for color in colors:
+            expected = dict(zip("012", softmax(color / 255), strict=True))
+            assert dict(pipeline.pull().classes) == pytest.approx(expected, abs=1e-3)
+
+
+@cpu_and_gpu
 @pytest.mark.parametrize("name", ["yolov8", "rtdetr-with-sizes"])
 def test_a_detector_in_half_precision(route, name, tmp_path):
     [objects] = detect(route, FAMILIES[name].save(tmp_path, type=HALF), [FRAME])

@@ -47,7 +47,7 @@ class ClassifyTask : public Task {
   }
 
   // The scores of a model that also returns features, as some do, come first.
-  [[nodiscard]] std::size_t most_outputs() const override { return 1; }
+  [[nodiscard]] WantedOutputs wanted_outputs() const override { return {}; }
 
   [[nodiscard]] Description describe(const Evidence& model,
                                      const CardProperties& properties) const override {

@@ -32,14 +32,15 @@ std::optional<NumberType> number_type_of(int type) {
 class OnnxBinding : public Binding {
  public:
   OnnxBinding(Place place, const Signature& signature, const BatchShape& shape,
-              std::size_t most_outputs)
+              WantedOutputs wanted)
       : place_(std::move(place)),
         names_(signature.file.output_names),
         memory_info_(create_memory_info(is_on_gpu() ? "Cuda" : "Cpu", 0, place_.device, 0)),
-        input_(allocate(sizeof(float) * shape.count * shape.floats_each())),
+        takes_halves_(signature.inputs.front().type == kHalf),
+        gives_halves_(wanted.reads_halves),
         options_(create_run_options()),
         bound_(create_io_binding(place_.session.get())) {
-    names_.resize(std::min(names_.size(), most_outputs));
+    names_.resize(std::min(names_.size(), wanted.most));
     as_floats_.resize(names_.size());
     add_run_config_entry(options_.get(), "disable_synchronize_execution_providers", "1");
     for (const Input& input : signature.inputs) {
@@ -47,12 +48,11 @@ class OnnxBinding : public Binding {
     }
   }
 
-  [[nodiscard]] float* input() const override { return reinterpret_cast<float*>(input_.get()); }
+  [[nodiscard]] InputTensor input() const override {
+    return {inputs_.front().get(), takes_halves_};
+  }
 
   std::span<const OutputTensor> run() override {
-    if (to_half_) {
-      convert(*to_half_, place_.executor);
-    }
     if (graph_) {
       driver::launch(graph_, stream());
     } else {
@@ -113,11 +113,8 @@ class OnnxBinding : public Binding {
     const std::vector<std::int64_t> shape = input.shape_for(batch);
     const std::size_t count = count_of(shape);
     const std::size_t bytes = count * (input.type == kInt64 ? 8 : input.type == kFloat ? 4 : 2);
-    const driver::Memory& memory =
-        inputs_.emplace_back(input.type == kFloat ? input_ : allocate(bytes));
-    if (input.type == kHalf) {
-      to_half_ = {input_.get(), NumberType::kFloat, memory.get(), count};
-    } else if (input.type == kInt64) {
+    const driver::Memory& memory = inputs_.emplace_back(allocate(bytes));
+    if (input.type == kInt64) {
       std::vector<std::int64_t> numbers(count, 1);
       for (std::size_t index = 0; input.name == kTargetSizesInput && index < count; ++index) {
         numbers[index] = index % 2 == 0 ? batch.input.width : batch.input.height;
@@ -153,24 +150,25 @@ class OnnxBinding : public Binding {
     }
     const std::vector<std::int64_t> shape = dimensions_of(tensor.get());
     void* data = get_tensor_mutable_data(values_[index].get());
-    if (const std::size_t count = count_of(shape); type != NumberType::kFloat) {
+    const bool stays_half = type == NumberType::kHalf && gives_halves_;
+    if (const std::size_t count = count_of(shape); type != NumberType::kFloat && !stays_half) {
       Floats& floats = as_floats_[index];
       if (floats.count < count) {
         floats = {allocate(sizeof(float) * count), count};
       }
-      to_floats_.push_back({data, *type, floats.memory.get(), count});
+      to_floats_.push_back({data, *type, reinterpret_cast<float*>(floats.memory.get()), count});
       data = floats.memory.get();
     }
-    return {shape, static_cast<const float*>(data), names_[index]};
+    return {shape, data, stays_half, names_[index]};
   }
 
   // In this order, so that each outlives what needs it.
   Place place_;
   std::vector<std::string> names_;
   Owned<MemoryInfo> memory_info_;
-  driver::Memory input_;
-  std::vector<driver::Memory> inputs_;
-  std::optional<Conversion> to_half_;
+  bool takes_halves_;
+  bool gives_halves_;
+  std::vector<driver::Memory> inputs_;  // the pictures first
   Owned<RunOptions> options_;
   Owned<IoBinding> bound_;
   std::vector<Owned<Value>> values_;
@@ -183,8 +181,8 @@ class OnnxBinding : public Binding {
 }  // namespace
 
 std::unique_ptr<Binding> bind(Place place, const Signature& signature, const BatchShape& shape,
-                              std::size_t most_outputs) {
-  return std::make_unique<OnnxBinding>(std::move(place), signature, shape, most_outputs);
+                              WantedOutputs wanted) {
+  return std::make_unique<OnnxBinding>(std::move(place), signature, shape, wanted);
 }
 
 }  // namespace cudavision::ort

@@ -16,6 +16,6 @@ struct Place {
 
 // Its inputs and outputs stay in that place's memory.
 std::unique_ptr<Binding> bind(Place place, const Signature& signature, const BatchShape& shape,
-                              std::size_t most_outputs);
+                              WantedOutputs wanted);
 
 }  // namespace cudavision::ort

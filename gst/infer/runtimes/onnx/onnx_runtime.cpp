@@ -88,7 +88,7 @@ class OnnxRuntime : public Runtime {
     }
   }
 
-  std::unique_ptr<Binding> bind(const BatchShape& shape, std::size_t most_outputs,
+  std::unique_ptr<Binding> bind(const BatchShape& shape, WantedOutputs wanted,
                                 bool is_lasting) override {
     ort::Place place = place_of(shared_);
     if (is_lasting && stream_) {
@@ -96,7 +96,7 @@ class OnnxRuntime : public Runtime {
       const auto prepared = prepared_.extract(shape.count);
       place.session = prepared ? prepared.mapped() : open(make_options(&shape));
     }
-    return ort::bind(std::move(place), *signature_, shape, most_outputs);
+    return ort::bind(std::move(place), *signature_, shape, wanted);
   }
 
   // Some operators have no kernel for channels last.
@@ -121,7 +121,7 @@ class OnnxRuntime : public Runtime {
   [[nodiscard]] std::shared_ptr<ort::Session> open_fused(const BatchShape& shape) const {
     const driver::ContextScope scope(driver::primary_context(request_.cuda_device.value_or(0)));
     std::shared_ptr<ort::Session> session = open(make_options(&shape, Variant::kFused));
-    const std::unique_ptr<Binding> first = ort::bind(place_of(session), *signature_, shape, 1);
+    const std::unique_ptr<Binding> first = ort::bind(place_of(session), *signature_, shape, {});
     first->run();
     driver::wait_for(stream_.get());
     return session;

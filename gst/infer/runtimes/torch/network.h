@@ -12,13 +12,20 @@ struct NamedTensor {
   std::string name;  // its key, if it came in a dict
 };
 
+struct InputForm {
+  at::ScalarType type;
+  at::MemoryFormat layout;
+};
+
 class Network : NoCopy {
  public:
   virtual ~Network() = default;
 
   [[nodiscard]] virtual std::map<std::string, std::string> metadata() const = 0;
 
-  // From floats of N x 3 x height x width to the first outputs, on the current stream.
+  // What forward() need not convert.
+  [[nodiscard]] virtual InputForm input_form() const = 0;
+  // From N x 3 x height x width to the first outputs, on the current stream.
   virtual std::vector<NamedTensor> forward(const at::Tensor& input, std::size_t most_outputs) = 0;
 
   // After a first run has failed: changes to another way to run, if there is one left.

@@ -51,10 +51,12 @@ class Package : public Network {
 
   [[nodiscard]] std::map<std::string, std::string> metadata() const override { return metadata_; }
 
+  [[nodiscard]] InputForm input_form() const override { return kInputForms.at(way_ / 2); }
+
   std::vector<NamedTensor> forward(const at::Tensor& input, std::size_t most_outputs) override {
     const bool needs_two = way_ % 2 == 0 && input.size(0) == 1;
     const at::Tensor padded = needs_two ? input.repeat({2, 1, 1, 1}) : input;
-    const auto [type, layout] = kInputForms.at(way_ / 2);
+    const auto [type, layout] = input_form();
     try {
       std::vector<NamedTensor> outputs;
       for (const at::Tensor& output :
@@ -74,7 +76,7 @@ class Package : public Network {
  private:
   // A package does not tell what it takes. Each form is tried for a batch of any size, which must
   // then be at least two, and for a batch of one.
-  static constexpr std::array<std::pair<at::ScalarType, at::MemoryFormat>, 4> kInputForms{
+  static constexpr std::array<InputForm, 4> kInputForms{
       {{at::kFloat, at::MemoryFormat::Contiguous},
        {at::kHalf, at::MemoryFormat::Contiguous},
        {at::kFloat, at::MemoryFormat::ChannelsLast},

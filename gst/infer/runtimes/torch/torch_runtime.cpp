@@ -1,5 +1,5 @@
 // libtorch as a Runtime, for TorchScript files and AOTInductor packages.
-#include <ATen/ops/zeros.h>
+#include <ATen/ops/empty.h>
 #include <c10/core/InferenceMode.h>
 
 #include "infer/runtimes/torch/gpu_session.h"
@@ -21,13 +21,12 @@ auto with_plain_errors(const Body& body) {
 
 class TorchBinding : public Binding {
  public:
-  TorchBinding(Network& network, GpuSession* session, at::Tensor input, std::size_t most_outputs)
-      : network_(network),
-        session_(session),
-        input_(std::move(input)),
-        most_outputs_(most_outputs) {}
+  TorchBinding(Network& network, GpuSession* session, at::Tensor input, WantedOutputs wanted)
+      : network_(network), session_(session), input_(std::move(input)), wanted_(wanted) {}
 
-  [[nodiscard]] float* input() const override { return input_.data_ptr<float>(); }
+  [[nodiscard]] InputTensor input() const override {
+    return {input_.data_ptr(), input_.scalar_type() == at::kHalf, !input_.is_contiguous()};
+  }
 
   std::span<const OutputTensor> run() override {
     graph_ ? driver::launch(graph_, session_->stream()) : with_plain_errors([&] { enqueue(); });
@@ -43,21 +42,22 @@ class TorchBinding : public Binding {
   // A graph writes to the tensors that were made while it was recorded.
   void enqueue() {
     const c10::InferenceMode inference;
-    tensors_ = network_.forward(input_, most_outputs_);
+    tensors_ = network_.forward(input_, wanted_.most);
     if (tensors_.empty()) {
       throw std::runtime_error("it returns nothing");
     }
     outputs_.clear();
     for (auto& [tensor, name] : tensors_) {
-      tensor = tensor.to(input_.options()).contiguous();
-      outputs_.push_back({tensor.sizes().vec(), tensor.data_ptr<float>(), name});
+      const bool stays_half = wanted_.reads_halves && tensor.scalar_type() == at::kHalf;
+      tensor = tensor.to(input_.device(), stays_half ? at::kHalf : at::kFloat).contiguous();
+      outputs_.push_back({tensor.sizes().vec(), tensor.data_ptr(), stays_half, name});
     }
   }
 
   Network& network_;
   GpuSession* session_;
   at::Tensor input_;
-  std::size_t most_outputs_;
+  WantedOutputs wanted_;
   std::vector<NamedTensor> tensors_;
   std::vector<OutputTensor> outputs_;
   driver::Graph graph_;
@@ -93,14 +93,15 @@ class TorchRuntime : public Runtime {
 
   [[nodiscard]] const Facts& facts() const override { return facts_; }
 
-  std::unique_ptr<Binding> bind(const BatchShape& shape, std::size_t most_outputs,
+  std::unique_ptr<Binding> bind(const BatchShape& shape, WantedOutputs wanted,
                                 bool /*is_lasting*/) override {
     const std::array<std::int64_t, 4> input_shape{shape.count, 3, shape.input.height,
                                                   shape.input.width};
     return with_plain_errors([&] {
+      const auto [type, layout] = network_->input_form();
+      const auto options = at::device(device_).dtype(type == at::kHalf ? type : at::kFloat);
       return std::make_unique<TorchBinding>(
-          *network_, session_.get(), at::zeros(input_shape, at::device(device_).dtype(at::kFloat)),
-          most_outputs);
+          *network_, session_.get(), at::empty(input_shape, options, layout).zero_(), wanted);
     });
   }
 

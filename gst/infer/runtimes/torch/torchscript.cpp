@@ -71,6 +71,10 @@ class TorchScript : public Network {
     return {extra_files_.begin(), extra_files_.end()};
   }
 
+  [[nodiscard]] InputForm input_form() const override {
+    return {type_, is_tuned_ ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::Contiguous};
+  }
+
   std::vector<NamedTensor> forward(const at::Tensor& input, std::size_t most_outputs) override {
     // The optimiser would stall the first frames while it profiles and compiles.
     const torch::jit::GraphOptimizerEnabledGuard optimizer(false);

@@ -119,6 +119,11 @@ class Detect : public WithSettings<Inference, DetectSettings> {
     }) || has_new_tiles;
   }
 
+  // A detector is about as fast as the decoders, and with fewer each would wait for the other.
+  [[nodiscard]] int frames_ahead(const SharedModel& model) const override {
+    return model.loaded->facts.is_on_gpu ? 4 : 2;
+  }
+
   Inquiry inquire(const Scene& /*scene*/) override {
     Inquiry inquiry{.query = *query_};
     for (const Box& part : parts_of({shape().width(), shape().height()}, *grid_)) {

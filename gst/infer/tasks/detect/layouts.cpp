@@ -20,18 +20,20 @@ int cells_in(Size input) {
   return cells;
 }
 
+detect::Tensor numbers_of(const OutputTensor& tensor) { return {tensor.data, tensor.is_half}; }
+
 // A tensor of [batch, rows, channels].
 struct Table {
   int rows = 0;
   int channels = 0;
-  const float* data = nullptr;
+  detect::Tensor data;
 };
 
 Table table_of(const OutputTensor& tensor, int batch) {
   const std::vector<std::int64_t>& shape = tensor.shape;
   return shape.size() == 3 && shape[0] == batch &&
                  std::ranges::max(shape) <= std::numeric_limits<int>::max()
-             ? Table{static_cast<int>(shape[1]), static_cast<int>(shape[2]), tensor.data}
+             ? Table{static_cast<int>(shape[1]), static_cast<int>(shape[2]), numbers_of(tensor)}
              : Table{};
 }
 
@@ -117,7 +119,7 @@ MaybeLayout labelled(const BatchOutputs& outputs, bool has_batch) {
   return {{.layout = OutputLayout::kLabelled,
            .rows = rows,
            .channels = 4,
-           .tensors = {boxes->data, labels->data, scores->data}}};
+           .tensors = {numbers_of(*boxes), numbers_of(*labels), numbers_of(*scores)}}};
 }
 
 MaybeLayout yunet_grids(const BatchOutputs& outputs) {

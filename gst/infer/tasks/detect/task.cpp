@@ -50,7 +50,9 @@ class DetectTask : public Task {
            "facebook/detr-resnet-50 -o detr.onnx`.";
   }
 
-  [[nodiscard]] std::size_t most_outputs() const override { return 12; }  // YuNet's
+  [[nodiscard]] WantedOutputs wanted_outputs() const override {
+    return {.most = 12, .reads_halves = true};  // YuNet has that many
+  }
 
   [[nodiscard]] Description describe(const Evidence& model,
                                      const CardProperties& properties) const override {

@@ -1,0 +1,32 @@
+// Puts pictures side by side in a model's input, in the type and the layout that it takes.
+#pragma once
+
+#include <span>
+
+#include "core/executor.h"
+
+namespace cudavision {
+
+// Of N x 3 x height x width.
+struct InputTensor {
+  void* data;
+  bool is_half = false;
+  bool is_channels_last = false;
+};
+
+// Each picture is three planes of floats. If `pixels` is a multiple of 4, all lie on 16 bytes.
+namespace cpu {
+void stack(std::span<const float* const> pictures, int pixels, const InputTensor& to);
+}
+namespace cuda {
+void stack(std::span<const float* const> pictures, int pixels, const InputTensor& to,
+           CudaStream stream);
+}
+
+inline void stack(std::span<const float* const> pictures, int pixels, const InputTensor& to,
+                  const Executor& executor) {
+  executor.stream ? cuda::stack(pictures, pixels, to, *executor.stream)
+                  : cpu::stack(pictures, pixels, to);
+}
+
+}  // namespace cudavision
