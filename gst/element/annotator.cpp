@@ -14,9 +14,11 @@ struct AnnotatorState {
   SharedSettings settings{kind.copy_settings};
   std::unique_ptr<Annotator> annotator;  // from start to stop
   GstClockTime frame_period = 0;         // 0 if the caps give no rate
+  Size frame_size;
 
   Annotator& with_latest_settings(GstBaseTransform* self) const {
     annotator->take_settings(GST_ELEMENT(self), settings.snapshot());
+    annotator->take_frame_size(frame_size);
     return *annotator;
   }
 };
@@ -30,7 +32,11 @@ gboolean start_annotator(GstBaseTransform* self) {
   return reporting_errors(self, [&] { state.with_latest_settings(self).start(); });
 }
 
-gboolean note_rate(GstBaseTransform* self, GstCaps* caps, GstCaps* /*output*/) {
+gboolean note_caps(GstBaseTransform* self, GstCaps* caps, GstCaps* /*output*/) {
+  Size& size = AnnotatorInstance::state_of(self).frame_size;
+  size = {};
+  gst_structure_get(gst_caps_get_structure(caps, 0), "width", G_TYPE_INT, &size.width, "height",
+                    G_TYPE_INT, &size.height, nullptr);
   int frames = 0;
   int seconds = 1;
   gst_structure_get_fraction(gst_caps_get_structure(caps, 0), "framerate", &frames, &seconds);
@@ -97,7 +103,7 @@ void init_annotator_class(gpointer type_class, gpointer kind) {
   G_OBJECT_CLASS(type_class)->finalize = AnnotatorInstance::finalize<gst_base_transform_get_type>;
   own.parent.start = start_annotator;
   own.parent.transform_ip = annotate_buffer;
-  own.parent.set_caps = note_rate;
+  own.parent.set_caps = note_caps;
   own.parent.prepare_output_buffer = pass_or_copy;
   own.parent.sink_event = notice_event;
   own.parent.stop = [](GstBaseTransform* self) -> gboolean {

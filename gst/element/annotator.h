@@ -23,7 +23,17 @@ class Annotator : public Element {
   // The stream has come to its end.
   virtual void finish() {}
 
+  // The base class calls this before each frame.
+  void take_frame_size(Size size) { frame_size_ = size; }
+
   static GType define_type(const ElementKind& kind);
+
+ protected:
+  // 0 by 0 if the caps give none.
+  [[nodiscard]] Size frame_size() const { return frame_size_; }
+
+ private:
+  Size frame_size_;
 };
 
 }  // namespace cudavision

@@ -146,7 +146,7 @@ class Mask : public Filter<MaskSettings> {
     if (settings().roi_labels.empty()) {
       return;
     }
-    detector_watch_.check(element(), scene);
+    detector_watch_.check(element(), scene, *labels_);
     if (params_.cover == Cover::kInside && scene.has_lost_detections()) {
       boxes_ = {{0, 0, shape().width(), shape().height()}};  // they could be anywhere
     }

@@ -48,7 +48,8 @@ Model::Model(ModelRequest request, const Task& task, const CardProperties& prope
     : request_(std::move(request)), task_(task) {
   load(find_runtime(request_.path));
   describe(properties);
-  most_batch = facts_.evidence.file.batch.value_or(most_batch);
+  most_batch =
+      facts_.evidence.file.batch.value_or(std::min(most_batch, safe_batch_.value_or(most_batch)));
   run_each_probe_alone(properties, most_batch);
   if (!card_.takes_any_size() && !facts_.evidence.file.batch) {
     most_batch = static_cast<int>(
@@ -105,7 +106,9 @@ void Model::load(LoadModel load_model) {
 }
 
 void Model::describe(const CardProperties& properties) {
-  card_ = task_.describe(facts_.evidence, properties).card;
+  Description description = task_.describe(facts_.evidence, properties);
+  card_ = std::move(description.card);
+  safe_batch_ = description.most_batch;
   const Size size = card_.takes_any_size() && !facts_.is_on_gpu
                         ? kSmallInput
                         : input_size_for(card_, kUsualFrame);
@@ -144,6 +147,9 @@ void Model::run_each_probe_alone(const CardProperties& properties, int most_batc
       throw;
     } catch (const std::exception& error) {
       if (is_lack_of_memory(error.what()) || !runtime_->try_another_way()) {
+        if (facts_.evidence.sample && card_.detector) {  // so the input is not the problem
+          throw failure(failed_on(shape), error.what());
+        }
         throw failure(
             failed_on(shape), error.what(),
             std::format(" The model must take RGB of this size; {}{}.",

@@ -86,6 +86,7 @@ class Model {
   const Task& task_;
   ModelFacts facts_;
   Card card_;
+  std::optional<int> safe_batch_;
   Size probe_size_;
   std::vector<float> probes_;        // two unlike inputs
   std::vector<std::byte> expected_;  // the records of each alone

@@ -1,9 +1,11 @@
 #include "infer/shared_model.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <format>
 #include <tuple>
 
+#include "detect/outputs.h"
 #include "readers/labels.h"
 
 namespace cudavision {
@@ -38,10 +40,17 @@ std::shared_ptr<LoadedModel> load_once(const ModelRequest& request, const Task& 
   return loaded;
 }
 
-void check_label_count(const Card& card, std::size_t outputs, const ModelSettings& settings) {
+void check_label_count(const Card& card, std::size_t outputs, const ModelSettings& settings,
+                       bool has_card) {
   const std::vector<std::string>& labels = card.labels;
   if (labels.size() == outputs) {
     return;
+  }
+  if (settings.labels.empty() && !has_card) {
+    throw model_error(
+        settings.model,
+        std::format("has {} labels, but gives {} classes as it is read. Check `head`.",
+                    labels.size(), outputs));
   }
   throw std::invalid_argument(std::format(
       "{} has {} labels, but the model \"{}\" has {} {}. Set `labels` to a file with one for "
@@ -86,11 +95,22 @@ SharedModel::SharedModel(const Task& task, const ModelSettings& settings,
   Description description = task.describe(facts.evidence, settings);
   card = std::move(description.card);
   origin = description.origin;
+  // A model that gives each box's class tells their number only by its own labels.
+  const std::size_t classes = facts.record.classes > 0 ? facts.record.classes : card.labels.size();
   if (labels) {
     card.labels = std::move(*labels);
   }
-  if ((labels || !card.labels.empty()) && facts.record.classes > 0) {
-    check_label_count(card, facts.record.classes, settings);
+  if ((labels || !card.labels.empty()) && classes > 0) {
+    check_label_count(card, classes, settings, facts.evidence.card.has_value());
+  } else if (labels && card.labels.empty()) {
+    throw std::invalid_argument(std::format("The file \"{}\" has no labels.", settings.labels));
+  }
+  if (card.detector) {
+    std::vector<std::string> all(!card.labels.empty() ? card.labels.size()
+                                 : classes > 0        ? classes
+                                                      : detect::kMostClasses);
+    std::ranges::generate(all, [&, id = 0]() mutable { return label_of(id++); });
+    possible_labels = std::make_shared<const std::vector<std::string>>(std::move(all));
   }
   device = cuda_device && facts.is_on_gpu ? std::format("cuda:{}", *cuda_device) : "cpu";
 
@@ -104,7 +124,7 @@ SharedModel::SharedModel(const Task& task, const ModelSettings& settings,
       (facts.evidence.file.batch || card.detector)) {
     advice =
         "The model takes a batch of 1 only. For many streams or tiles, a faster one comes from "
-        "`yolo export format=onnx dynamic=True half=True`, or from `cudavision export`.";
+        "`yolo export format=onnx dynamic=True half=True nms=False`, or from `cudavision export`.";
   }
 }
 

@@ -25,6 +25,8 @@ struct SharedModel {
 
   std::shared_ptr<LoadedModel> loaded;
   Card card;
+  // A detector's, or its classes' numbers. Buffers hold these, and must not hold the model.
+  std::shared_ptr<const std::vector<std::string>> possible_labels;
   const char* origin;  // of the input's size
   std::string path;
   std::string device;  // "cpu" or "cuda:0"

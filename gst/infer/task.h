@@ -27,6 +27,7 @@ struct Description {
   Card card;
   const char* origin = "the properties";  // of the input's size
   std::vector<std::string> warnings;
+  std::optional<int> most_batch;  // beyond which it would run, and be wrong
 };
 
 struct RecordFormat {

@@ -1,12 +1,14 @@
 #include "meta/detector_watch.h"
 
+#include <format>
 #include <utility>
 
 #include "common/errors.h"
 
 namespace cudavision {
 
-void DetectorWatch::check(GstElement* element, const Scene& scene) {
+void DetectorWatch::check(GstElement* element, const Scene& scene, const LabelSet& wanted) {
+  check_labels(element, scene, wanted);
   // The first frame decides, since a photo has no second.
   if (!std::exchange(has_checked_detector_, true) && !scene.has_met_detector()) {
     post_warning(element,
@@ -19,6 +21,31 @@ void DetectorWatch::check(GstElement* element, const Scene& scene) {
                  "An element after the detector has dropped its boxes, so roi-labels cannot choose "
                  "them. Put elements that convert, scale or crop before cudadetect or cudareplay, "
                  "or after this element.");
+  }
+}
+
+void DetectorWatch::check_labels(GstElement* element, const Scene& scene, const LabelSet& wanted) {
+  std::pair<LabelSet, std::vector<Labels>> now{wanted, {}};
+  for (const DetectorResults& results : scene.detections()) {
+    if (!results.labels) {
+      return;
+    }
+    now.second.push_back(results.labels);
+  }
+  // A classifier's results can choose a box too.
+  if (now.second.empty() || std::exchange(checked_labels_, now) == now ||
+      !scene.results().empty()) {
+    return;
+  }
+  std::vector<std::string> all;
+  for (const Labels& labels : now.second) {
+    all.insert(all.end(), labels->begin(), labels->end());
+  }
+  if (const std::optional<std::string> unknown = wanted.first_missing_from(all)) {
+    post_warning(element,
+                 std::format(R"(roi-labels holds "{}", which the detector never gives, so it )"
+                             R"(chooses no box. The detector's labels are like "{:.40}".)",
+                             *unknown, all.front()));
   }
 }
 

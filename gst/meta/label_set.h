@@ -17,6 +17,8 @@ class LabelSet {
   // "face, plate", or "*" for every box. Throws std::invalid_argument for separators alone.
   explicit LabelSet(std::string_view text, std::string_view property = "roi-labels");
 
+  bool operator==(const LabelSet&) const = default;
+
   [[nodiscard]] bool is_empty() const { return names_.empty(); }
   [[nodiscard]] bool matches(std::string_view label) const;
   [[nodiscard]] std::optional<std::string> first_missing_from(

@@ -58,6 +58,7 @@ struct DetectorResults {
   std::string stream_id;
   bool is_carried = false;
   std::vector<Detection> detections;
+  std::shared_ptr<const std::vector<std::string>> labels;  // all that it can give, if that is known
 
   // Sets `objects`, each with class-id, label, confidence, x, y, width and height.
   [[nodiscard]] OwnedStructure to_structure(const char* name) const;

@@ -89,8 +89,8 @@ class Claims {
   // The record's detections that are still there, with their present boxes. Nothing if all are
   // gone.
   std::optional<DetectorResults> claim(const Record& record) {
-    const auto& [detector, stream_id, is_carried, detections] = *record.results;
-    DetectorResults present{detector, stream_id, is_carried};
+    const auto& [detector, stream_id, is_carried, detections, labels] = *record.results;
+    DetectorResults present{detector, stream_id, is_carried, {}, labels};
     if (is_in_place(record)) {
       next_ = record.first_object;
     }

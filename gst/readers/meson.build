@@ -5,7 +5,15 @@ glib_dep = dependency('glib-2.0', include_type: 'system')
 
 readers_lib = static_library(
   'readers',
-  files('address.cpp', 'card.cpp', 'heads.cpp', 'labels.cpp', 'ultralytics.cpp', 'user_file.cpp'),
+  files(
+    'address.cpp',
+    'card.cpp',
+    'heads.cpp',
+    'labels.cpp',
+    'model_start.cpp',
+    'ultralytics.cpp',
+    'user_file.cpp',
+  ),
   include_directories: '..',
   implicit_include_directories: false,
   dependencies: [glib_dep, json_dep, kernels_dep, yaml_dep],

@@ -32,10 +32,20 @@ UltralyticsExport read_ultralytics(std::map<std::string, std::string> metadata,
       !sides.empty()) {
     said.input = {std::stoi(sides[2]), std::stoi(sides[1])};
   }
-  if (metadata["head"] == "RTDETRDecoder") {
+  const bool suppresses = !find("args", R"(['"]nms['"]:\s*[Tt]rue)").empty();
+  if (suppresses) {
+    const auto batch = find("batch", R"(^[1-9]\d{0,3}$)");
+    said.most_batch = batch.empty() ? 1 : std::stoi(batch[0]);
+  }
+  said.is_before_8_4 = !find("version", R"(^8\.[0-3]\.)").empty();
+  // Those have no key for the head, but name the architecture that they started from.
+  const auto started_as = [&](const char* pattern) {
+    return said.is_before_8_4 && !find("description", pattern).empty();
+  };
+  if (metadata["head"] == "RTDETRDecoder" || (!suppresses && started_as("^Ultralytics rtdetr"))) {
     said.head = Head::kUltralyticsRtDetr;
-  } else if (!find("end2end", "^[Tt]rue").empty() ||
-             !find("args", R"(['"]nms['"]:\s*[Tt]rue)").empty()) {
+  } else if (suppresses || !find("end2end", "^[Tt]rue").empty() ||
+             started_as("^Ultralytics YOLOv10")) {
     said.head = Head::kYoloEndToEnd;
   }
   return said;

@@ -19,6 +19,9 @@ struct UltralyticsExport {
   Head head = Head::kAuto;
   std::optional<Size> input;
   std::vector<std::string> labels;
+  // Suppression in the model is unrolled for this many inputs, and finds nothing in any more.
+  std::optional<int> most_batch;
+  bool is_before_8_4 = false;  // when RT-DETR gave a score for each class
 };
 
 // For another's model, the result is empty.

@@ -65,7 +65,9 @@ class Replay : public WithSettings<Annotator, ReplaySettings> {
           "A frame has no timestamp, so its boxes cannot be found. Put the video in a container "
           "such as MP4, or give its source a frame rate.");
     }
-    DetectorResults results = results_for(time.position, take_objects_near(time));
+    const std::span<const SavedObject> near = take_objects_near(time);
+    std::ranges::for_each(near, [&](const SavedObject& saved) { check_size(saved.frame_size); });
+    DetectorResults results = results_for(time.position, near);
     if (results.detections.size() > kMostObjects) {
       throw file().error(std::format(
           "has {} objects for the frame at {:.3f} s, and the limit is {}. Check their `position`.",
@@ -93,6 +95,16 @@ class Replay : public WithSettings<Annotator, ReplaySettings> {
 
   void warn(const std::string& problem) const {
     post_warning(element(), file().error(problem).what());
+  }
+
+  void check_size(Size saved) const {
+    if (const Size own = frame_size();
+        saved.width > 0 && saved.height > 0 && own.width > 0 && saved != own) {
+      throw file().error(std::format(
+          "was saved from frames of {}x{}, and these are {}x{}, so its boxes would be misplaced. "
+          "Decode, rotate and scale the video as when it was saved.",
+          saved.width, saved.height, own.width, own.height));
+    }
   }
 
   // Returns whether it was a new one.

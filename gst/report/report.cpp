@@ -94,12 +94,14 @@ Statement statement_of(const ClassifierResults& found, const Json& common) {
   return statement;
 }
 
-Statement statement_of(const DetectorResults& found, const Json& common) {
+Statement statement_of(const DetectorResults& found, const Json& common, Size frame) {
   Statement statement{{found.detector, found.stream_id}, Json::object()};
   statement.blank.update(common);
   statement.blank.update({{"type", "object"},
                           {"stream-id", found.stream_id},
                           {"track-id", nullptr},
+                          {"frame-width", frame.width},
+                          {"frame-height", frame.height},
                           {"carried", found.is_carried},
                           {"detector", found.detector}});
   for (const auto& [box, class_id, label, confidence] : found.detections) {
@@ -183,7 +185,7 @@ class Report : public WithSettings<Annotator, ReportSettings> {
     }
     if (types_->has_object) {
       for (const DetectorResults& found : objects_in(scene)) {
-        text += lines_for(statement_of(found, common), object_changes_, time.pts);
+        text += lines_for(statement_of(found, common, frame_size()), object_changes_, time.pts);
       }
     }
     if (!text.empty()) {

@@ -74,9 +74,10 @@ bool is_wanted(const Decoding& decoding, const GstCaps* caps, GstElementFactory*
                 : name.ends_with(std::format("device{}dec", *decoding.cuda_device))) &&
            (media_type(caps) != "image/jpeg" || suits_hardware(caps));
   }
-  // libav's decoder is next in line.
+  // libav's decoder is next in line. jpegdec fails on the grey files that claim to be subsampled.
   const std::string_view colors = text_in(caps, "colorspace");
-  return name != "jpegdec" || (colors != "CMYK" && colors != "YCCK");
+  return name != "jpegdec" || (colors != "CMYK" && colors != "YCCK" &&
+                               (colors != "GRAY" || !is_installed("avdec_mjpeg")));
 }
 
 }  // namespace

@@ -130,6 +130,8 @@ CUDAVISION_PORTABLE Candidate decode(const Outputs& all, int input, int index, f
       return corners(given_class(own()[4], own()[5]));
     case Layout::kCentreRows:
       return around_shares(all, own(), given_class(own()[4], own()[5]));
+    case Layout::kCentreScores:
+      return around_shares(all, own(), best_of(own() + 4, all.classes, 1));
     case Layout::kSoftmaxQueries:
       return around_shares(all, Numbers{all.tensors[1]} + row * 4, by_softmax(all, own()));
     case Layout::kSigmoidQueries:

@@ -16,6 +16,7 @@ enum class Layout : std::uint8_t {
   kOnGrid,          // the same, but centre and log size in cells of the strides 8, 16 and 32
   kCornerRows,      // [N, 6]: corners in pixels, score, class
   kCentreRows,      // [N, 6]: centre and size in 0..1, score, class
+  kCentreScores,    // [N, 4 + C]: centre and size in 0..1, then scores
   kSoftmaxQueries,  // logits [N, C + 1], whose last is for no object; centre and size in 0..1
   kSigmoidQueries,  // logits [N, C], each of which is a candidate; centre and size in 0..1
   kLabelled,        // corners in pixels [N, 4], classes [N] and scores [N]

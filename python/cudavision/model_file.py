@@ -1,12 +1,14 @@
 """Tells what a model file holds, without torch and without running it."""
 
 import json
+import os
 import zipfile
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from cudavision import _readers
 from cudavision.card import CARD_FILE_NAME, AnyCard, DetectorCard, read_card
 from cudavision.errors import CudavisionError, failing_as
 
@@ -38,6 +40,8 @@ def is_package(archive: zipfile.ZipFile) -> bool:
 def inspect_model(path: Path, head: str | None, threshold: float | None) -> ModelFile:
     """`head` and `threshold` are a command's options, which only a detector can have."""
     path.open("rb").close()
+    if path.is_file() and (problem := _readers.problem_with_model(os.fsencode(path))):
+        raise CudavisionError(f"{path} does not load as a model. It {problem}")
     file = inspect_archive(path, head) if is_for_libtorch(path) else inspect_onnx(path, head)
     if head:
         DetectorCard.for_head(head)  # an element would pass over a name that it does not know
@@ -87,7 +91,8 @@ def inspect_archive(path: Path, head: str | None) -> ModelFile:
 def inspect_onnx(path: Path, head: str | None) -> ModelFile:
     from cudavision.onnx_session import OnnxSession  # which imports NumPy
 
-    with loading(path):
+    remedy = "If it is truncated or lacks its external data, download or export it again."
+    with failing_as(f"{path} does not load as a model", remedy):
         session = OnnxSession(path)
     card = card_in(path, session.metadata.get(CARD_FILE_NAME))
     shapes = session.output_shapes

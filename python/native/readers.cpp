@@ -6,6 +6,7 @@
 #include "readers/card.h"
 #include "readers/glib_handles.h"
 #include "readers/labels.h"
+#include "readers/model_start.h"
 
 namespace cudavision {
 namespace {
@@ -61,6 +62,8 @@ PYBIND11_MODULE(_readers, module) {
   py::register_local_exception_translator(raise_as_value_error);
   module.def("check_card", [](const std::string& json) { parse_card(json); });
   module.def("read_labels", read_labels);
+  module.def("problem_with_model",
+             [](const std::string& path) { return read_model_start(path).problem; });
   module.def("shown_address", [](const std::string& uri) { return as_text(Address(uri).shown); });
   module.def("is_camera", [](const std::string& uri) { return Address(uri).is_camera(); });
   module.attr("HAS_GPU_KERNELS") = HAS_GPU_KERNELS;

@@ -28,7 +28,7 @@ from support.detectors import (
     ultralytics,
 )
 from support.frames import Box, Frame
-from support.pipelines import SECOND, Pipeline, cpu_and_gpu, each_route
+from support.pipelines import CPU, SECOND, Pipeline, cpu_and_gpu, each_route
 
 # Landscape, portrait and odd. None has the input's shape, and none is a multiple of 32.
 FRAME_SIZES = [(250, 140), (100, 180), (203, 117)]
@@ -399,3 +399,11 @@ def test_tiles_find_small_faces_in_a_4k_frame_and_none_twice(route, data, portra
     assert len(tiled) == 29
     expected = np.add(fields(faces, "box"), [left, top, 0, 0])
     assert overlaps(expected, boxes_of(tiled)).max(1).min() > 0.5
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("tiles", ["2x2", "3x2", "4x3"])
+def test_faces_that_seams_cut_give_no_further_face(tiles, data, portraits):
+    frames, model = [Frame.of("BGR", [portraits[SOLVAY][0]])], data / "faces/yunet_n_dynamic.onnx"
+    [objects] = detect(CPU, model, frames, tiles=tiles, **AS_OPENCV)
+    assert len(objects) == 29

@@ -20,15 +20,18 @@ from support.detectors import (
     assert_says,
     cells_of,
     detect,
+    detecting,
     fields,
+    filled,
     mean_color,
     painted,
     scene,
     segmentation,
+    shares,
     ultralytics,
     yolov8,
 )
-from support.pipelines import CPU, cpu_and_gpu, error_of, error_of_classify
+from support.pipelines import CPU, Pipeline, cpu_and_gpu, error_of, error_of_classify
 from support.tracing import Trace
 
 FRAME, BOXES = scene()
@@ -309,3 +312,51 @@ def test_nan_outputs(route, name, where, tmp_path):
     (corners if where == "box" else scores)[1] = np.nan
     model = FAMILIES[name].save(tmp_path, always(corners, scores))
     assert "NaN" in error_of_detect(model, route, head=FAMILIES[name].head)
+
+
+def rows_with_all_scores(graph, found):
+    rows = graph.beside(shares(graph, found), found.scores)
+    graph.output("output0", filled(graph, rows, found, 300), [300, 4 + found.classes])
+
+
+@cpu_and_gpu
+@pytest.mark.parametrize(
+    ("name", "architecture", "changes"),
+    [
+        ("ultralytics-rtdetr", "rtdetr-l", {"layout": rows_with_all_scores}),
+        ("yolo-end-to-end", "YOLOv10n", {}),
+    ],
+)
+def test_an_export_from_before_the_key_for_the_head(route, name, architecture, changes, tmp_path):
+    metadata = ultralytics(version="8.3.200", description=f"Ultralytics {architecture} model")
+    del metadata["head"], metadata["end2end"]
+    [objects] = detect(route, FAMILIES[name].save(tmp_path, metadata=metadata, **changes), [FRAME])
+    assert_finds(objects, BOXES)
+
+
+def test_suppression_in_the_model_keeps_to_the_batch_of_its_export(tmp_path):
+    metadata = ultralytics(batch=2, args={"nms": True, "dynamic": True})
+    model = FAMILIES["yolo-end-to-end"].save(tmp_path, metadata=metadata)
+    with detecting(CPU, model, batch_size=4, batch_timeout=10_000) as pipeline:
+        for _ in range(4):
+            pipeline.push(FRAME)
+        assert [len(pipeline.pull().boxes) for _ in range(4)] == [3] * 4
+        assert fields(pipeline.take("cudadetect"), "batch-size") == [2] * 4
+
+
+@pytest.mark.parametrize("text", ["background\nred\ngreen\nblue\n", "red\n", ""])
+def test_labels_must_match_the_names_of_a_model_that_gives_classes(text, tmp_path):
+    (tmp_path / "labels.txt").write_text(text)
+    model = FAMILIES["yolo-end-to-end"].save(tmp_path, metadata=ultralytics(end2end=True))
+    assert_says(error_of_detect(model, labels=tmp_path / "labels.txt"), "labels", "3 classes")
+
+
+@pytest.mark.parametrize(("wanted", "count"), [("RED,blue", 0), ("*", 0), ("red,faces", 1)])
+def test_a_label_that_the_detector_never_gives_is_warned_of(wanted, count, yolo):
+    mask = CPU.element("mask", roi_labels=wanted, cover="inside")
+    with Pipeline.around(f"{CPU.element('detect', model=yolo)} ! {mask}") as pipeline:
+        for frame in [painted(250, 140, []), FRAME, FRAME]:
+            pipeline.process(frame)
+        warnings = pipeline.take("warning")
+    assert len(warnings) == count
+    assert all('"faces"' in text for text in warnings)

@@ -64,6 +64,7 @@ def assert_shows(frame, photo, route):
         ("a.jpg", "RGB", (320, 240), {"progressive": True}),
         ("a.jpg", "RGB", (320, 240), {"subsampling": 0}),
         ("a.jpg", "L", (201, 133), {}),
+        ("a.jpg", "L", (201, 133), {"subsampling": 2}),
         ("a.jpg", "CMYK", (201, 133), {}),
         ("a.png", "RGB", (1, 1), {}),
         ("a.png", "P", (201, 133), {}),
@@ -74,7 +75,7 @@ def assert_shows(frame, photo, route):
     ids=lambda value: str(value).replace(" ", ""),
 )
 def test_photos_as_editors_save_them(route, name, mode, size, options, tmp_path):
-    if mode == "CMYK":
+    if mode == "CMYK" or (mode == "L" and options):
         need_element("avdec_mjpeg")
     stored = gradient(size).convert("L" if mode == "I;16" else mode)
     expected = stored.convert("RGB")

@@ -70,7 +70,7 @@ def test_saved_lines_come_back_as_they_were(path):
     replayed(f"cudareplay name=cudadetect0 location={saved} ! cudareport location={path}", 2)
     objects = [line for line in lines_in(saved) if line["type"] == "object"]
     assert [line | {"time": 0} for line in lines_in(path)] == [
-        line | {"time": 0} for line in objects
+        line | {"time": 0, "frame-width": 64, "frame-height": 48} for line in objects
     ]
 
 
@@ -190,3 +190,12 @@ def test_no_frame_passes_without_a_timestamp(path):
         pipeline.wait()
         assert pipeline.raw.pull("out", 0, None) is None
         assert "no timestamp" in pipeline.error()
+
+
+def test_lines_from_frames_of_another_size_are_refused(path):
+    turned = object_line(FACE, frame_width=48, frame_height=64)
+    with Pipeline.around(cudareplay(path, turned)) as pipeline:
+        pipeline.push(SOURCE)
+        assert "frames of 48x64, and these are 64x48" in pipeline.error()
+    [boxes], _ = replayed(cudareplay(path, turned | {"frame-width": 64, "frame-height": 48}))
+    assert boxes == [FACE]

@@ -189,6 +189,12 @@ def test_mistakes_get_their_cause(line, cause, folder, capsys):
     assert not list(folder.glob("m*"))
 
 
+def test_predict_names_a_wrong_kind_of_file(folder, capsys):
+    (folder / "a.engine").write_bytes(b"ftrt" + bytes(100))
+    assert command("predict a.engine pictures") == 1
+    assert "TensorRT engine" in capsys.readouterr().err
+
+
 def test_each_card_refuses_the_other_task():
     with pytest.raises(ValueError, match="describes a detector"):
         Card.from_json(DetectorCard.for_head("yolox").to_json())

@@ -261,7 +261,7 @@ class Classify : public WithSettings<Inference, ClassifySettings> {
  private:
   std::vector<Subject> chosen_objects(const Scene& scene, const Box& frame) {
     constexpr std::size_t kMaxBoxes = 256;
-    detector_watch_.check(element(), scene);
+    detector_watch_.check(element(), scene, *roi_labels_);
     std::vector<Subject> subjects;
     const std::vector<SceneObject> objects = scene.objects();
     for (std::size_t index = 0; index < objects.size(); ++index) {

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <format>
 
+#include "readers/model_start.h"
+
 namespace cudavision {
 
 // TorchScript's messages end with the cause.

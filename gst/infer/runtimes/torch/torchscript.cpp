@@ -77,7 +77,7 @@ class TorchScript : public Network {
 
   std::vector<NamedTensor> forward(const at::Tensor& input, std::size_t most_outputs) override {
     // The optimiser would stall the first frames while it profiles and compiles.
-    const torch::jit::GraphOptimizerEnabledGuard optimizer(false);
+    const torch::jit::GraphOptimizerEnabledGuard optimizer(needs_optimizer_);
     const at::Tensor pictures = input.to(type_, false, false, layout_of(input));
     std::vector<NamedTensor> outputs;
     collect(module_.forward({takes_list_ ? c10::IValue(pictures.unbind()) : pictures}), "",
@@ -85,10 +85,11 @@ class TorchScript : public Network {
     return outputs;
   }
 
-  // Some models cannot be frozen, or call view(), which needs the usual layout.
+  // Some models cannot be frozen, or call view(), which needs the usual layout. Some have casts
+  // that only the optimiser makes right.
   bool try_another_way() override {
     if (!std::exchange(is_tuned_, false)) {
-      return false;
+      return !std::exchange(needs_optimizer_, true);
     }
     load();
     return true;
@@ -157,6 +158,7 @@ class TorchScript : public Network {
   bool takes_list_ = false;  // of pictures, as torchvision's detectors do
   at::ScalarType type_ = at::kFloat;
   bool is_tuned_ = true;
+  bool needs_optimizer_ = false;
 };
 
 }  // namespace

@@ -97,8 +97,15 @@ Description describe_detector(const Evidence& model, const CardProperties& prope
   };
 
   described.card.labels = head == Head::kYunet ? std::vector<std::string>{"face"} : said.labels;
-  if (said.task == "segment" || said.task == "pose") {
+  if (said.task == "segment" || said.task == "pose" ||
+      (head == Head::kUltralyticsRtDetr && said.is_before_8_4)) {
     detector.classes = static_cast<int>(said.labels.size());
+  }
+  described.most_batch = said.most_batch;
+  if (said.head != Head::kAuto && said.head != head) {
+    described.warnings.push_back(std::format(
+        "The model's metadata says that its head is {}. With another, its boxes are likely wrong.",
+        head_choices().name_of(static_cast<int>(said.head))));
   }
   if (said.input) {
     take_size(*said.input, "its metadata");

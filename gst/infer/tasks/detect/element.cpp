@@ -39,12 +39,7 @@ float rounded_down(double limit) {
 }
 
 void keep_only(const LabelSet& wanted, const SharedModel& model, detect::Query& query) {
-  std::vector<std::string> labels = model.card.labels;
-  const auto known = static_cast<int>(model.loaded->facts.record.classes);
-  for (int id = 0; model.card.labels.empty() && id < (known > 0 ? known : detect::kMostClasses);
-       ++id) {
-    labels.push_back(model.label_of(id));
-  }
+  const std::vector<std::string>& labels = *model.possible_labels;
   if (const std::optional<std::string> unknown = wanted.first_missing_from(labels)) {
     std::string list;
     for (const std::string& label : labels) {
@@ -155,7 +150,7 @@ class Detect : public WithSettings<Inference, DetectSettings> {
         *latest = detections_in(frame, most);
       }
       const DetectorResults results{GST_ELEMENT_NAME(element), frame.stream_id, frame.is_skipped,
-                                    *latest};
+                                    *latest, frame.model->possible_labels};
       scene.add_detections(results);
       frame.post(element, results.to_structure("cudadetect"), pts);
     };

@@ -56,7 +56,9 @@ int mask_weights_in(const BatchOutputs& outputs) {
 
 MaybeLayout with_class_scores(OutputLayout layout, Table table, const DetectorCard& detector,
                               const BatchOutputs& outputs) {
-  const int after_box = table.channels - (layout == OutputLayout::kChannelsFirst ? 4 : 5);
+  const bool has_objectness =
+      layout == OutputLayout::kWithObjectness || layout == OutputLayout::kOnGrid;
+  const int after_box = table.channels - (has_objectness ? 5 : 4);
   const int classes =
       detector.classes > 0 ? detector.classes : after_box - mask_weights_in(outputs);
   if (classes < 1 || classes > after_box) {
@@ -154,7 +156,9 @@ MaybeLayout without_size(const DetectorCard& detector, const BatchOutputs& outpu
     case Head::kYoloEndToEnd:
       return chosen_rows(OutputLayout::kCornerRows, detector, outputs);
     case Head::kUltralyticsRtDetr:
-      return chosen_rows(OutputLayout::kCentreRows, detector, outputs);
+      return detector.classes > 0 || (first.channels != kChosenRow && first.rows > first.channels)
+                 ? with_class_scores(OutputLayout::kCentreScores, first, detector, outputs)
+                 : chosen_rows(OutputLayout::kCentreRows, detector, outputs);
     case Head::kDetr:
       return queries(OutputLayout::kSoftmaxQueries, outputs);
     case Head::kRtDetr:

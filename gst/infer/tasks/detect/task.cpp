@@ -34,7 +34,8 @@ bool have_like_scores(const detect::Found& one, const detect::Found& other) {
   const auto score = [](const detect::Found& found, int index) {
     return index < found.count ? found.objects.at(index).score : 0;
   };
-  const float tolerance = 0.01F + 0.2F * score(other, 0);
+  // Most detectors find next to nothing in a probe, so small scores must count.
+  const float tolerance = 1e-4F + 0.2F * score(other, 0);
   for (int index = 0; index < kForComparison.most_objects; ++index) {
     if (std::abs(score(one, index) - score(other, index)) > tolerance) {
       return false;
