@@ -402,8 +402,8 @@ def test_tiles_find_small_faces_in_a_4k_frame_and_none_twice(route, data, portra
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("tiles", ["2x2", "3x2", "4x3"])
-def test_faces_that_seams_cut_give_no_further_face(tiles, data, portraits):
+@pytest.mark.parametrize("tiles", ["3x2", "3x3"])
+def test_faces_that_run_together_in_the_whole_frame_give_no_further_face(tiles, data, portraits):
     frames, model = [Frame.of("BGR", [portraits[SOLVAY][0]])], data / "faces/yunet_n_dynamic.onnx"
     [objects] = detect(CPU, model, frames, tiles=tiles, **AS_OPENCV)
     assert len(objects) == 29

@@ -48,17 +48,6 @@ bool reaches_a_seam(const Box& box, const Box& part, const Box& frame, int margi
          (part.bottom < frame.bottom && part.bottom - box.bottom <= margin);
 }
 
-// What a seam cuts can look like a whole object beside it. A tile that shows that place well
-// judges.
-bool is_left_to_another_tile(const Box& box, const Box& part, std::span<const Subject> subjects) {
-  const Box& frame = subjects.front().box;
-  const int margin = std::max(box.width(), box.height()) / 3;
-  return reaches_a_seam(box, part, frame, margin) &&
-         std::ranges::any_of(subjects.subspan(1), [&](const Subject& tile) {
-           return !reaches_a_seam(box, tile.box, frame, margin);
-         });
-}
-
 }  // namespace
 
 std::vector<Detection> detections_in(const InferredFrame& frame, std::size_t most) {
@@ -73,8 +62,7 @@ std::vector<Detection> detections_in(const InferredFrame& frame, std::size_t mos
     const Box placed = place(model.card, {part.width(), part.height()}, frame.inquiry.input);
     const int margin = divide_up(kEdgeError * part.width(), placed.width());
     for (const detect::Candidate& each : std::span(found.objects).first(found.count)) {
-      if (const Box box = in_frame(each, placed, part);
-          !box.is_empty() && !is_left_to_another_tile(box, part, subjects)) {
+      if (const Box box = in_frame(each, placed, part); !box.is_empty()) {
         sightings.push_back(
             {{box, each.class_id, model.label_of(each.class_id), std::min(each.score, 1.F)},
              part,

@@ -46,6 +46,21 @@ double likeness(const MergedObject& object, const Sighting& other) {
   return overlap_of(known, seen);
 }
 
+// In a coarser view, small neighbours can run together into one box.
+bool blurs_several(const Sighting& coarse, const std::vector<MergedObject>& objects) {
+  const Box& box = coarse.detection.box;
+  double covered = 0;
+  double their_area = 0;
+  for (const MergedObject& object : objects) {
+    const Box common = intersection(box, object.best.detection.box);
+    if (area_of(object.parts.front()) < area_of(coarse.part) && !common.is_empty()) {
+      covered += area_of(common);
+      their_area += area_of(object.best.detection.box);
+    }
+  }
+  return covered >= kSameObject * area_of(box) && their_area >= area_of(box);
+}
+
 }  // namespace
 
 TileGrid parse_tiles(const std::string& text) {
@@ -81,7 +96,9 @@ std::vector<Detection> merge_sightings(std::vector<Sighting> sightings) {
     const auto same = std::ranges::max_element(
         objects, {}, [&](const MergedObject& object) { return likeness(object, sighting); });
     if (same == objects.end() || likeness(*same, sighting) < kSameObject) {
-      objects.push_back({sighting, {sighting.part}});
+      if (!blurs_several(sighting, objects)) {
+        objects.push_back({sighting, {sighting.part}});
+      }
       continue;
     }
     Detection& known = same->best.detection;
