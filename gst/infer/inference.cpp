@@ -177,6 +177,7 @@ std::shared_ptr<Batcher::Job> Inference::submit(const Image& in) {
                            settings().batch_size,
                            timeout()};
   std::vector<Image> crops;
+  crops.reserve(count);
   for (const Subject& subject : inquiry_.subjects) {
     crops.push_back(in.cropped(subject.box));
   }

@@ -147,18 +147,20 @@ void Model::run_each_probe_alone(const CardProperties& properties, int most_batc
       throw;
     } catch (const std::exception& error) {
       if (is_lack_of_memory(error.what()) || !runtime_->try_another_way()) {
-        if (facts_.evidence.sample && card_.detector) {  // so the input is not the problem
-          throw failure(failed_on(shape), error.what());
-        }
-        throw failure(
-            failed_on(shape), error.what(),
-            std::format(" The model must take RGB of this size; {}{}.",
-                        facts_.evidence.card ? "check its card"
-                                             : "set input-width and input-height to its own",
-                        request_.precision == Precision::kFp16 ? ", or try precision=fp32" : ""));
+        throw failure(failed_on(shape), error.what(), remedy_for_first_run());
       }
     }
   }
+}
+
+std::string Model::remedy_for_first_run() const {
+  if (facts_.evidence.sample && card_.detector) {
+    return "";  // it has run, so its input is not the problem
+  }
+  return std::format(
+      " The model must take RGB of this size; {}{}.",
+      facts_.evidence.card ? "check its card" : "set input-width and input-height to its own",
+      request_.precision == Precision::kFp16 ? ", or try precision=fp32" : "");
 }
 
 void Model::find_batch_sizes(int most_batch) {

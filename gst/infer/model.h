@@ -62,6 +62,7 @@ class Model {
   void load(LoadModel load_model);
   void describe(const CardProperties& properties);
   void run_each_probe_alone(const CardProperties& properties, int most_batch);
+  [[nodiscard]] std::string remedy_for_first_run() const;
   void find_batch_sizes(int most_batch);
   void time_largest_batch();
 

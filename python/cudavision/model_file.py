@@ -75,7 +75,7 @@ def inspect_archive(path: Path, head: str | None) -> ModelFile:
         metadata: dict[str, str] = {}
         for text in read("_metadata.json") if was_compiled else []:
             metadata |= json.loads(text)
-        texts = read(f"/extra/{CARD_FILE_NAME}") or [metadata.get(CARD_FILE_NAME, "")]
+        texts = read(f"/extra/{CARD_FILE_NAME}") or [metadata.get(CARD_FILE_NAME, "").encode()]
         # Where Ultralytics describes its models.
         detects = any(b'"task"' in t and b'"classify"' not in t for t in read("/extra/config.txt"))
     card = card_in(path, texts[0])
