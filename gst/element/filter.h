@@ -15,6 +15,7 @@
 #include "element/outbox.h"
 #include "gpu/driver.h"
 #include "meta/scene.h"
+#include "preprocess/appearance.h"
 
 namespace cudavision {
 
@@ -74,6 +75,7 @@ class Processor : public Element {
   [[nodiscard]] std::optional<int> cuda_device() const;
   // The frames' format, size and colours, with no memory. Not for start().
   [[nodiscard]] const Image& shape() const { return *shape_; }
+  [[nodiscard]] const Appearance& appearance() const { return appearance_; }
 
   // Zeroed memory that executor()'s operations can use.
   [[nodiscard]] driver::Memory allocate(std::size_t bytes) const;
@@ -88,6 +90,7 @@ class Processor : public Element {
   friend class Runner;
   Gpu* gpu_ = nullptr;
   const Image* shape_ = nullptr;
+  Appearance appearance_;
 };
 
 template <class Settings>

@@ -76,6 +76,7 @@ void Runner::set_caps(GstCaps* input, GstCaps* output) {
   shapes_.emplace(VideoShape(input), VideoShape(output));
   const auto& [in, out] = shapes();
   processor_->shape_ = &in.image;
+  processor_->appearance_ = in.appearance;
   log_decision(processor_->element(),
                std::format("format: {} at {}x{}; memory: {} in, {} out", in.image.format().name,
                            in.image.width(), in.image.height(), memory_of(in), memory_of(out)));

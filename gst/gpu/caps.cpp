@@ -67,6 +67,12 @@ GstVideoInfo parse(GstCaps* caps) {
     throw std::invalid_argument(std::string("These caps do not describe a frame: ") +
                                 OwnedString(gst_caps_to_string(caps)).get());
   }
+  // Where YUV names no matrix, GStreamer also forgets the range and the rest that it does name.
+  const char* text = gst_structure_get_string(gst_caps_get_structure(caps, 0), "colorimetry");
+  if (GstVideoColorimetry named{}; text != nullptr && GST_VIDEO_INFO_IS_YUV(&info) &&
+                                   gst_video_colorimetry_from_string(&named, text)) {
+    info.colorimetry = named;
+  }
   return info;
 }
 
@@ -82,6 +88,15 @@ Colorimetry colorimetry_of(const GstVideoInfo& info) {
     gst_video_color_matrix_get_Kr_Kb(usual.colorimetry.matrix, &color.kr, &color.kb);
   }
   return color;
+}
+
+Appearance appearance_of(const GstVideoInfo& info) {
+  const GstVideoColorimetry& color = info.colorimetry;
+  const Transfer transfer = color.transfer == GST_VIDEO_TRANSFER_ARIB_STD_B67 ? Transfer::kHlg
+                            : color.transfer == GST_VIDEO_TRANSFER_SMPTE2084  ? Transfer::kPq
+                                                                              : Transfer::kSdr;
+  return {info.par_n > 0 && info.par_d > 0 ? 1.0 * info.par_n / info.par_d : 1,
+          {transfer, color.primaries != GST_VIDEO_COLOR_PRIMARIES_BT709}};
 }
 
 }  // namespace
@@ -117,6 +132,7 @@ VideoShape::VideoShape(GstCaps* caps)
     : info(parse(caps)),
       image(format_named(GST_VIDEO_INFO_NAME(&info)), info.width, info.height,
             colorimetry_of(info)),
+      appearance(appearance_of(info)),
       is_cuda(names_cuda(caps, 0)) {}
 
 }  // namespace cudavision

@@ -5,6 +5,7 @@
 
 #include "common/handles.h"
 #include "core/image.h"
+#include "preprocess/appearance.h"
 
 namespace cudavision {
 
@@ -27,6 +28,7 @@ struct VideoShape {
 
   GstVideoInfo info;
   Image image;  // without memory
+  Appearance appearance;
   bool is_cuda;
 };
 

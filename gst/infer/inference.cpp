@@ -9,6 +9,9 @@
 namespace cudavision {
 namespace {
 
+// Besides those that wait, one each is arriving, leaving and still with the batcher.
+constexpr std::size_t kFramesInPassing = 3;
+
 class PendingInference : public PendingResult {
  public:
   // `job` is null if the model has nothing to do.
@@ -77,15 +80,20 @@ Work Inference::prepare(const FrameInfo& frame) {
       ++frames_since_run_ >= settings().interval) {
     frames_since_run_ = 0;
   }
-  inquiry_ = inquire(Scene(frame.input));
+  arriving_ = frame.input;
+  inquiry_ = inquire(Scene(arriving_));
   return frames_since_run_ == 0 && !inquiry_.subjects.empty() ? Work::kRead : Work::kAnnotate;
 }
 
 std::shared_ptr<PendingResult> Inference::inspect(const Image* in) {
+  std::shared_ptr<Batcher::Job> job;
+  if (in != nullptr) {
+    job = replaced_ ? submit_on_trial(*in) : submit(*in);
+  }
   const std::string& own_id = settings().stream_id;
   return std::make_shared<PendingInference>(
       InferredFrame{model_, own_id.empty() ? stream_id_ : own_id, inquiry_, frames_since_run_ > 0},
-      in != nullptr ? submit(*in) : nullptr, record_writer());
+      std::move(job), record_writer());
 }
 
 Holding Inference::holding() const {
@@ -127,12 +135,13 @@ bool Inference::follow_model_settings() {
     auto loaded = std::move(loading_);
     try {
       if (is_current) {  // and not withdrawn meanwhile
+        const std::shared_ptr<const SharedModel> proven = replaced_ ? replaced_ : model_;
         adopt(loaded.get());
+        replaced_ = proven;
         has_changed = true;
       }
     } catch (const std::exception& error) {
-      post_warning(element(),
-                   std::format("{} The model \"{}\" goes on running.", error.what(), model_->path));
+      keep_running(error);
     }
   }
   if (!loading_.valid() && !is_current) {
@@ -146,6 +155,31 @@ bool Inference::follow_model_settings() {
   return has_changed;
 }
 
+void Inference::keep_running(const std::exception& refusal) const {
+  post_warning(element(),
+               std::format("{} The model \"{}\" goes on running.", refusal.what(), model_->path));
+}
+
+// Some faults show only on a real frame, so the stream waits for a replacement's first result.
+std::shared_ptr<Batcher::Job> Inference::submit_on_trial(const Image& in) {
+  const std::shared_ptr<const SharedModel> replaced = std::move(replaced_);
+  std::shared_ptr<Batcher::Job> job = submit(in);
+  model_->loaded->batcher.hurry(*job);
+  model_->loaded->batcher.wait(*job);
+  try {
+    check_records(
+        {.model = model_, .inquiry = inquiry_, .records = Batcher::outcome_of(*job).records});
+    return job;
+  } catch (const std::exception& error) {
+    job.reset();
+    follow_settings(*replaced);
+    model_ = replaced;
+    keep_running(error);
+  }
+  inquiry_ = inquire(Scene(arriving_));
+  return submit(in);
+}
+
 void Inference::grow(InputMemory& memory, std::size_t bytes) const {
   if (memory.bytes < bytes) {
     drain();  // a frame that was discarded may still be written to it
@@ -153,23 +187,27 @@ void Inference::grow(InputMemory& memory, std::size_t bytes) const {
   }
 }
 
-std::shared_ptr<InputMemory> Inference::borrow_memory(std::size_t floats) {
-  std::shared_ptr<InputMemory> lent = pool_->borrow();
-  grow(*lent, sizeof(float) * floats);
+std::shared_ptr<InputMemory> Inference::borrow_memory(std::size_t inputs) {
+  // batch-size lets many frames wait, but where each has many inputs, a few fill the batches.
+  constexpr std::size_t kBatchesAhead = 4;
+  const std::size_t each = sizeof(float) * BatchShape{inquiry_.input}.floats_each();
+  std::shared_ptr<InputMemory> lent = pool_->borrow(
+      inputs * each,
+      {frames_ahead(*model_) + kFramesInPassing, kBatchesAhead * settings().batch_size * each});
+  grow(*lent, inputs * each);
   return lent;
 }
 
 std::shared_ptr<Batcher::Job> Inference::submit(const Image& in) {
   const std::size_t floats = BatchShape{inquiry_.input}.floats_each();
   if (!std::exchange(is_pool_filled_, true)) {
-    // For those that wait, and one each that is arriving, leaving and still with the batcher.
-    std::vector<std::shared_ptr<InputMemory>> all_at_once(holding().frames + 3);
-    std::ranges::generate(all_at_once, [&] { return borrow_memory(floats); });
+    std::vector<std::shared_ptr<InputMemory>> all_at_once(holding().frames + kFramesInPassing);
+    std::ranges::generate(all_at_once, [&] { return borrow_memory(1); });
   }
   // The number of objects changes from frame to frame, and the memory should seldom have to.
   const std::size_t count = inquiry_.subjects.size();
   const std::shared_ptr<InputMemory> lent =
-      borrow_memory(floats * (inquiry_.subjects.front().object ? std::bit_ceil(count) : count));
+      borrow_memory(inquiry_.subjects.front().object ? std::bit_ceil(count) : count);
   auto* tensor = reinterpret_cast<float*>(lent->memory.get());
   Batcher::Request request{this,
                            {},

@@ -21,6 +21,7 @@ struct Inquiry {
   std::vector<Subject> subjects;
   Size input;                         // of each
   std::shared_ptr<const void> query;  // for the Task
+  Appearance appearance;              // of the frame
 };
 
 struct InferredFrame {
@@ -60,6 +61,8 @@ class Inference : public Inspector {
   virtual Inquiry inquire(const Scene& scene) = 0;
   virtual void make_inputs(std::span<const Image> crops, Size size, float* inputs) = 0;
   virtual RecordWriter record_writer() = 0;
+  // Throws what the writer would.
+  virtual void check_records(const InferredFrame& frame) const = 0;
 
   [[nodiscard]] const Card& card() const { return model_->card; }
   void grow(InputMemory& memory, std::size_t bytes) const;
@@ -68,14 +71,18 @@ class Inference : public Inspector {
   [[nodiscard]] std::chrono::nanoseconds timeout() const;
   void adopt(std::shared_ptr<const SharedModel> model);
   bool follow_model_settings();
-  std::shared_ptr<InputMemory> borrow_memory(std::size_t floats);
+  void keep_running(const std::exception& refusal) const;
+  std::shared_ptr<Batcher::Job> submit_on_trial(const Image& in);
+  std::shared_ptr<InputMemory> borrow_memory(std::size_t inputs);
   std::shared_ptr<Batcher::Job> submit(const Image& in);
   void dump(const float* inputs, const BatchShape& shape);
 
   ModelSettings tried_;  // the latest
   std::shared_ptr<const SharedModel> model_;
+  std::shared_ptr<const SharedModel> replaced_;  // until model_ has given a good result
   std::future<std::shared_ptr<const SharedModel>> loading_;
   std::string stream_id_;  // the stream's own
+  GstBuffer* arriving_ = nullptr;
   Inquiry inquiry_;
   int frames_since_run_ = 0;
   bool is_pool_filled_ = false;

@@ -20,7 +20,8 @@ product += shared_module(
     'runtimes/onnx/signature.cpp',
     'settings.cpp',
     'shared_model.cpp',
-    'tasks/classify.cpp',
+    'tasks/classify/element.cpp',
+    'tasks/classify/task.cpp',
     'tasks/detect/describe.cpp',
     'tasks/detect/detections.cpp',
     'tasks/detect/element.cpp',
@@ -61,6 +62,7 @@ product += shared_module(
   files(
     'runtimes/torch/network.cpp',
     'runtimes/torch/package.cpp',
+    'runtimes/torch/package_input.cpp',
     'runtimes/torch/torch_runtime.cpp',
     'runtimes/torch/torchscript.cpp',
   ),

@@ -137,11 +137,12 @@ void Model::run_each_probe_alone(const CardProperties& properties, int most_batc
         landing = facts_.is_on_gpu ? Landing{driver::allocate_pinned(bytes), driver::create_event()}
                                    : Landing{driver::allocate_on_host(bytes)};
       }
-      expected_.clear();
-      std::ranges::copy(records_of(first, std::array{probe(0)}), std::back_inserter(expected_));
+      std::vector<std::byte> records;
+      std::ranges::copy(records_of(first, std::array{probe(0)}), std::back_inserter(records));
       fill(alone, std::array{probe(1)});
       std::ranges::copy(records_of(outputs_of(alone), std::array{probe(1)}),
-                        std::back_inserter(expected_));
+                        std::back_inserter(records));
+      facts_.evidence.probe_records = std::move(records);
       is_done = true;
     } catch (const ResourceError&) {
       throw;
@@ -154,11 +155,11 @@ void Model::run_each_probe_alone(const CardProperties& properties, int most_batc
 }
 
 std::string Model::remedy_for_first_run() const {
-  if (facts_.evidence.sample && card_.detector) {
+  if (facts_.evidence.sample && (card_.detector || facts_.evidence.file.input)) {
     return "";  // it has run, so its input is not the problem
   }
   return std::format(
-      " The model must take RGB of this size; {}{}.",
+      " The model must take pictures of this size; {}{}.",
       facts_.evidence.card ? "check its card" : "set input-width and input-height to its own",
       request_.precision == Precision::kFp16 ? ", or try precision=fp32" : "");
 }
@@ -214,7 +215,8 @@ BatchShape Model::padded(Size input, int count) const {
 }
 
 Model::Bucket Model::bind(const BatchShape& shape, bool is_lasting) {
-  return {shape, runtime_->bind(shape, task_.wanted_outputs(), is_lasting), is_lasting};
+  return {shape, runtime_->bind(shape, task_.wanted_outputs(request_.path), is_lasting),
+          is_lasting};
 }
 
 Model::Bucket Model::make_warm_bucket(int count) {
@@ -257,8 +259,8 @@ bool Model::gives_expected_records(const Bucket& bucket) {
   std::vector<std::byte> expected;
   for (int index = 0; index < bucket.shape.count; ++index) {
     inputs.push_back(probe(index % 2));
-    const auto record =
-        std::span(expected_).subspan(index % 2 * facts_.record.bytes, facts_.record.bytes);
+    const auto record = std::span(facts_.evidence.probe_records)
+                            .subspan(index % 2 * facts_.record.bytes, facts_.record.bytes);
     expected.insert(expected.end(), record.begin(), record.end());
   }
   fill(bucket, inputs);

@@ -89,8 +89,7 @@ class Model {
   Card card_;
   std::optional<int> safe_batch_;
   Size probe_size_;
-  std::vector<float> probes_;        // two unlike inputs
-  std::vector<std::byte> expected_;  // the records of each alone
+  std::vector<float> probes_;  // two unlike inputs
   // In this order, so that each outlives what needs it.
   std::optional<driver::ContextScope> in_context_;
   std::unique_ptr<Runtime> runtime_;

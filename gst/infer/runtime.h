@@ -3,6 +3,7 @@
 #pragma once
 
 #include <format>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -14,6 +15,7 @@
 #include "common/handles.h"
 #include "core/executor.h"
 #include "core/geometry.h"
+#include "readers/scores.h"
 #include "tensor/stack.h"
 
 namespace cudavision {
@@ -65,6 +67,8 @@ struct OutputTensor {
 struct WantedOutputs {
   std::size_t most = 1;
   bool reads_halves = false;
+  // If set, only the one that it chooses among those is read.
+  std::function<std::size_t(std::span<const OutputForm>)> choose;
 };
 
 // A Runtime's memory for batches of one shape.
@@ -95,7 +99,7 @@ class Runtime : NoCopy {
   // Tells that lasting Bindings of all these shapes will follow, before any frame waits for them.
   virtual void prepare(std::span<const BatchShape> /*shapes*/) {}
   // A lasting one will run often, and is worth the time and the memory that make it faster.
-  virtual std::unique_ptr<Binding> bind(const BatchShape& shape, WantedOutputs wanted,
+  virtual std::unique_ptr<Binding> bind(const BatchShape& shape, const WantedOutputs& wanted,
                                         bool is_lasting) = 0;
   // After a first run has failed: changes to another way to run, if there is one left.
   virtual bool try_another_way() = 0;

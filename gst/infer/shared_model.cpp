@@ -43,14 +43,14 @@ std::shared_ptr<LoadedModel> load_once(const ModelRequest& request, const Task& 
 void check_label_count(const Card& card, std::size_t outputs, const ModelSettings& settings,
                        bool has_card) {
   const std::vector<std::string>& labels = card.labels;
-  if (labels.size() == outputs) {
+  const bool is_no_and_yes = !card.detector && outputs == 1 && labels.size() == 2;
+  if (labels.size() == outputs || is_no_and_yes) {
     return;
   }
   if (settings.labels.empty() && !has_card) {
-    throw model_error(
-        settings.model,
-        std::format("has {} labels, but gives {} classes as it is read. Check `head`.",
-                    labels.size(), outputs));
+    throw model_error(settings.model,
+                      std::format("has {} labels, but gives {} classes as it is read. Check `{}`.",
+                                  labels.size(), outputs, card.detector ? "head" : "labels"));
   }
   throw std::invalid_argument(std::format(
       "{} has {} labels, but the model \"{}\" has {} {}. Set `labels` to a file with one for "

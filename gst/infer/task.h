@@ -20,7 +20,8 @@ struct Evidence {
   std::string path;
   ModelFile file;
   std::optional<Card> card;
-  std::optional<BatchOutputs> sample;  // once it has run; without their data
+  std::optional<BatchOutputs> sample;    // once it has run; without their data
+  std::vector<std::byte> probe_records;  // once it has loaded; of two unlike inputs, each alone
 };
 
 struct Description {
@@ -44,7 +45,7 @@ class Task {
 
   // A sentence, for someone who has set none.
   [[nodiscard]] virtual const char* how_to_get_a_model() const = 0;
-  [[nodiscard]] virtual WantedOutputs wanted_outputs() const = 0;
+  [[nodiscard]] virtual WantedOutputs wanted_outputs(const std::string& path) const = 0;
   // Throws a model_error for a model of another task. Before there is a sample, only the size of
   // the input need be right.
   [[nodiscard]] virtual Description describe(const Evidence& model,

@@ -70,9 +70,13 @@ void read_classifier(const Json& json, int version, Card& card) {
   }
 }
 
+std::string task_in(const Json& json) {
+  return field<std::string>(json, "task", R"("classify" or "detect")", [](const Json& value) {
+    return value == "classify" || value == "detect";
+  });
+}
+
 DetectorCard read_detector(const Json& json) {
-  field<std::string>(json, "task", "\"detect\" in version 3",
-                     [](const Json& value) { return value == "detect"; });
   return {choice<Head>(json, "head", without_auto(head_choices())),
           choice<Fit>(json, "resize", without_auto(fit_choices())),
           choice<Channels>(json, "channels", without_auto(channel_choices())),
@@ -86,7 +90,9 @@ DetectorCard read_detector(const Json& json) {
 Choices score_choices() {
   return {"GstCudaVisionScoreKind",
           {{ScoreKind::kLogits, "logits", "Scores that still need a softmax"},
-           {ScoreKind::kProbabilities, "probabilities", "Confidences as they are"}}};
+           {ScoreKind::kProbabilities, "probabilities", "Confidences as they are"},
+           {ScoreKind::kMultiLabel, "multi-label",
+            "Scores that each need a sigmoid, as several classes can hold"}}};
 }
 
 Card parse_card(const std::string& text) {
@@ -105,7 +111,7 @@ Card parse_card(const std::string& text) {
                     version, kNewestVersion));
   }
   Card card = read_common_keys(json);
-  if (version == 3) {
+  if (version >= 3 && task_in(json) == "detect") {
     card.detector = read_detector(json);
   } else {
     read_classifier(json, version, card);

@@ -14,7 +14,7 @@ namespace cudavision {
 
 inline constexpr const char* kCardFileName = "cudavision.json";
 
-enum class ScoreKind : std::uint8_t { kLogits, kProbabilities };
+enum class ScoreKind : std::uint8_t { kLogits, kProbabilities, kMultiLabel };
 Choices score_choices();
 
 struct DetectorCard {

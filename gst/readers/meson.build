@@ -11,6 +11,7 @@ readers_lib = static_library(
     'heads.cpp',
     'labels.cpp',
     'model_start.cpp',
+    'scores.cpp',
     'ultralytics.cpp',
     'user_file.cpp',
   ),

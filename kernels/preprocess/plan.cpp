@@ -40,14 +40,12 @@ int centred_start(int resized, int outputs) {
                             : (outputs - resized) / 2;
 }
 
-std::vector<PreprocessPlan> plans_for(std::span<const Image> frames,
-                                      const PreprocessParams& params) {
-  std::vector<PreprocessPlan> plans;
-  plans.reserve(frames.size());
-  for (const Image& frame : frames) {
-    plans.emplace_back(frame, params, placement_of(frame.width(), frame.height(), params));
-  }
-  return plans;
+// Its corner rounds as in torchvision's CenterCrop.
+Box placement_of(const Size& picture, const PreprocessParams& params) {
+  const Size resized = resized_size(picture, params);
+  const int left = centred_start(resized.width, params.width);
+  const int top = centred_start(resized.height, params.height);
+  return {left, top, left + resized.width, top + resized.height};
 }
 
 }  // namespace
@@ -73,11 +71,15 @@ void validate(const PreprocessParams& params) {
   }
 }
 
-Box placement_of(int width, int height, const PreprocessParams& params) {
-  const Size resized = resized_size({width, height}, params);
-  const int left = centred_start(resized.width, params.width);
-  const int top = centred_start(resized.height, params.height);
-  return {left, top, left + resized.width, top + resized.height};
+std::vector<PreprocessPlan> plans_for(std::span<const Image> frames, const PreprocessParams& params,
+                                      const Appearance& appearance) {
+  std::vector<PreprocessPlan> plans;
+  plans.reserve(frames.size());
+  for (const Image& frame : frames) {
+    const Size shown = appearance.shown({frame.width(), frame.height()});
+    plans.emplace_back(frame, params, placement_of(shown, params), appearance.tone_map);
+  }
+  return plans;
 }
 
 ResizeAxis::ResizeAxis(int source, int resized, int start, int outputs, ResizeFilter filter)
@@ -91,9 +93,10 @@ ResizeAxis::ResizeAxis(int source, int resized, int start, int outputs, ResizeFi
       cubic_(filter == ResizeFilter::kBicubic ? 1 : 0) {}
 
 PreprocessPlan::PreprocessPlan(const Image& in, const PreprocessParams& params,
-                               const Box& placement)
+                               const Box& placement, const ToneMap& tones)
     : format(in.format()),
       to_rgb(in.format(), in.color()),
+      tone_map(tones),
       columns(in.width(), placement.width(), placement.left, params.width, params.filter),
       rows(in.height(), placement.height(), placement.top, params.height, params.filter) {
   for (int channel = 0; channel < 3; ++channel) {

@@ -3,8 +3,10 @@
 
 #include <array>
 #include <cmath>
+#include <vector>
 
 #include "core/geometry.h"
+#include "preprocess/appearance.h"
 #include "preprocess/preprocess.h"
 
 namespace cudavision {
@@ -81,13 +83,11 @@ class ResizeAxis {
   float cubic_ = 0;
 };
 
-// Where the resized frame lies in the input, which it may overhang. Its corner rounds as in
-// torchvision's CenterCrop.
-Box placement_of(int width, int height, const PreprocessParams& params);
-
 struct PreprocessPlan {
   PreprocessPlan() = default;
-  PreprocessPlan(const Image& in, const PreprocessParams& params, const Box& placement);
+  // `placement` is where the resized frame lies in the input, which it may overhang.
+  PreprocessPlan(const Image& in, const PreprocessParams& params, const Box& placement,
+                 const ToneMap& tones);
 
   struct Component {
     Plane plane;
@@ -97,6 +97,7 @@ struct PreprocessPlan {
   Format format{};
   std::array<Component, 3> components;  // Y, U, V or R, G, B
   RgbConverter to_rgb;
+  ToneMap tone_map;
   ResizeAxis columns;
   ResizeAxis rows;
   std::array<float, 3> mean{};
@@ -104,9 +105,18 @@ struct PreprocessPlan {
   float padding = 0;  // the grey around the frame, in 0..1
   bool is_bgr = false;
 
+  // From the resized colour to the model's. Tones are mapped here, where there are few pixels.
   // Bicubic overshoot is clipped, as it is in the 8-bit pictures that models are trained on.
-  [[nodiscard]] CUDAVISION_PORTABLE float normalized(int channel, float value) const {
-    return (saturated(value) - mean[channel]) * per_std[channel];
+  [[nodiscard]] CUDAVISION_PORTABLE ToneMap::Rgb finished(ToneMap::Rgb color,
+                                                          bool is_padding) const {
+    if (tone_map.transfer != Transfer::kSdr) {
+      color = tone_map(color);
+    }
+    for (int channel = 0; channel < 3; ++channel) {
+      color[channel] =
+          (saturated(is_padding ? padding : color[channel]) - mean[channel]) * per_std[channel];
+    }
+    return color;
   }
 
   [[nodiscard]] CUDAVISION_PORTABLE int tensor_floats() const {
@@ -117,6 +127,10 @@ struct PreprocessPlan {
     return ((is_bgr ? 2 - channel : channel) * rows.outputs() + y) * columns.outputs() + x;
   }
 };
+
+// Each frame is placed by `params.resize`.
+std::vector<PreprocessPlan> plans_for(std::span<const Image> frames, const PreprocessParams& params,
+                                      const Appearance& appearance = {});
 
 // As preprocess() of frames. The plans are for inputs of one size.
 namespace cpu {

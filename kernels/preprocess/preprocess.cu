@@ -156,10 +156,11 @@ __device__ void write_column(const PreprocessPlan& plan, int x, int top,
     if (top + row < plan.rows.outputs()) {
       const bool is_padding = plan.columns.is_padding(x) || plan.rows.is_padding(top + row);
       const float gain = gains.of[row] * column_gain;
+      const ToneMap::Rgb color = plan.finished(
+          {sums[row][0] * gain, sums[row][1] * gain, sums[row][2] * gain}, is_padding);
 #pragma unroll
       for (int channel = 0; channel < 3; ++channel) {
-        tensor[plan.tensor_index(channel, x, top + row)] =
-            plan.normalized(channel, is_padding ? plan.padding : sums[row][channel] * gain);
+        tensor[plan.tensor_index(channel, x, top + row)] = color[channel];
       }
     }
   }

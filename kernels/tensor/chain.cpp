@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "preprocess/plan.h"
+
 namespace cudavision::tensor {
 namespace {
 
@@ -59,9 +61,11 @@ std::size_t input_scratch_bytes(int frames, const PreprocessParams& params, cons
                              pictures_at(nullptr, frames, params.height, params.width), chain);
 }
 
-void make_model_input(std::span<const Image> frames, float* tensor, const PreprocessParams& params,
-                      const Chain& chain, std::uint8_t* scratch, const Executor& executor) {
-  preprocess(frames, tensor, chain.empty() ? params : without_normalization(params), executor);
+void make_model_input(std::span<const Image> frames, const Appearance& appearance, float* tensor,
+                      const PreprocessParams& params, const Chain& chain, std::uint8_t* scratch,
+                      const Executor& executor) {
+  preprocess(plans_for(frames, chain.empty() ? params : without_normalization(params), appearance),
+             tensor, executor);
   if (!chain.empty()) {
     const View all =
         pictures_at(tensor, static_cast<int>(frames.size()), params.height, params.width);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "options/filter_options.h"
+#include "preprocess/appearance.h"
 #include "preprocess/preprocess.h"
 #include "tensor/filters.h"
 
@@ -25,8 +26,9 @@ void filter_and_normalize(const View& in, const View& out, const Chain& chain,
 
 // As preprocess(), with the chain before the normalisation.
 std::size_t input_scratch_bytes(int frames, const PreprocessParams& params, const Chain& chain);
-void make_model_input(std::span<const Image> frames, float* tensor, const PreprocessParams& params,
-                      const Chain& chain, std::uint8_t* scratch, const Executor& executor);
+void make_model_input(std::span<const Image> frames, const Appearance& appearance, float* tensor,
+                      const PreprocessParams& params, const Chain& chain, std::uint8_t* scratch,
+                      const Executor& executor);
 
 // The settings that only resize.
 inline PreprocessParams without_normalization(PreprocessParams params) {

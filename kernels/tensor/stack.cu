@@ -20,14 +20,23 @@ struct alignas(sizeof(Number) * kCount) Pack {
 // A thread moves kPixels neighbours, which make three packs in either layout.
 template <class To, int kPixels>
 __global__ void stack_kernel(const __grid_constant__ Pictures pictures, int packs,
-                             bool is_channels_last, To* to) {
+                             bool is_channels_last, bool is_gray, To* to) {
   const int pack = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
   if (pack >= packs) {
     return;
   }
   const auto* planes = reinterpret_cast<const Pack<float, kPixels>*>(pictures[blockIdx.y]);
   const Pack<float, kPixels> read[3]{planes[pack], planes[packs + pack], planes[2 * packs + pack]};
-  auto* own = reinterpret_cast<Pack<To, kPixels>*>(to) + std::size_t{blockIdx.y} * 3 * packs;
+  auto* own = reinterpret_cast<Pack<To, kPixels>*>(to) +
+              std::size_t{blockIdx.y} * (is_gray ? 1 : 3) * packs;
+  if (is_gray) {
+#pragma unroll
+    for (int index = 0; index < kPixels; ++index) {
+      own[pack].of[index] =
+          static_cast<To>(gray_of(read[0].of[index], read[1].of[index], read[2].of[index]));
+    }
+    return;
+  }
 #pragma unroll
   for (int part = 0; part < 3; ++part) {
     Pack<To, kPixels> written;
@@ -53,7 +62,7 @@ void stack_as(std::span<const float* const> pictures, int pixels, const InputTen
     const dim3 grid(divide_up(packs, kStackThreads), count);
     Launch{"fill the model's input", grid, kStackThreads, {stream}}(
         has_fours ? stack_kernel<To, 4> : stack_kernel<To, 1>, some, packs, to.is_channels_last,
-        static_cast<To*>(to.data) + first * 3 * pixels);
+        to.is_gray, static_cast<To*>(to.data) + first * (to.is_gray ? 1 : 3) * pixels);
   }
 }
 

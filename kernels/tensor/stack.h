@@ -3,16 +3,22 @@
 
 #include <span>
 
+#include "core/color.h"
 #include "core/executor.h"
 
 namespace cudavision {
 
-// Of N x 3 x height x width.
+// Of N x channels x height x width.
 struct InputTensor {
   void* data;
   bool is_half = false;
   bool is_channels_last = false;
+  bool is_gray = false;  // then its one channel is the luma of the three
 };
+
+CUDAVISION_PORTABLE float gray_of(float red, float green, float blue) {
+  return float{kLumaRed} * red + float{kLumaGreen} * green + float{kLumaBlue} * blue;
+}
 
 // Each picture is three planes of floats. If `pixels` is a multiple of 4, all lie on 16 bytes.
 namespace cpu {

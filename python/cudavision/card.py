@@ -31,12 +31,14 @@ class Card:
     filters: str = ""
     mean: Sequence[float] = (0.485, 0.456, 0.406)
     std: Sequence[float] = (0.229, 0.224, 0.225)
-    output: Literal["logits", "probabilities"] = "logits"
+    output: Literal["logits", "probabilities", "multi-label"] = "logits"
     source: str = ""
     labels: Sequence[str] = ()
 
     def to_json(self) -> str:
         """In the oldest version that can hold it, so that more releases read it."""
+        if self.output == "multi-label":
+            return json.dumps({"version": 3, "task": "classify", **asdict(self)}, allow_nan=False)
         card = {"version": 2 if self.filters else 1, **asdict(self)}
         if not self.filters:
             del card["filters"]

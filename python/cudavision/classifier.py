@@ -4,6 +4,7 @@ import warnings
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from cudavision.errors import CudavisionError, failing_as
 from cudavision.model_file import is_for_libtorch, is_package, loading
 from cudavision.model_input import ModelInput
 from cudavision.onnx_session import OnnxSession
+from cudavision.scores import gives_probabilities, in_each_layout, scores_in
 
 
 def choose_device(wanted: str | None) -> torch.device:
@@ -40,27 +42,39 @@ class Classifier:
     @torch.no_grad()
     def confidences(self, inputs: Tensor) -> Tensor:
         """[N,classes]"""
-        try:
-            result = self.network(inputs)
-        except RuntimeError as error:
-            raise CudavisionError(
-                f"The model fails on an input of {list(inputs.shape)} "
-                f"({str(error).strip().splitlines()[-1]}). Check its card."
-            ) from error
-        first = first_output(result)
-        if not isinstance(first, Tensor):
-            raise CudavisionError("The model does not return one score a class, as a tensor.")
-        scores = first.float().reshape(len(inputs), -1)
-        if self.card.labels and len(self.card.labels) != scores.size(1):
+        scores = self.scores_of(inputs)
+        is_no_and_yes = scores.size(1) == 1 and len(self.card.labels) == 2
+        if self.card.labels and len(self.card.labels) != scores.size(1) and not is_no_and_yes:
             raise CudavisionError(
                 f"The card has {len(self.card.labels)} labels, but the model has {scores.size(1)} "
                 "outputs. Export it again."
             )
         if scores.isnan().any():
             raise CudavisionError("The model's scores hold NaN. Check its weights.")
-        if self.card.output == "probabilities":
-            return scores
-        return scores.softmax(1) if scores.size(1) > 1 else scores.sigmoid()
+        if self.output != "probabilities":
+            is_one_of = self.output == "logits" and scores.size(1) > 1
+            scores = scores.softmax(1) if is_one_of else scores.sigmoid()
+        return torch.cat([1 - scores, scores], 1) if is_no_and_yes else scores
+
+    @cached_property
+    def output(self) -> str:
+        """The card's, unless the model has a softmax of its own."""
+        size = self.card.input_height, self.card.input_width
+        like = torch.empty(1, 3, *size, device=self.device)
+        has_softmax = self.card.output == "logits" and gives_probabilities(self.scores_of, like)
+        return "probabilities" if has_softmax else self.card.output
+
+    def scores_of(self, inputs: Tensor) -> Tensor:
+        failures = []
+        for arranged in in_each_layout(inputs):
+            try:
+                return scores_in(self.network(arranged())).float().reshape(len(inputs), -1)
+            except RuntimeError as error:
+                failures.append(error)
+        raise CudavisionError(
+            f"The model fails on an input of {list(inputs.shape)} "
+            f"({str(failures[0]).strip().splitlines()[-1]}). Check its card."
+        ) from failures[0]
 
     def label_of(self, class_id: int) -> str:
         return self.card.labels[class_id] if self.card.labels else str(class_id)
@@ -91,8 +105,9 @@ def loader_for(path: Path) -> Callable[[Path, torch.device], Loaded]:
 def load_onnx(path: Path, device: torch.device) -> Loaded:
     session = OnnxSession(path)
 
-    def network(inputs: Tensor) -> Tensor:
-        return torch.from_numpy(session.run(inputs.cpu().numpy())[0]).to(device)
+    def network(inputs: Tensor) -> dict[str, Tensor]:
+        outputs = zip(session.output_names, session.run(inputs.cpu().numpy()), strict=True)
+        return {name: torch.from_numpy(each).to(device) for name, each in outputs}
 
     return network, session.metadata.get(CARD_FILE_NAME, ""), device
 

@@ -35,6 +35,7 @@ class OnnxSession:
             os.fsdecode(path), options, ["CPUExecutionProvider"]
         )
         self.metadata: dict[str, str] = self.session.get_modelmeta().custom_metadata_map
+        self.output_names: list[str] = [each.name for each in self.session.get_outputs()]
         # A side that can vary is a name, or None.
         self.output_shapes: list[list[Any]] = [each.shape for each in self.session.get_outputs()]
 

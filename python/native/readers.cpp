@@ -7,6 +7,7 @@
 #include "readers/glib_handles.h"
 #include "readers/labels.h"
 #include "readers/model_start.h"
+#include "readers/scores.h"
 
 namespace cudavision {
 namespace {
@@ -47,6 +48,22 @@ py::dict usual_cards() {
   return cards;
 }
 
+// Each output is its name, "real", "whole" or "other", and its shape.
+std::size_t choose_among(
+    const std::vector<std::tuple<std::string, std::string, std::vector<std::int64_t>>>& outputs) {
+  using enum OutputForm::Numbers;
+  std::vector<OutputForm> forms;
+  forms.reserve(outputs.size());
+  for (const auto& [name, numbers, shape] : outputs) {
+    forms.push_back({name,
+                     numbers == "real"    ? kReal
+                     : numbers == "whole" ? kWhole
+                                          : kOther,
+                     shape});
+  }
+  return choose_scores(forms);
+}
+
 // A message may quote a path or a part of a file, and neither need be UTF-8.
 void raise_as_value_error(std::exception_ptr thrown) {
   try {
@@ -61,6 +78,9 @@ void raise_as_value_error(std::exception_ptr thrown) {
 PYBIND11_MODULE(_readers, module) {
   py::register_local_exception_translator(raise_as_value_error);
   module.def("check_card", [](const std::string& json) { parse_card(json); });
+  module.def("choose_scores", choose_among);
+  module.def("are_probabilities_already",
+             [](const std::vector<float>& scores) { return are_probabilities_already(scores); });
   module.def("read_labels", read_labels);
   module.def("problem_with_model",
              [](const std::string& path) { return read_model_start(path).problem; });

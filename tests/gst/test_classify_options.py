@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from cudavision.card import Card
 from support import models, reference
 from support.frames import Box, Frame
 from support.models import COLORS, SMALL_INPUT, flat_rgb
-from support.pipelines import classifying, cpu_and_gpu, each_route
+from support.pipelines import APP_SOURCE, Pipeline, app_sink, classifying, cpu_and_gpu, each_route
 
 pytestmark = pytest.mark.torch
 
@@ -136,19 +137,62 @@ def test_the_model_is_swapped_while_playing(route, colors, tmp_path):
         assert set(labels_until(pipeline, "rouge".__eq__)) == {"rot", "rouge"}
 
 
-@cpu_and_gpu
-@pytest.mark.parametrize("property", ["model", "labels"])
-def test_a_bad_replacement_leaves_the_old_model_running(route, colors, property, tmp_path):
-    (tmp_path / "bad").write_text("PK, and no more")
+def warnings_of_a_swap(pipeline):
+    """For one that fails. The old model must answer before and after."""
     warnings = []
 
     def has_warned(_label):
         warnings.extend(text for text in pipeline.take("warning") if "goes on running" in text)
         return warnings
 
+    assert set(labels_until(pipeline, has_warned)) == {"red"}
+    assert pipeline.process(flat_rgb(BLUE)).classes[0][0] == "blue"
+    return warnings
+
+
+@cpu_and_gpu
+@pytest.mark.parametrize("property", ["model", "labels"])
+def test_a_bad_replacement_leaves_the_old_model_running(route, colors, property, tmp_path):
+    (tmp_path / "bad").write_text("PK, and no more")
     with classifying(route, colors) as pipeline:
         pipeline.raw.set("c", property, str(tmp_path / "bad"))
-        assert set(labels_until(pipeline, has_warned)) == {"red"}
-        assert pipeline.process(flat_rgb(BLUE)).classes[0][0] == "blue"
-    [warning] = warnings
+        [warning] = warnings_of_a_swap(pipeline)
     assert str(tmp_path / "bad") in warning
+
+
+class FailsOnRed(torch.nn.Module):
+    """Its warm-up goes well."""
+
+    def __init__(self, score):
+        super().__init__()
+        self.score = score
+
+    def forward(self, x):
+        means = x.mean([2, 3])
+        return means.masked_fill(means > 0.99, self.score)
+
+
+@cpu_and_gpu
+@pytest.mark.parametrize(
+    "module", [models.MeanColor(np.nan), FailsOnRed(np.nan), FailsOnRed(np.inf)], ids="abc"
+)
+def test_a_replacement_that_gives_nan_leaves_the_old_model_running(route, colors, module, tmp_path):
+    bad = models.save(module, tmp_path / "bad.pt", Card(input_width=9, **models.AS_IT_IS))
+    with classifying(route, colors) as pipeline:
+        pipeline.raw.set("c", "model", str(bad))
+        warnings = warnings_of_a_swap(pipeline)
+    assert ["NaN" in text and str(colors) in text for text in warnings] == [True]
+
+
+@cpu_and_gpu
+def test_frames_with_many_boxes_do_not_wait_in_their_dozens(route, colors):
+    element = route.element("classify", name="c", model=colors, roi_labels="*", batch_size=32)
+    crowded = stripes(boxes=[Box(index % 30, 1, 8, 8) for index in range(130)])
+    with Pipeline(f"{APP_SOURCE} ! {element} ! {app_sink(holds=1)}", route.memory) as pipeline:
+        pipeline.raw.watch("c", "sink")
+        for _ in range(24):
+            pipeline.push(crowded)
+        for pulled in range(1, 25):
+            assert [box.related_class for box in pipeline.pull().boxes] == ["red"] * 130
+            # Five have inputs, one waits for its own, and the sink has up to two.
+            assert len(pipeline.raw.passages("c", "sink")) <= pulled + 8

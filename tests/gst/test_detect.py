@@ -1,6 +1,7 @@
 """The boxes that cudadetect gives: each family's, their suppression, tiles, and real faces."""
 
 import json
+import re
 import time
 
 import cv2
@@ -288,13 +289,19 @@ def test_the_model_is_swapped_for_one_of_another_family_while_playing(route, yol
 
 
 @cpu_and_gpu
-def test_a_bad_replacement_leaves_the_old_model_running(route, yolo, tmp_path):
-    (tmp_path / "cut.onnx").write_bytes(yolo.read_bytes()[:500])
+@pytest.mark.parametrize("fault", ["truncated", "NaN"])
+def test_a_bad_replacement_leaves_the_old_model_running(route, yolo, fault, tmp_path):
+    bad = tmp_path / "bad.onnx"
+    bad.write_bytes(yolo.read_bytes()[:500])
+    if fault == "NaN":
+        (tmp_path / "other").mkdir()
+        YOLO.save(tmp_path / "other", always([[1, 1, 9, 9]], np.full((1, 3), np.nan))).rename(bad)
+    tells = re.compile(f'bad.onnx" .* {fault}.* goes on running')
     with detecting(route, yolo) as pipeline:
         pipeline.process(FRAME)
         pipeline.take("cudadetect")
-        pipeline.raw.set("d", "model", str(tmp_path / "cut.onnx"))
-        play_until(pipeline, lambda _: any("cut.onnx" in text for text in pipeline.take("warning")))
+        pipeline.raw.set("d", "model", str(bad))
+        play_until(pipeline, lambda _: any(map(tells.search, pipeline.take("warning"))))
         assert [box.label for box in pipeline.process(FRAME).boxes] == COLORS
 
 

@@ -111,12 +111,12 @@ def test_damaged_code_in_a_whole_archive(model, tmp_path):
 @pytest.mark.parametrize(
     ("module", "cause"),
     [
-        (torch.nn.Conv2d(1, 2, 3), "failed on an input of 1x3x224x224"),
+        (torch.nn.Conv2d(4, 2, 3), "input[1, 3, 224, 224] to have 4 channels"),
         (torch.nn.Linear(64, 2), "set input-width and input-height"),
         (torch.nn.Identity(), "[1, 3, 224, 224], where a classifier gives [1, classes]"),
         (models.MeanColor(float("nan")), "NaN"),
     ],
-    ids=["grey-input", "other-size", "picture-output", "nan"],
+    ids=["four-channels", "other-size", "picture-output", "nan"],
 )
 def test_model_that_is_no_classifier_of_rgb(route, module, cause, tmp_path):
     assert cause in error_of_classify(models.save(module, tmp_path / "model.pt"), route)

@@ -230,11 +230,11 @@ def test_an_opset_that_is_too_new(element, tmp_path):
 
 
 @both_elements
-def test_an_input_that_is_no_rgb_picture(element, tmp_path):
-    graph = Graph((3, 224))
-    graph.inputs[0].type.tensor_type.shape.dim[1].dim_value = 224  # channels last
-    graph.output("scores", graph.ReduceMean(graph.pixels, axes=[1, 2], keepdims=0), [3])
-    assert_says(error_with(element, graph.save(tmp_path / "model.onnx")), "model.onnx", "224")
+def test_an_input_that_is_no_picture(element, tmp_path):
+    graph = Graph((4, 224))
+    graph.inputs[0].type.tensor_type.shape.dim[1].dim_value = 224  # and four channels, last
+    graph.output("scores", graph.ReduceMean(graph.pixels, axes=[1, 2], keepdims=0), [4])
+    assert_says(error_with(element, graph.save(tmp_path / "model.onnx")), "model.onnx", "224, 4]")
 
 
 def test_a_second_input_that_nothing_fills(tmp_path):

@@ -1,5 +1,6 @@
 """AOTInductor packages, from `cudavision export` to their results."""
 
+import ctypes
 import json
 import zipfile
 
@@ -8,6 +9,7 @@ import pytest
 import torch
 from PIL import Image
 
+from cudavision.card import Card
 from support.commands import cudavision
 from support.models import flat_rgb
 from support.pipelines import CPU, CUDA, Pipeline, error_of
@@ -86,15 +88,36 @@ def test_a_package_with_a_card_runs_batches_of_any_size(package):
 
 
 @on_this_device
-def test_a_package_without_a_card_has_its_shape_checked(package, tmp_path):
+def test_a_package_tells_its_input_and_gets_no_other(package, tmp_path):
     bare = with_metadata(package, tmp_path / "bare.pt2", **{"cudavision.json": ""})
-    error = error_of(ROUTE.element("classify", model=bare))
-    assert "1x3x224x224" in error
-    assert "set input-width and input-height" in error
-    with Pipeline.around(
-        ROUTE.element("classify", model=bare, input_width=12, input_height=8)
-    ) as pipeline:
+    with Pipeline.around(ROUTE.element("classify", model=bare)) as pipeline:
         assert pipeline.process(flat_rgb((0, 255, 0))).classes[0][0] == "1"
+    card = {"cudavision.json": Card(input_width=12, input_height=7).to_json()}
+    error = error_of(
+        ROUTE.element("classify", model=with_metadata(package, tmp_path / "a.pt2", **card))
+    )
+    assert "1x3x7x12" in error
+    assert "compiled for [-1, 3, 8, 12]" in error
+    assert not ctypes.CDLL(None).getenv(b"AOTI_RUNTIME_CHECK_INPUTS")
+
+
+@on_this_device
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        (b"check_input_0", b"other", "does not tell what input"),
+        (b"aoti_torch_dtype_float32()", b"aoti_torch_dtype_uint8()", "[-1, 3, 8, 12] of uint8"),
+        (b"if (3 != ", b"if (4 != ", "[-1, 4, 8, 12] of float32"),
+        (b"if (12 != arg", b"if (16 != arg", "compiled for [-1, 3, 8, 16]"),
+        (b"if (96 != arg", b"if (128 != arg", "not dense"),
+    ],
+)
+def test_a_package_that_takes_something_else(package, old, new, cause, tmp_path):
+    with zipfile.ZipFile(package) as good, zipfile.ZipFile(tmp_path / "a.pt2", "w") as bad:
+        for name in good.namelist():
+            content = good.read(name)
+            bad.writestr(name, content.replace(old, new) if name.endswith(".cpp") else content)
+    assert cause in error_of(ROUTE.element("classify", model=tmp_path / "a.pt2"))
 
 
 @on_this_device

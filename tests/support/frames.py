@@ -27,7 +27,9 @@ DEPTHS = {"P010_10LE": 10, "I420_10LE": 10, "GRAY16_LE": 16}
 PADDING_BITS = {"P010_10LE": 6}
 # The first bytes of Y, U and V, which share one plane of memory.
 PACKED = {"YUY2": (0, 1, 3), "UYVY": (1, 0, 2)}
-MATRIX_CODES = {"bt709": 3, "bt601": 4, "bt2020": 6}
+MATRIX_CODES = {"unknown": 0, "bt709": 3, "bt601": 4, "bt2020": 6}
+TRANSFER_CODES = {"bt709": 5, "pq": 14, "hlg": 15}
+PRIMARIES_CODES = {"bt709": 1, "bt2020": 7}
 
 
 def round_up(value, multiple):
@@ -82,6 +84,9 @@ class Frame:
     limited: bool = False
     matrix: str = "bt601"
     rate: str = "30/1"
+    pixel_aspect: str = "1/1"
+    transfer: str = "bt709"
+    primaries: str = "bt709"
     boxes: tuple = ()  # of Box, as GstAnalytics
     regions: tuple = ()  # of Box, as GstVideoRegionOfInterestMeta
     note: str | None = None  # as an application's own kind of meta
@@ -169,7 +174,9 @@ class Frame:
         matrix = 1 if self.is_rgb else MATRIX_CODES[self.matrix]
         return (
             f"video/x-raw,format={self.format},width={self.width},height={self.height},"
-            f"framerate={self.rate},colorimetry=(string){2 if self.limited else 1}:{matrix}:5:1"
+            f"framerate={self.rate},pixel-aspect-ratio={self.pixel_aspect},"
+            f"colorimetry=(string){2 if self.limited else 1}:{matrix}:"
+            f"{TRANSFER_CODES[self.transfer]}:{PRIMARIES_CODES[self.primaries]}"
         )
 
     @property

@@ -32,15 +32,19 @@ std::optional<NumberType> number_type_of(int type) {
 class OnnxBinding : public Binding {
  public:
   OnnxBinding(Place place, const Signature& signature, const BatchShape& shape,
-              WantedOutputs wanted)
+              const WantedOutputs& wanted)
       : place_(std::move(place)),
         names_(signature.file.output_names),
         memory_info_(create_memory_info(is_on_gpu() ? "Cuda" : "Cpu", 0, place_.device, 0)),
         takes_halves_(signature.inputs.front().type == kHalf),
+        layout_(signature.inputs.front().layout),
         gives_halves_(wanted.reads_halves),
         options_(create_run_options()),
         bound_(create_io_binding(place_.session.get())) {
     names_.resize(std::min(names_.size(), wanted.most));
+    if (wanted.choose) {
+      names_ = {names_.at(wanted.choose(std::span(signature.outputs).first(names_.size())))};
+    }
     as_floats_.resize(names_.size());
     add_run_config_entry(options_.get(), "disable_synchronize_execution_providers", "1");
     for (const Input& input : signature.inputs) {
@@ -49,7 +53,7 @@ class OnnxBinding : public Binding {
   }
 
   [[nodiscard]] InputTensor input() const override {
-    return {inputs_.front().get(), takes_halves_};
+    return {inputs_.front().get(), takes_halves_, layout_.is_nhwc, layout_.channels == 1};
   }
 
   std::span<const OutputTensor> run() override {
@@ -167,6 +171,7 @@ class OnnxBinding : public Binding {
   std::vector<std::string> names_;
   Owned<MemoryInfo> memory_info_;
   bool takes_halves_;
+  InputLayout layout_;
   bool gives_halves_;
   std::vector<driver::Memory> inputs_;  // the pictures first
   Owned<RunOptions> options_;
@@ -181,7 +186,7 @@ class OnnxBinding : public Binding {
 }  // namespace
 
 std::unique_ptr<Binding> bind(Place place, const Signature& signature, const BatchShape& shape,
-                              WantedOutputs wanted) {
+                              const WantedOutputs& wanted) {
   return std::make_unique<OnnxBinding>(std::move(place), signature, shape, wanted);
 }
 

@@ -16,6 +16,6 @@ struct Place {
 
 // Its inputs and outputs stay in that place's memory.
 std::unique_ptr<Binding> bind(Place place, const Signature& signature, const BatchShape& shape,
-                              WantedOutputs wanted);
+                              const WantedOutputs& wanted);
 
 }  // namespace cudavision::ort

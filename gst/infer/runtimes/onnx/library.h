@@ -94,6 +94,7 @@ inline constexpr Function<24, SessionOptions*, int> set_intra_op_num_threads;
 inline constexpr Getter<30, Count, Session*> session_get_input_count;
 inline constexpr Getter<31, Count, Session*> session_get_output_count;
 inline constexpr Maker<33, TypeInfo, Session*, Count> session_get_input_type_info;
+inline constexpr Maker<34, TypeInfo, Session*, Count> session_get_output_type_info;
 inline constexpr Getter<36, char*, Session*, Count, Allocator*> session_get_input_name;
 inline constexpr Getter<37, char*, Session*, Count, Allocator*> session_get_output_name;
 inline constexpr Maker<39, RunOptions> create_run_options;

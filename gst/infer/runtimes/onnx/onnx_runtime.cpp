@@ -88,7 +88,7 @@ class OnnxRuntime : public Runtime {
     }
   }
 
-  std::unique_ptr<Binding> bind(const BatchShape& shape, WantedOutputs wanted,
+  std::unique_ptr<Binding> bind(const BatchShape& shape, const WantedOutputs& wanted,
                                 bool is_lasting) override {
     ort::Place place = place_of(shared_);
     if (is_lasting && stream_) {

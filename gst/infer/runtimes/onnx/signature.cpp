@@ -41,6 +41,21 @@ Input input_of(Session* session, std::size_t index) {
   return input;
 }
 
+OutputForm output_of(Session* session, std::size_t index) {
+  using enum OutputForm::Numbers;
+  OutputForm output{taken_text(session_get_output_name(session, index, get_default_allocator())),
+                    kOther};
+  const Owned<TypeInfo> info = session_get_output_type_info(session, index);
+  if (TensorInfo* tensor = cast_type_info_to_tensor_info(info.get())) {
+    const int type = get_tensor_element_type(tensor);
+    output.numbers = type == kFloat || type == kHalf || type == kDouble ? kReal
+                     : type == kInt32 || type == kInt64                 ? kWhole
+                                                                        : kOther;
+    output.shape = dimensions_of(tensor);
+  }
+  return output;
+}
+
 bool is_ours_to_fill(const Input& input) {
   return input.type == kInt64 &&
          ((input.name == kTargetSizesInput && input.shape.size() == 2 && input.shape[1] == 2) ||
@@ -49,15 +64,14 @@ bool is_ours_to_fill(const Input& input) {
 
 bool takes_pictures(const Input& input) {
   const std::vector<std::int64_t>& shape = input.shape;
-  return (input.type == kFloat || input.type == kHalf) && shape.size() == 4 &&
-         shape[0] <= kMostFixedBatch && (shape[1] == 3 || shape[1] < 0) &&
-         std::max(shape[2], shape[3]) <= kMaxInputDimension;
+  return (input.type == kFloat || input.type == kHalf) && InputLayout::of(shape) &&
+         shape[0] <= kMostFixedBatch && std::ranges::max(shape) <= kMaxInputDimension;
 }
 
 }  // namespace
 
 std::vector<std::int64_t> Input::shape_for(const BatchShape& batch) const {
-  std::vector<std::int64_t> sizes{batch.count, 3, batch.input.height, batch.input.width};
+  std::vector<std::int64_t> sizes = layout.shape_for(batch);
   if (shape.size() < sizes.size()) {
     sizes.erase(sizes.begin() + 1);
     sizes.resize(shape.size());
@@ -74,8 +88,7 @@ Signature::Signature(Session* session, const std::string& path) : file{metadata_
     file.input_names.push_back(inputs.back().name);
   }
   for (std::size_t index = 0; index < session_get_output_count(session); ++index) {
-    file.output_names.push_back(
-        taken_text(session_get_output_name(session, index, get_default_allocator())));
+    file.output_names.push_back(outputs.emplace_back(output_of(session, index)).name);
   }
   const auto others = std::ranges::stable_partition(inputs, std::not_fn(is_ours_to_fill));
   if (others.begin() == inputs.begin() || file.output_names.empty()) {
@@ -89,17 +102,15 @@ Signature::Signature(Session* session, const std::string& path) : file{metadata_
   const std::vector<std::int64_t>& shape = inputs[0].shape;
   if (!takes_pictures(inputs[0])) {
     throw model_error(
-        path, std::format("takes {} of ONNX's type {}, and not float or float16 of [batch, 3, "
-                          "height, width], up to [{}, 3, {}, {}]. Export it with such an input.",
-                          shape_as_text(shape), inputs[0].type, kMostFixedBatch, kMaxInputDimension,
-                          kMaxInputDimension));
+        path,
+        std::format(
+            "takes {} of ONNX's type {}, and not float or float16 of [batch, channels, "
+            "height, width] or [batch, height, width, channels], with 1 or 3 channels, a batch "
+            "of up to {} and sides of up to {}. Export it with such an input.",
+            shape_as_text(shape), inputs[0].type, kMostFixedBatch, kMaxInputDimension));
   }
-  if (shape[0] > 0) {
-    file.batch = static_cast<int>(shape[0]);
-  }
-  if (shape[2] > 0 && shape[3] > 0) {
-    file.input = {static_cast<int>(shape[3]), static_cast<int>(shape[2])};
-  }
+  inputs[0].layout = InputLayout::of(shape).value_or(InputLayout{});
+  inputs[0].layout.fix_sizes(shape, file);
 }
 
 std::vector<std::int64_t> dimensions_of(TensorInfo* tensor) {

@@ -1,7 +1,7 @@
 // What an ONNX model takes and gives.
 #pragma once
 
-#include "infer/runtime.h"
+#include "infer/runtimes/input_layout.h"
 #include "infer/runtimes/onnx/library.h"
 
 namespace cudavision::ort {
@@ -14,6 +14,7 @@ struct Input {
   int type = 0;
   std::vector<std::int64_t> shape;  // negative where any size will do
   std::vector<std::string> axis_names;
+  InputLayout layout;  // of the pictures
 
   [[nodiscard]] std::vector<std::int64_t> shape_for(const BatchShape& batch) const;
 };
@@ -23,6 +24,7 @@ struct Signature {
   Signature(Session* session, const std::string& path);
 
   std::vector<Input> inputs;  // the pictures first
+  std::vector<OutputForm> outputs;
   ModelFile file;
 };
 

@@ -3,6 +3,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include "infer/runtimes/input_layout.h"
 #include "infer/runtimes/module.h"
 
 namespace cudavision {
@@ -14,18 +15,19 @@ struct NamedTensor {
 
 struct InputForm {
   at::ScalarType type;
-  at::MemoryFormat layout;
+  at::MemoryFormat memory;
+  InputLayout layout;
 };
 
 class Network : NoCopy {
  public:
   virtual ~Network() = default;
 
-  [[nodiscard]] virtual std::map<std::string, std::string> metadata() const = 0;
+  [[nodiscard]] virtual ModelFile file() const = 0;
 
   // What forward() need not convert.
   [[nodiscard]] virtual InputForm input_form() const = 0;
-  // From N x 3 x height x width to the first outputs, on the current stream.
+  // From pictures in that layout to the first outputs, on the current stream.
   virtual std::vector<NamedTensor> forward(const at::Tensor& input, std::size_t most_outputs) = 0;
 
   // After a first run has failed: changes to another way to run, if there is one left.

@@ -4,7 +4,7 @@
 #include <format>
 
 #include "gpu/driver.h"
-#include "infer/runtimes/torch/network.h"
+#include "infer/runtimes/torch/package_input.h"
 
 namespace cudavision {
 namespace {
@@ -39,53 +39,44 @@ void check_device(const std::string& path, Metadata& metadata, c10::Device devic
 class Package : public Network {
  public:
   Package(const std::string& path, c10::Device device, void* cuda_stream)
-      : cuda_stream_(cuda_stream) {
+      : cuda_stream_(cuda_stream), input_(path, kModelName) {
     Metadata metadata = Loader::load_metadata_from_package(path, kModelName);
     check_device(path, metadata, device);
-    metadata_ = {metadata.begin(), metadata.end()};
-    // Only with this does a package check its input's type and shape before it reads it.
-    [[maybe_unused]] static const bool is_set = g_setenv("AOTI_RUNTIME_CHECK_INPUTS", "1", TRUE);
+    file_.metadata = {metadata.begin(), metadata.end()};
+    input_.form().layout.fix_sizes(input_.shape(), file_);
     // Single-threaded, it records no events, which a CUDA graph could not hold.
     loader_ = std::make_unique<Loader>(path, kModelName, true, 1, device.index());
   }
 
-  [[nodiscard]] std::map<std::string, std::string> metadata() const override { return metadata_; }
+  [[nodiscard]] ModelFile file() const override { return file_; }
 
-  [[nodiscard]] InputForm input_form() const override { return kInputForms.at(way_ / 2); }
+  [[nodiscard]] InputForm input_form() const override { return input_.form(); }
 
   std::vector<NamedTensor> forward(const at::Tensor& input, std::size_t most_outputs) override {
-    const bool needs_two = way_ % 2 == 0 && input.size(0) == 1;
-    const at::Tensor padded = needs_two ? input.repeat({2, 1, 1, 1}) : input;
-    const auto [type, layout] = input_form();
+    // A batch that can vary was compiled for two or more.
+    const bool needs_two = !file_.batch && input.size(0) == 1;
+    const at::Tensor given =
+        needs_two ? input.repeat({2, 1, 1, 1}).contiguous(input_.form().memory) : input;
+    input_.check(given);
+    std::vector<NamedTensor> outputs;
     try {
-      std::vector<NamedTensor> outputs;
-      for (const at::Tensor& output :
-           loader_->run({padded.to(type, false, false, layout)}, cuda_stream_)) {
+      for (const at::Tensor& output : loader_->run({given}, cuda_stream_)) {
         outputs.push_back({needs_two && output.dim() > 0 ? output.narrow(0, 0, 1) : output});
       }
-      outputs.resize(std::min(outputs.size(), most_outputs));
-      return outputs;
     } catch (const std::runtime_error&) {
-      throw std::runtime_error(
-          "the package was compiled for another input, or lacks memory; it has printed which");
+      throw std::runtime_error("the package has printed why; it may lack memory");
     }
+    outputs.resize(std::min(outputs.size(), most_outputs));
+    return outputs;
   }
 
-  bool try_another_way() override { return ++way_ < 2 * kInputForms.size(); }
+  bool try_another_way() override { return false; }
 
  private:
-  // A package does not tell what it takes. Each form is tried for a batch of any size, which must
-  // then be at least two, and for a batch of one.
-  static constexpr std::array<InputForm, 4> kInputForms{
-      {{at::kFloat, at::MemoryFormat::Contiguous},
-       {at::kHalf, at::MemoryFormat::Contiguous},
-       {at::kFloat, at::MemoryFormat::ChannelsLast},
-       {at::kHalf, at::MemoryFormat::ChannelsLast}}};
-
   void* cuda_stream_;
-  std::map<std::string, std::string> metadata_;
+  PackageInput input_;
+  ModelFile file_;
   std::unique_ptr<Loader> loader_;
-  std::size_t way_ = 0;
 };
 
 }  // namespace

@@ -19,13 +19,33 @@ auto with_plain_errors(const Body& body) {
   }
 }
 
+std::vector<OutputForm> forms_of(const std::vector<NamedTensor>& tensors) {
+  using enum OutputForm::Numbers;
+  std::vector<OutputForm> forms;
+  forms.reserve(tensors.size());
+  for (const auto& [tensor, name] : tensors) {
+    const bool is_whole = at::isIntegralType(tensor.scalar_type(), false);
+    forms.push_back({name,
+                     tensor.is_floating_point() ? kReal
+                     : is_whole                 ? kWhole
+                                                : kOther,
+                     tensor.sizes().vec()});
+  }
+  return forms;
+}
+
 class TorchBinding : public Binding {
  public:
   TorchBinding(Network& network, GpuSession* session, at::Tensor input, WantedOutputs wanted)
-      : network_(network), session_(session), input_(std::move(input)), wanted_(wanted) {}
+      : network_(network),
+        session_(session),
+        input_(std::move(input)),
+        wanted_(std::move(wanted)) {}
 
   [[nodiscard]] InputTensor input() const override {
-    return {input_.data_ptr(), input_.scalar_type() == at::kHalf, !input_.is_contiguous()};
+    const InputLayout layout = network_.input_form().layout;
+    return {input_.data_ptr(), input_.scalar_type() == at::kHalf,
+            layout.is_nhwc || !input_.is_contiguous(), layout.channels == 1};
   }
 
   std::span<const OutputTensor> run() override {
@@ -43,6 +63,10 @@ class TorchBinding : public Binding {
   void enqueue() {
     const c10::InferenceMode inference;
     tensors_ = network_.forward(input_, wanted_.most);
+    if (wanted_.choose) {
+      chosen_ = chosen_ ? *chosen_ : wanted_.choose(forms_of(tensors_));
+      tensors_ = {tensors_.at(*chosen_)};
+    }
     if (tensors_.empty()) {
       throw std::runtime_error("it returns nothing");
     }
@@ -58,6 +82,7 @@ class TorchBinding : public Binding {
   GpuSession* session_;
   at::Tensor input_;
   WantedOutputs wanted_;
+  std::optional<std::size_t> chosen_;
   std::vector<NamedTensor> tensors_;
   std::vector<OutputTensor> outputs_;
   driver::Graph graph_;
@@ -88,20 +113,19 @@ class TorchRuntime : public Runtime {
     }
     network_ = is_package ? load_package(request, device_, facts_.executor.stream.value_or(nullptr))
                           : load_torchscript(request, device_);
-    facts_.file.metadata = network_->metadata();
+    facts_.file = network_->file();
   }
 
   [[nodiscard]] const Facts& facts() const override { return facts_; }
 
-  std::unique_ptr<Binding> bind(const BatchShape& shape, WantedOutputs wanted,
+  std::unique_ptr<Binding> bind(const BatchShape& shape, const WantedOutputs& wanted,
                                 bool /*is_lasting*/) override {
-    const std::array<std::int64_t, 4> input_shape{shape.count, 3, shape.input.height,
-                                                  shape.input.width};
     return with_plain_errors([&] {
-      const auto [type, layout] = network_->input_form();
+      const auto [type, memory, layout] = network_->input_form();
       const auto options = at::device(device_).dtype(type == at::kHalf ? type : at::kFloat);
       return std::make_unique<TorchBinding>(
-          *network_, session_.get(), at::empty(input_shape, options, layout).zero_(), wanted);
+          *network_, session_.get(), at::empty(layout.shape_for(shape), options, memory).zero_(),
+          wanted);
     });
   }
 

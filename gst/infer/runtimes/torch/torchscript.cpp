@@ -10,8 +10,9 @@
 namespace cudavision {
 namespace {
 
-// What comes after the outputs that are wanted may be anything. Where only one is wanted, a list or
-// a dict does not tell which.
+// A file does not tell which it takes.
+constexpr std::array<InputLayout, 4> kLayouts{{{false, 3}, {true, 3}, {false, 1}, {true, 1}}};
+
 void collect(const c10::IValue& result, const std::string& name, std::size_t most,
              std::vector<NamedTensor>& outputs) {
   if (outputs.size() == most) {
@@ -19,12 +20,10 @@ void collect(const c10::IValue& result, const std::string& name, std::size_t mos
   }
   if (result.isTensor()) {
     outputs.push_back({result.toTensor(), name});
-  } else if (result.isTuple() && !result.toTupleRef().elements().empty()) {
+  } else if (result.isTuple()) {
     for (const c10::IValue& part : result.toTupleRef().elements()) {
       collect(part, name, most, outputs);
     }
-  } else if (most == 1) {
-    throw std::runtime_error("it returns a " + result.tagKind() + ", not a tensor of scores");
   } else if (result.isList()) {
     for (const c10::IValue& part : result.toListRef()) {
       collect(part, name, most, outputs);
@@ -67,21 +66,34 @@ class TorchScript : public Network {
     load();
   }
 
-  [[nodiscard]] std::map<std::string, std::string> metadata() const override {
-    return {extra_files_.begin(), extra_files_.end()};
+  [[nodiscard]] ModelFile file() const override {
+    return {{extra_files_.begin(), extra_files_.end()}};
   }
 
   [[nodiscard]] InputForm input_form() const override {
-    return {type_, is_tuned_ ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::Contiguous};
+    const InputLayout layout = kLayouts.at(layout_);
+    return {type_,
+            is_tuned_ && !layout.is_nhwc ? at::MemoryFormat::ChannelsLast
+                                         : at::MemoryFormat::Contiguous,
+            layout};
   }
 
   std::vector<NamedTensor> forward(const at::Tensor& input, std::size_t most_outputs) override {
     // The optimiser would stall the first frames while it profiles and compiles.
     const torch::jit::GraphOptimizerEnabledGuard optimizer(needs_optimizer_);
-    const at::Tensor pictures = input.to(type_, false, false, layout_of(input));
+    const at::Tensor pictures = input.to(type_);
     std::vector<NamedTensor> outputs;
-    collect(module_.forward({takes_list_ ? c10::IValue(pictures.unbind()) : pictures}), "",
-            most_outputs, outputs);
+    try {
+      collect(module_.forward({takes_list_ ? c10::IValue(pictures.unbind()) : pictures}), "",
+              most_outputs, outputs);
+    } catch (const std::exception&) {
+      // If no layout serves, the usual one's failure tells most.
+      if (layout_ == 0 || has_run_) {
+        usual_failure_ = std::current_exception();
+      }
+      std::rethrow_exception(usual_failure_);
+    }
+    has_run_ = true;
     return outputs;
   }
 
@@ -89,14 +101,24 @@ class TorchScript : public Network {
   // that only the optimiser makes right.
   bool try_another_way() override {
     if (!std::exchange(is_tuned_, false)) {
-      return !std::exchange(needs_optimizer_, true);
+      if (!std::exchange(needs_optimizer_, true)) {
+        return true;
+      }
+      if (has_run_ || layout_ + 1 == kLayouts.size()) {
+        return false;
+      }
+      const auto [is_nhwc, channels] = kLayouts.at(++layout_);
+      GST_CAT_INFO(request_.log, "The model is given %d channels, %s", channels,
+                   is_nhwc ? "last" : "first");
+      is_tuned_ = true;
+      needs_optimizer_ = false;
     }
     load();
     return true;
   }
 
  private:
-  [[nodiscard]] at::MemoryFormat layout_of(const at::Tensor& tensor) const {
+  [[nodiscard]] at::MemoryFormat format_of(const at::Tensor& tensor) const {
     return is_tuned_ && tensor.dim() == 4 ? at::MemoryFormat::ChannelsLast
                                           : at::MemoryFormat::Preserve;
   }
@@ -134,7 +156,7 @@ class TorchScript : public Network {
     for (const c10::IValue& attribute : module_.attributes()) {
       if (attribute.isTensor() && attribute.toTensor().is_floating_point()) {
         const at::Tensor& tensor = attribute.toTensor();
-        tensor.set_data(tensor.detach().to(type_, false, false, layout_of(tensor)));
+        tensor.set_data(tensor.detach().to(type_, false, false, format_of(tensor)));
       }
     }
     try {
@@ -159,6 +181,9 @@ class TorchScript : public Network {
   at::ScalarType type_ = at::kFloat;
   bool is_tuned_ = true;
   bool needs_optimizer_ = false;
+  std::size_t layout_ = 0;
+  bool has_run_ = false;
+  std::exception_ptr usual_failure_;
 };
 
 }  // namespace

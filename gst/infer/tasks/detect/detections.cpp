@@ -59,7 +59,8 @@ std::vector<Detection> detections_in(const InferredFrame& frame, std::size_t mos
        const detect::Found& found : records_as<detect::Found>(frame.records)) {
     check_faults(found.faults, model.path);
     const Box& part = subjects.at(index++).box;
-    const Box placed = place(model.card, {part.width(), part.height()}, frame.inquiry.input);
+    const Size shown = frame.inquiry.appearance.shown({part.width(), part.height()});
+    const Box placed = place(model.card, shown, frame.inquiry.input);
     const int margin = divide_up(kEdgeError * part.width(), placed.width());
     for (const detect::Candidate& each : std::span(found.objects).first(found.count)) {
       if (const Box box = in_frame(each, placed, part); !box.is_empty()) {

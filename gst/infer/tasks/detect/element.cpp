@@ -120,10 +120,10 @@ class Detect : public WithSettings<Inference, DetectSettings> {
   }
 
   Inquiry inquire(const Scene& /*scene*/) override {
-    Inquiry inquiry{.query = *query_};
+    Inquiry inquiry{.query = *query_, .appearance = appearance()};
     for (const Box& part : parts_of({shape().width(), shape().height()}, *grid_)) {
       inquiry.subjects.push_back({std::nullopt, part});
-      inquiry.input = input_size_for(card(), {part.width(), part.height()});
+      inquiry.input = input_size_for(card(), appearance().shown({part.width(), part.height()}));
     }
     return inquiry;
   }
@@ -135,13 +135,16 @@ class Detect : public WithSettings<Inference, DetectSettings> {
     params.height = size.height;
     std::vector<PreprocessPlan> plans;
     for (const Image& crop : crops) {
+      const Size shown = appearance().shown({crop.width(), crop.height()});
       PreprocessPlan& plan =
-          plans.emplace_back(crop, params, place(card(), {crop.width(), crop.height()}, size));
+          plans.emplace_back(crop, params, place(card(), shown, size), appearance().tone_map);
       plan.padding = static_cast<float>(detector.padding) / UINT8_MAX;
       plan.is_bgr = detector.channels == Channels::kBgr;
     }
     preprocess(plans, inputs, executor());
   }
+
+  void check_records(const InferredFrame& frame) const override { detections_in(frame, 0); }
 
   RecordWriter record_writer() override {
     return [element = element(), most = settings().max_objects, latest = latest_](

@@ -51,7 +51,7 @@ class DetectTask : public Task {
            "facebook/detr-resnet-50 -o detr.onnx`.";
   }
 
-  [[nodiscard]] WantedOutputs wanted_outputs() const override {
+  [[nodiscard]] WantedOutputs wanted_outputs(const std::string& /*path*/) const override {
     return {.most = 12, .reads_halves = true};  // YuNet has that many
   }
 

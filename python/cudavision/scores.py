@@ -1,0 +1,59 @@
+"""Finds a classifier's scores in what it returns, by cudaclassify's rules."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from cudavision import _readers
+from cudavision.errors import CudavisionError
+
+
+def named_tensors(result: Any, name: str = "") -> list[tuple[str, Tensor]]:
+    if isinstance(result, Mapping):
+        return [each for key, part in result.items() for each in named_tensors(part, str(key))]
+    if isinstance(result, tuple | list):
+        return [each for part in result for each in named_tensors(part, name)]
+    return [(name, result)] if isinstance(result, Tensor) else []
+
+
+def place_of_scores(result: Any) -> int:
+    """Among its named_tensors."""
+
+    def numbers_in(tensor: Tensor) -> str:
+        if tensor.is_floating_point():
+            return "real"
+        return "other" if tensor.dtype == torch.bool else "whole"
+
+    forms = [(name, numbers_in(each), list(each.shape)) for name, each in named_tensors(result)]
+    try:
+        return _readers.choose_scores(forms)
+    except ValueError as problem:
+        raise CudavisionError(f"The model {problem}") from problem
+
+
+def scores_in(result: Any) -> Tensor:
+    return named_tensors(result)[place_of_scores(result)][1]
+
+
+def gives_probabilities(scores_of: Callable[[Tensor], Tensor], like: Tensor) -> bool:
+    """Whether a model ends in a softmax. `like` is a batch of its inputs."""
+    wave = (0.37 * torch.arange(like[0].numel())).sin().view(like[:1].shape).to(like)
+    scores = torch.cat([scores_of(probe).flatten() for probe in (wave, 0.5 * wave + 0.7)])
+    try:
+        return _readers.are_probabilities_already(scores.tolist())
+    except ValueError as problem:
+        raise CudavisionError(f"The model {problem}") from problem
+
+
+def in_each_layout(inputs: Tensor) -> list[Callable[[], Tensor]]:
+    """From [N,3,height,width], with the usual one first."""
+
+    def gray() -> Tensor:
+        return 0.299 * inputs[:, :1] + 0.587 * inputs[:, 1:2] + 0.114 * inputs[:, 2:]
+
+    def channels_last(pictures: Tensor) -> Tensor:
+        return pictures.permute(0, 2, 3, 1).contiguous()
+
+    return [lambda: inputs, lambda: channels_last(inputs), gray, lambda: channels_last(gray())]
