@@ -35,9 +35,13 @@ PackageInput::PackageInput(const std::string& path, const std::string& model_nam
                       "is a package that does not tell what input it takes. Export it again, and "
                       "leave its source files in it.");
   }
-  for (int axis = 0; checks.find(std::format("_size[{}]", axis)) != std::string::npos ||
-                     checks.find(std::format("_stride[{}]", axis)) != std::string::npos || axis < 3;
-       ++axis) {
+  constexpr int kMostAxes = 8;
+  int axes = kMostAxes;
+  while (axes > 0 &&
+         Regex(std::format(R"(_(size|stride)\[{}\])", axes - 1).c_str()).find(checks).empty()) {
+    --axes;
+  }
+  for (int axis = 0; axis < axes; ++axis) {
     const auto fixed = number(std::format(R"(\((\d+) != \w+_size\[{}\])", axis));
     shape_.push_back(fixed.value_or(-1));
     axes_.push_back(
@@ -59,17 +63,19 @@ PackageInput::PackageInput(const std::string& path, const std::string& model_nam
 }
 
 void PackageInput::check(const at::Tensor& input) const {
-  for (int index = 0; const Axis& axis : axes_) {
+  bool has_our_strides = true;
+  for (int index = 0; index < std::ssize(axes_); ++index) {
+    const auto& [least, most, stride] = axes_[index];
     const std::int64_t size = input.size(index);
-    const std::int64_t stride = input.stride(index++);
-    if (size < axis.least || size > axis.most) {
+    if (size < least || size > most) {
       throw std::runtime_error(
           std::format("the package was compiled for {}, with axis {} from {} to {}",
-                      shape_as_text(shape_), index - 1, axis.least, axis.most));
+                      shape_as_text(shape_), index, least, most));
     }
-    if (size > 1 && stride != axis.stride.value_or(stride)) {
-      throw std::runtime_error("the package was compiled for an input that is not dense");
-    }
+    has_our_strides = has_our_strides && (size == 1 || !stride || stride == input.stride(index));
+  }
+  if (!has_our_strides) {
+    throw std::runtime_error("the package was compiled for an input that is not dense");
   }
 }
 
