@@ -96,9 +96,9 @@ PreprocessPlan::PreprocessPlan(const Image& in, const PreprocessParams& params,
                                const Box& placement, const ToneMap& tones)
     : format(in.format()),
       to_rgb(in.format(), in.color()),
-      tone_map(tones),
       columns(in.width(), placement.width(), placement.left, params.width, params.filter),
-      rows(in.height(), placement.height(), placement.top, params.height, params.filter) {
+      rows(in.height(), placement.height(), placement.top, params.height, params.filter),
+      tone_map(tones) {
   for (int channel = 0; channel < 3; ++channel) {
     const ComponentPlace place = in.format().components.at(channel);
     components.at(channel) = {in.plane(place.plane), place.channel};

@@ -97,26 +97,36 @@ struct PreprocessPlan {
   Format format{};
   std::array<Component, 3> components;  // Y, U, V or R, G, B
   RgbConverter to_rgb;
-  ToneMap tone_map;
   ResizeAxis columns;
   ResizeAxis rows;
   std::array<float, 3> mean{};
   std::array<float, 3> per_std{};
   float padding = 0;  // the grey around the frame, in 0..1
   bool is_bgr = false;
+  ToneMap tone_map;
 
-  // From the resized colour to the model's. Tones are mapped here, where there are few pixels.
+  [[nodiscard]] CUDAVISION_PORTABLE bool is_hdr() const {
+    return tone_map.transfer != Transfer::kSdr;
+  }
+
   // Bicubic overshoot is clipped, as it is in the 8-bit pictures that models are trained on.
-  [[nodiscard]] CUDAVISION_PORTABLE ToneMap::Rgb finished(ToneMap::Rgb color,
-                                                          bool is_padding) const {
-    if (tone_map.transfer != Transfer::kSdr) {
-      color = tone_map(color);
+  [[nodiscard]] CUDAVISION_PORTABLE float normalized(int channel, float value) const {
+    return (saturated(value) - mean[channel]) * per_std[channel];
+  }
+
+  // For HDR, on a pixel that is already in the tensor. After the resize, pixels are few.
+  CUDAVISION_PORTABLE void map_tones(int x, int y, float* tensor) const {
+    if (rows.is_padding(y) || columns.is_padding(x)) {
+      return;
     }
+    ToneMap::Rgb color{};
     for (int channel = 0; channel < 3; ++channel) {
-      color[channel] =
-          (saturated(is_padding ? padding : color[channel]) - mean[channel]) * per_std[channel];
+      color[channel] = tensor[tensor_index(channel, x, y)] / per_std[channel] + mean[channel];
     }
-    return color;
+    color = tone_map(color);
+    for (int channel = 0; channel < 3; ++channel) {
+      tensor[tensor_index(channel, x, y)] = normalized(channel, color[channel]);
+    }
   }
 
   [[nodiscard]] CUDAVISION_PORTABLE int tensor_floats() const {

@@ -113,13 +113,15 @@ void make_row(const PreprocessPlan& plan, const ColumnWeights& columns, int y, f
     }
   }
   const float gain = 1 / rows.total_weight();
-  for (int x = 0; x < width; ++x) {
-    const ToneMap::Rgb color =
-        plan.finished({output(0, x) * gain, output(1, x) * gain, output(2, x) * gain},
-                      plan.rows.is_padding(y) || plan.columns.is_padding(x));
-    for (int channel = 0; channel < 3; ++channel) {
-      output(channel, x) = color[channel];
+  for (int channel = 0; channel < 3; ++channel) {
+    for (int x = 0; x < width; ++x) {
+      const bool is_padding = plan.rows.is_padding(y) || plan.columns.is_padding(x);
+      output(channel, x) =
+          plan.normalized(channel, is_padding ? plan.padding : output(channel, x) * gain);
     }
+  }
+  for (int x = 0; x < width && plan.is_hdr(); ++x) {
+    plan.map_tones(x, y, tensor);
   }
 }
 

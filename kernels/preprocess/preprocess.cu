@@ -156,11 +156,10 @@ __device__ void write_column(const PreprocessPlan& plan, int x, int top,
     if (top + row < plan.rows.outputs()) {
       const bool is_padding = plan.columns.is_padding(x) || plan.rows.is_padding(top + row);
       const float gain = gains.of[row] * column_gain;
-      const ToneMap::Rgb color = plan.finished(
-          {sums[row][0] * gain, sums[row][1] * gain, sums[row][2] * gain}, is_padding);
 #pragma unroll
       for (int channel = 0; channel < 3; ++channel) {
-        tensor[plan.tensor_index(channel, x, top + row)] = color[channel];
+        tensor[plan.tensor_index(channel, x, top + row)] =
+            plan.normalized(channel, is_padding ? plan.padding : sums[row][channel] * gain);
       }
     }
   }
@@ -225,6 +224,16 @@ __global__ void __launch_bounds__(kMostThreads, 4)
   }
 }
 
+// Apart from the kernel above, which would spill its registers for it, also on SDR.
+__global__ void tone_kernel(const __grid_constant__ Batch batch) {
+  const PreprocessPlan& plan = batch.plans[blockIdx.z];
+  const int x = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
+  if (plan.is_hdr() && x < plan.columns.outputs()) {
+    plan.map_tones(x, static_cast<int>(blockIdx.y),
+                   batch.tensor + std::size_t{blockIdx.z} * plan.tensor_floats());
+  }
+}
+
 using Kernel = void (*)(Batch);
 
 // For grey and 4:2:0.
@@ -286,6 +295,11 @@ void preprocess(std::span<const PreprocessPlan> plans, float* tensor, CudaStream
     const dim3 grid(divide_up(plans[0].columns.outputs(), batch.outputs_per_block),
                     divide_up(plans[0].rows.outputs(), kRows), count);
     Launch{"prepare the model's input", grid, threads, {stream}}(kernel, batch);
+    if (std::ranges::any_of(plans.first(count), &PreprocessPlan::is_hdr)) {
+      const dim3 pixels(divide_up(plans[0].columns.outputs(), kMostThreads),
+                        plans[0].rows.outputs(), count);
+      Launch{"map the tones of HDR", pixels, kMostThreads, {stream}}(tone_kernel, batch);
+    }
     tensor += std::ptrdiff_t{count} * plans[0].tensor_floats();
     plans = plans.subspan(count);
   }
