@@ -7,9 +7,9 @@
 
 namespace cudavision {
 
-// docs/elements/cudaclassify.md lists the forms.
+// docs/labels.md lists the forms. A file with no labels is refused.
 std::vector<std::string> read_labels(const std::string& path);
-// The same, of text that comes from `file`.
+// Of text that comes from `file`. It may hold none.
 std::vector<std::string> parse_labels(const std::string& text, const UserFile& file);
 
 }  // namespace cudavision

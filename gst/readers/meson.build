@@ -9,6 +9,8 @@ readers_lib = static_library(
     'address.cpp',
     'card.cpp',
     'heads.cpp',
+    'label_lines.cpp',
+    'label_tree.cpp',
     'labels.cpp',
     'model_start.cpp',
     'scores.cpp',

@@ -15,7 +15,11 @@ namespace cudavision {
 
 class Regex {
  public:
-  explicit Regex(const char* pattern) : regex_(g_regex_new(pattern, G_REGEX_RAW, {}, nullptr)) {}
+  // By default a line would also end at the byte 0x85, which is a part of letters such as Å.
+  explicit Regex(const char* pattern)
+      : regex_(g_regex_new(pattern,
+                           static_cast<GRegexCompileFlags>(G_REGEX_RAW | G_REGEX_NEWLINE_ANYCRLF),
+                           {}, nullptr)) {}
 
   // The first match and then its groups, or nothing.
   [[nodiscard]] std::vector<std::string> find(std::string_view text) const {
