@@ -1,5 +1,6 @@
 // From an image file to the region that it marks.
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <utility>
 
@@ -98,6 +99,40 @@ bool has_sharp_edges(const Bitmap& gray) {
   return steps > mid_tones;
 }
 
+// Data sets such as Pascal VOC mark the outlines of their classes with 255, for "ignore".
+bool holds_outlined_classes(const Bitmap& gray) {
+  enum Tone : std::uint8_t { kBlack, kGrey, kWhite };
+  const auto tone = [](int value) { return value == 0 ? kBlack : value == 255 ? kWhite : kGrey; };
+  std::array<std::int64_t, 3> pixels{};
+  std::array<std::array<std::int64_t, 3>, 3> neighbours{};
+  std::int64_t flat = 0;
+  bool is_dark = true;
+  for (int y = 0; y < gray.height; ++y) {
+    const auto row = gray.row(y);
+    const auto above = gray.row(std::max(y - 1, 0));
+    for (int x = 0; x < gray.width; ++x) {
+      const Tone own = tone(row[x]);
+      const int left = row[std::max(x - 1, 0)];
+      ++pixels[own];
+      ++neighbours[own][tone(left)];
+      ++neighbours[own][tone(above[x])];
+      if (own == kGrey) {
+        flat += (x > 0 && row[x] == left) || (y > 0 && row[x] == above[x]) ? 1 : 0;
+        is_dark &= row[x] < kLeastVisible;
+      }
+    }
+  }
+  // A class fills an area, which noise and antialiasing do not.
+  if (pixels[kBlack] == 0 || 10 * flat <= 9 * pixels[kGrey]) {
+    return false;
+  }
+  // Greater numbers could be shares, unless the white is a line between them and the black.
+  constexpr int kWidestOutline = 8;
+  const auto border = [&](Tone a, Tone b) { return neighbours[a][b] + neighbours[b][a]; };
+  return is_dark || (border(kGrey, kWhite) > border(kGrey, kBlack) &&
+                     pixels[kWhite] <= kWidestOutline * border(kWhite, kBlack));
+}
+
 }  // namespace
 
 Bitmap read_mask_image(const UserFile& file) {
@@ -114,7 +149,8 @@ Bitmap read_mask_image(const UserFile& file) {
     return from_colors(file, std::move(picture));
   }
   if (const int most = std::ranges::max(brightness.values);
-      most < kLeastVisible || most == picture.unit) {
+      most < kLeastVisible || most == picture.unit ||
+      (most == 255 && !picture.is_lossy && holds_outlined_classes(brightness))) {
     return thresholded(std::move(brightness), 1);
   }
   if (picture.is_lossy && has_sharp_edges(brightness)) {

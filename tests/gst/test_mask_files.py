@@ -36,6 +36,10 @@ SOFT = np.clip(330 - 12 * DISTANCE, 0, 255).astype(int)
 NOISE = np.random.default_rng(0).integers(0, 256, (HEIGHT, WIDTH, 3))
 
 
+OUTLINE = ndimage.minimum_filter(SHAPE, 5) < SHAPE
+CLASSES = SHAPE * (1 + ROWS // 12)
+
+
 def painted(inside, outside):
     return np.where(SHAPE[..., None], inside, outside)
 
@@ -79,6 +83,13 @@ HARD_IMAGES = {
     **{f"{bits}-bit-ones": png(SHAPE, bits=bits) for bits in (2, 4, 8, 16)},
     "16-bit-255": png(SHAPE * 255, bits=16),
     "class-numbers": png(SHAPE * (1 + COLUMNS % 20)),
+    "outlined-ones": png(np.where(OUTLINE, 255, SHAPE)),
+    "outlined-classes": png(np.where(OUTLINE, 255, CLASSES)),
+    "outlined-high-classes": png(np.where(OUTLINE, 255, CLASSES * 37)),
+    "outlined-rgb-classes": saved(np.where(OUTLINE, 255, CLASSES), "PNG", "RGB"),
+    "outlined-palette-classes": saved(np.where(OUTLINE, 255, CLASSES), "PNG", "P"),
+    "outlined-16-bit-classes": png(np.where(OUTLINE, 65535, CLASSES), bits=16),
+    "classes-beside-ignored": png(np.where(ROWS > 20, 255, 7) * SHAPE),
     "rgb-white": png(painted([255] * 3, 0), COLOUR),
     "rgb-ones": png(painted([1] * 3, 0), COLOUR),
     "red": png(painted([255, 0, 0], 0), COLOUR),
@@ -132,6 +143,21 @@ def test_soft_values_are_kept(read, name):
     np.testing.assert_array_equal(read(SOFT_IMAGES[name]), SOFT)
 
 
+@pytest.mark.parametrize(
+    "samples",
+    [
+        np.where(OUTLINE, 128, 255 * SHAPE),
+        np.where(COLUMNS > 69, 255, 100) * SHAPE,
+        np.where(SHAPE, 255, 12),
+        np.where(SHAPE, 255, NOISE[..., 0] % 4),
+        np.clip(8 * (COLUMNS - 21), 0, 255) * (COLUMNS < 56) * (abs(ROWS - 30) < 20),
+    ],
+    ids=["grey-rim", "grey-beside-white", "near-black", "noisy-black", "ramp"],
+)
+def test_greys_beside_white_are_no_class_numbers(read, samples):
+    np.testing.assert_array_equal(read(png(samples)), samples)
+
+
 def test_soft_jpeg_stays_soft(read):
     content = saved(SOFT, "JPEG", quality=90)
     np.testing.assert_allclose(
@@ -176,7 +202,7 @@ def test_largest_and_smallest_image(read):
     [
         (0 * SHAPE, "outside", "is blank"),
         (250 * SHAPE, "inside", "leaves 100% of its region showing"),
-        (np.where(ROWS == 28, 255, 1) * SHAPE, "inside", "leaves 97% of its region showing"),
+        (np.where(ROWS == 28, 255, 40) * SHAPE, "inside", "leaves 97% of its region showing"),
         (76 * SHAPE, "outside", None),
         (255 * SHAPE, "inside", None),
     ],
