@@ -3,63 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "calibration/archive.h"
+#include "calibration/camera.h"
 #include "calibration/document.h"
 #include "calibration/flaw.h"
+#include "calibration/other_forms.h"
 
 namespace cudavision::calibration {
 namespace {
-
-struct Camera {
-  std::string_view name;
-  const Node* fields;
-  const Node* intrinsics;
-};
-
-// Empty if there is no such key.
-std::string_view text_under(const Node& parent, std::string_view key) {
-  const Node* field = find(parent, {key});
-  return field != nullptr ? text_of(*field) : "";
-}
-
-const Node* find_intrinsics(const Node& parent) {
-  return find(parent, {"camera_matrix", "K", "mtx", "intrinsics"});
-}
-
-// A camera is whatever holds a camera matrix: the whole file, or a part of it.
-void collect_cameras(const Node& node, std::vector<Camera>& cameras) {
-  const Node* matrix = find_intrinsics(node);
-  if (matrix != nullptr && find_intrinsics(*matrix) == nullptr) {  // else it only names a section
-    cameras.push_back(
-        {node.key.empty() ? text_under(node, "camera_name") : node.key, &node, matrix});
-    return;
-  }
-  for (const Node& child : node.children) {
-    collect_cameras(child, cameras);
-  }
-}
-
-Camera choose_camera(const Node& root, std::string_view wanted) {
-  std::vector<Camera> cameras;
-  collect_cameras(root, cameras);
-  if (cameras.empty()) {
-    throw Flaw(R"(has no camera matrix. Add "camera_matrix", "K" or Kalibr's "intrinsics".)");
-  }
-  for (const Camera& camera : cameras) {
-    if (wanted.empty() || is_same_name(camera.name, wanted)) {
-      return camera;
-    }
-  }
-  std::string names;
-  for (std::size_t index = 0; index < cameras.size(); ++index) {
-    const std::string position = std::to_string(index);
-    if (wanted == position) {
-      return cameras[index];
-    }
-    const std::string_view name = cameras[index].name;
-    names.append(index > 0 ? ", " : "").append(name.empty() ? position : name);
-  }
-  throw Flaw(R"(has no camera "{}". Set `camera` to one of: {:.400}.)", wanted, names);
-}
 
 // Of a 3x4 projection, only the first three columns move pixels.
 Matrix to_matrix(const std::vector<double>& values, const Node& field, bool may_be_3x4 = false) {
@@ -104,81 +55,25 @@ Matrix read_camera_matrix(const Camera& camera) {
   return checked_pinhole(pinhole({values[0], values[1]}, {values[2], values[3]}), field);
 }
 
-bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::ranges::any_of(names, [&](auto known) { return is_same_name(name, known); });
-}
-
-std::optional<LensModel> named_model(const Node& camera) {
-  const std::string_view name = text_under(camera, "distortion_model");
-  if (is_one_of(name, {"plumb_bob", "rational_polynomial", "radtan", "radial-tangential"})) {
-    return LensModel::kRadialTangential;
+// MATLAB counts pixels from 1, and its older IntrinsicMatrix is transposed.
+Matrix read_matlab_matrix(const Camera& camera) {
+  const Node& field = *camera.intrinsics;
+  std::vector<double> values = numbers_of(field);
+  if (const Node* centre = find(*camera.fields, {"PrincipalPoint"});
+      values.size() == 2 && centre != nullptr) {
+    const std::vector<double> point = numbers_of(*centre);
+    if (point.size() != 2) {
+      throw Flaw(R"(has {} numbers in "{}". Give it cx and cy.)", point.size(), centre->key);
+    }
+    values = {values[0], 0, point[0], 0, values[1], point[1], 0, 0, 1};
   }
-  if (is_one_of(name, {"equidistant", "equi", "fisheye", "kannala_brandt"})) {
-    return LensModel::kEquidistant;
+  Matrix matrix = to_matrix(values, field);
+  if (matrix[2] == 0 && matrix[5] == 0) {
+    matrix = transposed(matrix);
   }
-  if (!name.empty()) {
-    throw Flaw(
-        R"(has the distortion model "{:.40}", which is not supported. Calibrate with plumb_bob, )"
-        "rational_polynomial, radtan or equidistant, or use the `map` property.",
-        name);
-  }
-  // OpenCV's calibration tutorial writes this flag.
-  const Node* flag = find(camera, {"fisheye_model"});
-  if (flag == nullptr) {
-    return std::nullopt;
-  }
-  if (is_one_of(text_of(*flag), {"1", "1.", "1.0", "true", "yes"})) {
-    return LensModel::kEquidistant;
-  }
-  if (is_one_of(text_of(*flag), {"0", "0.", "0.0", "false", "no"})) {
-    return LensModel::kRadialTangential;
-  }
-  throw Flaw(R"(has "{:.40}" in "{}". Write 1 or 0.)", text_of(*flag), flag->key);
-}
-
-LensModel choose_model(const Node& camera, ModelChoice choice, std::size_t coefficients) {
-  if (choice != ModelChoice::kAuto) {
-    return choice == ModelChoice::kEquidistant ? LensModel::kEquidistant
-                                               : LensModel::kRadialTangential;
-  }
-  const std::optional<LensModel> named = named_model(camera);
-  if (!named && coefficients == 4) {
-    throw Flaw(
-        "has four distortion coefficients and names no model. Set lens-model=radial-tangential if "
-        "they are k1 k2 p1 p2, or lens-model=equidistant if they are a fisheye's k1 k2 k3 k4.");
-  }
-  return named.value_or(LensModel::kRadialTangential);
-}
-
-// A choice other than kAuto overrules the model that the file names.
-Distortion read_distortion(const Node& camera, ModelChoice choice) {
-  if (choice == ModelChoice::kAuto &&
-      is_same_name(text_under(camera, "distortion_model"), "none")) {
-    return {LensModel::kRadialTangential, {}};
-  }
-  const Node* field = find(camera, {"distortion_coefficients", "distortion_coeffs", "dist_coeffs",
-                                    "dist_coeff", "distortion", "dist", "D"});
-  if (field == nullptr) {
-    throw Flaw(R"(has no distortion coefficients. Add "distortion_coefficients" or "D".)");
-  }
-  std::vector<double> values = numbers_of(*field);
-  const std::size_t count = values.size();
-  Distortion distortion{choose_model(camera, choice, count), {}};
-
-  // Tools pad the list with zeros, and OpenCV's thin prism and tilt terms are seldom estimated.
-  const bool is_fisheye = distortion.model == LensModel::kEquidistant;
-  const bool is_usual_count = count == 4 || count == 5 || count == 8 || count == 12 || count == 14;
-  values.resize(14);
-  if (!is_usual_count || std::any_of(values.begin() + (is_fisheye ? 4 : 8), values.end(),
-                                     [](double value) { return value != 0; })) {
-    throw Flaw(R"(has {} coefficients in "{}", but the {}. Calibrate with that many, or use the )"
-               "`map` property.",
-               count, field->key,
-               is_fisheye ? "equidistant model takes 4"
-                          : "radial-tangential model takes 4, 5 or 8, with no thin prism or tilt");
-  }
-  std::copy_n(values.begin(), distortion.coefficients.size(), distortion.coefficients.begin());
-  return distortion;
+  matrix[2] -= 1;
+  matrix[5] -= 1;
+  return checked_pinhole(matrix, field);
 }
 
 // ROS leaves a matrix that it does not know at zero.
@@ -188,7 +83,10 @@ bool is_set(const Node* field) {
 }
 
 const Node* find_projection(const Node& camera) {
-  return find(camera, {"projection_matrix", "projection", "P"});
+  const Node* field = find(camera, {"projection_matrix", "projection", "P"});
+  const bool names_a_model =
+      field != nullptr && is_one_of(text_of(*field), {"pinhole", "fisheye", "equidistant"});
+  return names_a_model ? nullptr : field;
 }
 
 Matrix read_rectification(const Node& camera) {
@@ -249,6 +147,19 @@ std::optional<Size> read_size(const Node& parent) {
   return std::nullopt;
 }
 
+// Rows come first. Unless MATLAB was told the size, the list is empty.
+std::optional<Size> read_matlab_size(const Node& camera) {
+  const Node* field = find(camera, {"ImageSize"});
+  if (field == nullptr) {
+    return read_size(camera);
+  }
+  if (numbers_of(*field).empty()) {
+    return std::nullopt;
+  }
+  const std::vector<int> lengths = read_lengths(*field, 2);
+  return Size{lengths[1], lengths[0]};
+}
+
 // A ROS message's numbers are for the whole sensor, even if its frames show only a region.
 void refuse_region(const Node& camera, const std::optional<Size>& size) {
   const Node* region = find(camera, {"roi"});
@@ -259,19 +170,48 @@ void refuse_region(const Node& camera, const std::optional<Size>& size) {
   }
 }
 
+Calibration read_camera(Document& document, std::string_view name, ModelChoice model) {
+  const Camera camera = choose_camera(document, name);
+  const Node& fields = *camera.fields;
+  const bool is_matlab = is_from_matlab(fields);
+  const Matrix matrix = is_matlab ? read_matlab_matrix(camera) : read_camera_matrix(camera);
+  std::optional<Size> size;
+  for (const Node* scope : camera.scopes()) {
+    if (!size) {
+      size = is_matlab ? read_matlab_size(*scope) : read_size(*scope);
+    }
+  }
+  refuse_region(fields, size);
+  return {size, matrix, read_distortion(camera, model), read_rectification(fields),
+          read_projection(fields, matrix)};
+}
+
+// An archive can hold maps and image points too.
+std::string read_unpacked(const UserFile& file) {
+  constexpr std::size_t kMaxArchiveBytes = std::size_t{256} << 20;
+  const std::string start = file.read_start(4);
+  return is_gzip(start) ? gunzipped(file.read(kMaxArchiveBytes), kMaxDocumentBytes)
+                        : file.read(is_zip(start) ? kMaxArchiveBytes : kMaxDocumentBytes);
+}
+
 }  // namespace
 
 Calibration read_calibration(const UserFile& file, const std::string& camera, ModelChoice model) {
   return blaming(file, [&] {
-    Document document(file.read_text(kMaxDocumentBytes));
-    const Camera chosen = choose_camera(document.root(), camera);
-    const Node& fields = *chosen.fields;
-    const Matrix camera_matrix = read_camera_matrix(chosen);
-    const std::optional<Size> own_size = read_size(fields);
-    refuse_region(fields, own_size);
-    return Calibration{own_size ? own_size : read_size(document.root()), camera_matrix,
-                       read_distortion(fields, model), read_rectification(fields),
-                       read_projection(fields, camera_matrix)};
+    const std::string bytes = read_unpacked(file);
+    Document document;
+    if (is_zip(bytes)) {
+      parse_npz(bytes, document);
+      return read_camera(document, camera, model);
+    }
+    const std::string text = file.as_text(bytes, remedy_for_binary(bytes));
+    try {
+      parse_text(text, document);
+      return read_camera(document, camera, model);
+    } catch (const Flaw&) {
+      refuse_other_forms(text);
+      throw;
+    }
   });
 }
 

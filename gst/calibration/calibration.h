@@ -26,7 +26,7 @@ struct Distortion {
   std::array<double, 8> coefficients;  // as in Lens
 };
 
-// Of one camera, from a file of OpenCV, ROS or Kalibr.
+// Of one camera, in OpenCV's conventions.
 struct Calibration {
   std::optional<Size> size;
   Matrix camera_matrix;

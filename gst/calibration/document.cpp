@@ -25,23 +25,23 @@ std::string_view first_word(std::string_view text) {
 
 }  // namespace
 
-Document::Document(std::string_view as_saved) {
+void parse_text(std::string_view as_saved, Document& document) {
   // Numbers that are pasted from a web page bring no-break spaces with them.
   const std::string text =
       Regex(R"(\xC2\xA0)").replace(Regex(R"(\r\n?)").replace(as_saved, "\n"), " ");
   const std::string_view start = first_word(text);
   if (start.starts_with('<')) {
-    parse_xml(text, *this);
+    parse_xml(text, document);
   } else if (start.starts_with('[') && start.size() > 1 && g_ascii_isalpha(start[1])) {
-    parse_ini(text, *this);
+    parse_ini(text, document);
   } else if (start.starts_with("%YAML:1.0")) {
     // OpenCV's flow maps have no space after the colon.
-    parse_yaml(Regex(R"((\w):([\[{]))").replace(text, R"(\1: \2)"), *this);
+    parse_yaml(Regex(R"((\w):([\[{]))").replace(text, R"(\1: \2)"), document);
   } else if ((start.starts_with('{') && Regex(R"(^\s*\{\s*['\w])").find(text).empty()) ||
              start.starts_with("//") || start.starts_with("/*")) {
-    parse_json(text, *this);
+    parse_json(text, document);
   } else {
-    parse_yaml(text, *this);
+    parse_yaml(text, document);
   }
 }
 
@@ -57,8 +57,11 @@ Node& Document::add(Node& parent, std::string_view key, std::string_view text) {
     throw Flaw("expands past the limit of {} entries or {} MiB. Remove all but the calibration.",
                kMaxNodes, kMaxDocumentBytes >> 20);
   }
-  return parent.children.emplace_back(
-      Node{.key = std::string(key), .text = std::string(text), .depth = parent.depth + 1});
+  Node& node = parent.children.emplace_back();
+  node.key = key;
+  node.text = text;
+  node.depth = parent.depth + 1;
+  return node;
 }
 
 std::string_view take_word(std::string_view& text, std::string_view separators) {

@@ -15,7 +15,7 @@ namespace {
 const Node* find_own(const Node& parent, std::string_view key) {
   const Node* found = nullptr;
   for (const Node& child : parent.children) {
-    if (is_same_name(child.key, key)) {
+    if (is_same_name(child.role.empty() ? child.key : child.role, key)) {
       if (found != nullptr && (found->text != child.text || found->children != child.children)) {
         throw Flaw(R"(has "{}" twice, with different values. Remove one.)", child.key);
       }
@@ -64,6 +64,10 @@ bool is_same_name(std::string_view a, std::string_view b) {
   return std::ranges::equal(a | letters, b | letters, {}, g_ascii_tolower, g_ascii_tolower);
 }
 
+bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::ranges::any_of(names, [&](auto known) { return is_same_name(name, known); });
+}
+
 const Node* find(const Node& parent, std::initializer_list<std::string_view> keys) {
   for (const std::string_view key : keys) {
     if (const Node* found = find_own(parent, key)) {
@@ -88,7 +92,17 @@ std::string_view text_of(const Node& field) {
   return take_word(text, "\"\r\n");
 }
 
+std::string_view text_under(const Node& parent, std::string_view key) {
+  const Node* field = find(parent, {key});
+  return field != nullptr ? text_of(*field) : "";
+}
+
 std::vector<double> numbers_of(const Node& field) {
+  if (field.text == kUnreadArray) {
+    throw Flaw(R"(has pickled objects, an unusual type or too many values in "{}". Save it as a )"
+               "small array of floats.",
+               field.key);
+  }
   const Node* data = find(field, {"data"});
   std::vector<double> numbers;
   collect_numbers(data != nullptr ? *data : field, field, numbers);

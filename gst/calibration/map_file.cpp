@@ -1,17 +1,14 @@
 // A map in NumPy's .npy format: height x width x 2, with the source's x and y for each pixel.
-#include <algorithm>
 #include <bit>
 #include <filesystem>
 
 #include "calibration/calibration.h"
 #include "calibration/flaw.h"
+#include "calibration/npy.h"
 #include "readers/regex.h"
 
 namespace cudavision::calibration {
 namespace {
-
-constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr std::size_t kMaxHeaderBytes = 65536;
 
 struct Layout {
   Size size;
@@ -25,45 +22,6 @@ struct Layout {
   }
   [[nodiscard]] std::size_t file_bytes() const { return offset + pixels() * 2 * value_bytes; }
 };
-
-template <class Number>
-Number load(const char* from, std::endian byte_order) {
-  std::array<char, sizeof(Number)> bytes{};
-  std::copy_n(from, bytes.size(), bytes.begin());
-  if (byte_order != std::endian::native) {
-    std::ranges::reverse(bytes);
-  }
-  return std::bit_cast<Number>(bytes);
-}
-
-// After the magic come two bytes of version, the header's length, and the header.
-std::string_view header_in(std::string_view start) {
-  if (!start.starts_with(kMagic) || start.size() < 12) {
-    throw Flaw("is not a .npy file. Write it with numpy.save, not savez or tofile.");
-  }
-  const int version = static_cast<std::uint8_t>(start[6]);
-  if (version < 1 || version > 3) {
-    throw Flaw("has .npy version {}, not 1, 2 or 3. Write it with numpy.save.", version);
-  }
-  const std::size_t length = version == 1 ? load<std::uint16_t>(&start[8], std::endian::little)
-                                          : load<std::uint32_t>(&start[8], std::endian::little);
-  const std::string_view header = start.substr(version == 1 ? 10 : 12, length);
-  if (header.size() < length) {
-    throw Flaw("has a header that is cut short or over the limit of {} KiB. Save the map again.",
-               kMaxHeaderBytes >> 10);
-  }
-  return header;
-}
-
-// The header is a Python dictionary. `value` is a pattern with one group.
-std::string entry(std::string_view header, const char* key, const char* value) {
-  const std::vector<std::string> match =
-      Regex(std::format(R"(['"]{}['"]\s*:\s*{})", key, value).c_str()).find(header);
-  if (match.empty()) {
-    throw Flaw(R"(has no valid "{}" in its header. Save a plain array with numpy.save.)", key);
-  }
-  return match[1];
-}
 
 Size size_in(const std::string& shape) {
   // Python 2 put an L after each length.
@@ -85,17 +43,16 @@ Size size_in(const std::string& shape) {
 }
 
 Layout read_layout(const UserFile& file) {
-  const std::string start = file.read_start(kMaxHeaderBytes);
-  const std::string_view header = header_in(start);
-  const std::string type = entry(header, "descr", R"(['"]([^'"]+)['"])");
+  const NpyHeader header = read_npy_header(file.read_start(kMaxNpyHeaderBytes));
+  const std::string& type = header.type;
   if (type != "<f4" && type != ">f4" && type != "<f8" && type != ">f8") {
     throw Flaw(R"(holds values of the type "{:.40}". Save them as float32 or float64.)", type);
   }
-  return {.size = size_in(entry(header, "shape", R"((\([^)]*\)))")),
+  return {.size = size_in(header.shape),
           .value_bytes = type.ends_with('4') ? sizeof(float) : sizeof(double),
           .byte_order = type.starts_with('<') ? std::endian::little : std::endian::big,
-          .is_fortran_order = entry(header, "fortran_order", "(True|False)") == "True",
-          .offset = static_cast<std::size_t>(header.data() - start.data()) + header.size()};
+          .is_fortran_order = header.is_fortran_order,
+          .offset = header.offset};
 }
 
 void check_length(std::size_t bytes, const Layout& layout) {

@@ -29,6 +29,10 @@ inline Matrix product(const Matrix& a, const Matrix& b) {
   return result;
 }
 
+inline Matrix transposed(const Matrix& m) {
+  return {m[0], m[3], m[6], m[1], m[4], m[7], m[2], m[5], m[8]};
+}
+
 inline double cofactor(const Matrix& m, int row, int column) {
   const auto at = [&](int down, int right) {
     return m[3 * ((row + down) % 3) + (column + right) % 3];

@@ -34,7 +34,8 @@ class Remap : public Filter<RemapSettings> {
                                        "Corrects lens distortion, or warps video by a map"};
 
   static void declare(Properties<Settings>& table) {
-    table.text("calibration", &Settings::calibration, "Calibration file of OpenCV, ROS or Kalibr");
+    table.text("calibration", &Settings::calibration,
+               "Calibration file of OpenCV, NumPy, ROS, Kalibr or MATLAB");
     table.text("camera", &Settings::camera,
                "Camera in that file, by name or by position from 0 (unset: the first)");
     table.choice(

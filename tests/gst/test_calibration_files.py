@@ -1,14 +1,21 @@
 """The files that cudaremap reads, as people save them and as they break."""
 
+import gzip
 import io
 import json
 import os
+import pickle
 import random
 import re
+import tarfile
+import zipfile
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
+import scipy.io
+import yaml
 
 from support import reference
 from support.cameras import (
@@ -49,6 +56,20 @@ def changed(camera=BARREL, **changes):
 
 def padded(camera, *extra):
     return changed(camera, distortion_coefficients=np.append(camera.coefficients, extra)[None])
+
+
+def saved_by(save, *values, **named):
+    stream = io.BytesIO()
+    save(stream, *values, **named)
+    return stream.getvalue()
+
+
+def as_json(fields):
+    return json.dumps(fields, default=np.ndarray.tolist)
+
+
+def npz(fields):
+    return saved_by(np.savez, **fields)
 
 
 class File:
@@ -120,6 +141,9 @@ def test_file_as_people_save_it(calibration, write):
         text.replace("\n", "  \n\n"),
         text.replace(" ", "\N{NO-BREAK SPACE}"),
         text.rstrip(),
+        f"```yaml\n{text}\n```\n",
+        gzip.compress(text.encode()),
+        gzip.compress(text[:99].encode()) + gzip.compress(text[99:].encode()),
         text.encode("utf-8-sig"),
         text.encode("utf-16"),
         re.sub(
@@ -174,6 +198,13 @@ OTHER_FORMS = {
         FISHEYE,
     ),
     "fisheye-flag-off": (ros_yaml(changed(FOUR, distortion_model=None, fisheye_model=0)), FOUR),
+    "autoware": (
+        file_storage({"CameraExtrinsicMat": np.eye(4), "CameraMat": PLAIN.matrix}, ".yml")
+        + f"DistCoeff: {D[:4]}\nImageSize: [96, 72]\nDistModel: plumb_bob\n",
+        FOUR,
+    ),
+    "product-name": (json.dumps({"K": K, "D": D, "camera_model": "Fisheye Pro 3"}), PLAIN),
+    "python-tuple": (yaml.dump({"K": K, "D": D, "size": (1, 2)}), PLAIN),
     "fisheye-padded": (ros_yaml(padded(FISHEYE, 0)), FISHEYE),
     **{
         name: (ros_yaml(changed(camera, distortion_model=name)), camera)
@@ -204,6 +235,107 @@ def test_camera_picks_by_name_or_position(calibration):
     single = ros_yaml(changed(camera_name="left"))
     calibration.assert_gives(single, BARREL.exact_map(), "camera=left")
     calibration.assert_refused(single, 'no camera "right".*left', "camera=right")
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_npz(calibration, save):
+    others = {
+        "ret": 0.3,
+        "map_x": np.zeros((1200, 1000), np.float32),
+        "rvecs": np.array([np.zeros(3), None], object),
+        "records": np.zeros(2, "f4,i4"),
+        "nothing": np.zeros((0, 3), order="F"),
+        "note": "grün",
+    }
+    calibration.assert_gives(saved_by(save, mtx=K, dist=[D], **others), PLAIN.exact_map())
+    for camera in BARREL, RATIONAL, FISHEYE:
+        for type, order in ("<f8", "C"), (">f8", "F"), ("<f4", "F"):
+            fields = {
+                key: value.astype(type, order=order) if isinstance(value, np.ndarray) else value
+                for key, value in camera.fields().items()
+            }
+            calibration.assert_gives(saved_by(save, **fields), camera.exact_map())
+    fisheye = {"K": K, "D": FISHEYE.coefficients, "DIM": np.int16([96, 72]), "fisheye": True}
+    calibration.assert_gives(saved_by(save, **fisheye), FISHEYE.unrectified.exact_map())
+
+
+def test_gzip_as_opencv_writes_it(calibration, tmp_path):
+    storage = cv2.FileStorage(str(tmp_path / "a.xml.gz"), cv2.FILE_STORAGE_WRITE)
+    for key, value in BARREL.fields().items():
+        storage.write(key, value)
+    storage.release()
+    calibration.assert_gives((tmp_path / "a.xml.gz").read_bytes(), BARREL.exact_map())
+
+
+RIGHT = replace(RATIONAL, matrix=pinhole(64, 65, 50, 33), rectification=BARREL.rotation.T.copy())
+
+
+@pytest.mark.parametrize("write", [WRITERS["opencv-yaml"], WRITERS["opencv-xml"], as_json, npz])
+@pytest.mark.parametrize(
+    ("keys", "sides", "name"),
+    [
+        ("M{} D{} R{} P{}", "12", "M2"),
+        ("K{} D{} R{} P{}", "01", "K1"),
+        ("cameraMatrix{} distCoeffs{} R{} P{}", "LR", "right"),
+        ("mtx_{} dist_{} R_{} P_{}", "lr", "right"),
+        ("{}_camera_matrix {}_distortion {}_R {}_P", ["left", "right"], "right"),
+        ("K_{} D_{} R_{} P_{}", ["left", "right"], "right"),
+    ],
+)
+def test_stereo_keys(calibration, write, keys, sides, name):
+    def rig(count):
+        fields = {"R": RIGHT.rotation, "T": np.ones((3, 1)), "image_width": 96, "image_height": 72}
+        for side, camera in zip(sides[::-1], [RIGHT, BARREL], strict=True):
+            values = camera.matrix, camera.coefficients[None], camera.rotation, camera.projection
+            fields |= zip(keys.replace("{}", side).split()[:count], values, strict=False)
+        return write(fields)
+
+    calibration.assert_gives(rig(2), PLAIN.exact_map())
+    calibration.assert_gives(rig(2), RIGHT.unrectified.exact_map(), "camera=1")
+    calibration.assert_gives(rig(4), RIGHT.exact_map(), f"camera={name}")
+    calibration.assert_refused(rig(4), f'no camera "2".*, {name}', "camera=2")
+    calibration.assert_refused(rig(2), "is for 96x72", source=Frame.noise("GRAY8", 96, 96))
+
+
+def test_matlab(calibration):
+    """As cameraIntrinsicsToOpenCV converts them."""
+    k1, k2, p1, p2, k3 = D
+    matrix = PLAIN.matrix + np.outer([1, 1, 0], [0, 0, 1])
+    lens = {"RadialDistortion": [k1, k2, k3], "TangentialDistortion": [p1, p2]}
+    parts = {"FocalLength": np.diag(matrix)[:2], "PrincipalPoint": matrix[:2, 2]}
+    for keys in {"K": matrix}, {"IntrinsicMatrix": matrix.T} | parts, parts:
+        for size in [72, 96], []:
+            calibration.assert_gives(as_json(keys | lens | {"ImageSize": size}), PLAIN.exact_map())
+
+    second = lens | {"K": matrix, "RadialDistortion": [k1, k2], "ImageSize": [72, 96]}
+    rig = as_json({"CameraParameters1": lens | parts, "CameraParameters2": second})
+    calibration.assert_gives(rig, FOUR.exact_map(), "camera=CameraParameters2")
+    calibration.assert_refused(as_json(second | {"ImageSize": [96, 72]}), "is for 72x96")
+    calibration.assert_refused(as_json(second | {"RadialDistortion": [k1]}), "first 2 or 3")
+
+
+def test_model_under_another_key(calibration):
+    lens = {"K": K, "D": [*FISHEYE.coefficients, 0]}
+    for fields in [
+        lens | {"camera_model": "fisheye"},
+        lens | {"model": "OPENCV_FISHEYE"},
+        lens | {"lensModel": "Kannala-Brandt"},
+        lens | {"camera_model": "pinhole", "distortion_type": "equidistant"},
+        lens | {"type": "opencv", "projection": "fisheye"},
+        lens | {"is_fisheye": True},
+        lens | {"camera": {"type": "KannalaBrandt8"}},
+        {"K": K, "distortion": {"type": "kb4", "data": lens["D"]}},
+        {"distortion_model": "equidistant", "left": lens},
+        {"model": "fisheye", "intrinsics": {"K1": K, "D1": lens["D"]}},
+    ]:
+        calibration.assert_gives(as_json(fields), FISHEYE.unrectified.exact_map())
+
+    four = {"K": K, "D": D[:4]}
+    calibration.assert_gives(as_json(four | {"camera_model": "OPENCV"}), FOUR.exact_map())
+    calibration.assert_refused(as_json(four | {"type": "opencv"}), "names no model")
+    calibration.assert_refused(as_json(lens | {"model": "mei"}), 'model "mei"')
+    rig = as_json({"wide": lens | {"model": "fisheye"}, "narrow": {"K": K, "D": D}})
+    calibration.assert_gives(rig, PLAIN.exact_map(), "camera=narrow")
 
 
 @each_writer
@@ -249,9 +381,49 @@ def laughs(first):
     return "\n".join([f"a0: &a0 {first}", *levels])
 
 
+def in_base64(suffix):
+    flags = cv2.FILE_STORAGE_WRITE_BASE64 | cv2.FILE_STORAGE_MEMORY
+    storage = cv2.FileStorage(suffix, flags)
+    for key, value in ARRAYS.items():
+        storage.write(key, value)
+    return storage.releaseAndGetString()
+
+
+def save_tar(stream):
+    with tarfile.open(fileobj=stream, mode="w:gz") as archive:
+        archive.addfile(tarfile.TarInfo("ost.yaml"))
+
+
+def save_zip(stream):
+    with zipfile.ZipFile(stream, "w") as archive:
+        archive.writestr("ost.yaml", YAML)
+
+
+ARRAYS = {"K": PLAIN.matrix, "D": PLAIN.coefficients[None]}
 BAD_FILES = {
+    **{f"base64{kind}": (in_base64(kind), "in Base64") for kind in (".yml", ".xml", ".json")},
+    "numpy-dump": (yaml.dump(ARRAYS), r"\.tolist\(\)"),
+    "numpy-scalars": (yaml.dump({"K": K, "D": list(PLAIN.coefficients)}), r"\.tolist\(\)"),
+    **{f"pickle-{n}": (pickle.dumps(ARRAYS, n), "Python pickle.*numpy.savez") for n in (0, 2, 5)},
+    "mat": (saved_by(scipy.io.savemat, ARRAYS), r"MATLAB \.mat file.*jsonencode"),
+    "npy": (saved_by(np.save, K), r"NumPy array \(\.npy\).*numpy.savez"),
+    "raw": (PLAIN.matrix.tobytes(), "is binary data.*numpy.savez"),
+    "tar": (saved_by(save_tar), "is a tar archive"),
+    "zip": (saved_by(save_zip), "no NumPy arrays"),
+    "npz-unnamed": (saved_by(np.savez, K, D), "keys arr_0, arr_1.*named arrays"),
+    "npz-objects": (npz({"K": np.array(K, object), "D": D}), 'pickled objects.*in "K"'),
+    "npz-cut": (npz(ARRAYS)[:-30], "damaged or cut short"),
+    "npz-changed": (npz(ARRAYS).replace(np.float64(71.3).tobytes(), bytes(8)), "damaged"),
+    "gzip-cut": (gzip.compress(YAML.encode())[:-5], "gzip, and is damaged"),
+    "gzip-huge": (gzip.compress(b" " * (5 << 20)), "gzip.*limit of 4 MiB"),
+    "colmap": ("# Camera list\n1 SIMPLE_RADIAL 96 72 70 48 36 -0.1\n", "COLMAP.*Copy its"),
+    "nerfstudio": (json.dumps({"fl_x": 70, "frames": []}), "nerfstudio.*Copy its"),
+    "orb-slam": ("%YAML:1.0\nCamera1.fx: 70\nCamera1.k1: 0.1\n", "ORB-SLAM.*Copy its"),
+    "anipose": (f"[cam_0]\nmatrix = {K}\ndistortions = {D}\n", "Anipose.*Copy its"),
+    "matlab-fisheye": (json.dumps({"MappingCoefficients": D[:4]}), "Scaramuzza"),
     "empty": (" \n# nothing\n", "is empty"),
-    "binary": (b"\xff\xd8\xff\xe0\0\x10JFIF", "not UTF-8"),
+    "binary": (b"\xff\xd8\xff\xe0\0\x10JFIF", "is a JPEG image"),
+    "latin-1": (b"# \xe9\n" + YAML.encode(), "Save it as UTF-8"),
     "prose": ("Dear camera", "no camera matrix"),
     "too-large": (YAML + "#" * (4 << 20), "limit of 4 MiB"),
     "deep-yaml": ("a: " + "[" * 5000, "32 levels"),
@@ -325,6 +497,17 @@ def test_damaged_calibration_gives_a_frame_or_an_error(calibration, write):
     generator = random.Random(2)
     content = write(BARREL.fields()).encode()
     assert {calibration.is_read(damaged(content, generator)) for _ in range(100)} == {False, True}
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_damaged_npz_gives_a_frame_or_an_error(calibration, save):
+    generator = random.Random(3)
+    outcomes = set()
+    for _ in range(100):
+        content = bytearray(saved_by(save, **ARRAYS))
+        content[generator.randrange(len(content))] = generator.choice([0, 1, 127, 255])
+        outcomes.add(calibration.is_read(content))
+    assert outcomes == {False, True}
 
 
 MAP = BARREL.exact_map().astype(np.float32)
