@@ -79,15 +79,17 @@ class RigSplitter {
       return {};
     }
     const OwnedString key(g_ascii_strdown(field.key.c_str(), -1));
-    std::vector<std::string> groups = prefixed_.find(key.get());
-    if (groups.empty() && !(groups = suffixed_.find(key.get())).empty()) {
-      std::swap(groups[1], groups[2]);
-    }
-    // k1 and p2 can be coefficients.
-    if (groups.empty() || (is_one_of(groups[2], {"k", "m", "p"}) && is_single_value(field))) {
+    const std::vector<std::string> prefixed = prefixed_.find(key.get());
+    const std::vector<std::string> groups = prefixed.empty() ? suffixed_.find(key.get()) : prefixed;
+    if (groups.empty()) {
       return {};
     }
-    return {groups[1], is_same_name(groups[2], "M") ? "K" : groups[2]};
+    const std::string& side = groups[prefixed.empty() ? 2 : 1];
+    const std::string& role = groups[prefixed.empty() ? 1 : 2];
+    if (is_one_of(role, {"k", "m", "p"}) && is_single_value(field)) {  // the coefficient k1 or p2
+      return {};
+    }
+    return {side, is_same_name(role, "M") ? "K" : role};
   }
 
   const Regex prefixed_{R"(^(?|(l)eft\.?|(r)ight\.?|([lr])_(?!left|right|[lr\d]$))(.+))"};

@@ -65,9 +65,9 @@ std::optional<std::vector<std::string>> values_in(std::string_view npy) {
   const std::size_t bytes = name.back() - '0';
   const std::size_t columns = stored_columns(header);
   const std::size_t rows = data.size() / bytes / columns;
-  std::vector<std::string> values;
-  for (std::size_t index = 0; index < rows * columns; ++index) {
-    values.push_back(type->print(&data[(index % columns * rows + index / columns) * bytes], order));
+  std::vector<std::string> values(rows * columns);
+  for (std::size_t index = 0; index < values.size(); ++index) {
+    values[index] = type->print(&data[(index % columns * rows + index / columns) * bytes], order);
   }
   return values;
 }

@@ -1,8 +1,7 @@
 // Label files of lines. What stands around a label is dropped only if every line has it.
 #include <algorithm>
-#include <optional>
+#include <format>
 #include <set>
-#include <span>
 
 #include "readers/label_forms.h"
 #include "readers/regex.h"
@@ -68,25 +67,33 @@ struct Column {
   int name_group;
 };
 
-constexpr Column kIndexFirst{R"(^["']?(\d{1,9})["']?( *+[:,;=|\t]|[.)]\s|\s++-\s|\s)\s*+(.+))", 1,
-                             3};
-constexpr Column kIndexLast{R"(^(.*?\S)( *+[:,;=|\t]|\s)\s*+["']?(\d{1,9})["']?$)", 3, 1};
+// A spreadsheet can write 1 as 1.0.
+constexpr Column kIndexFirst{
+    R"(^["']?(\d{1,9})(?:\.0(?=[,;\t]))?["']?( *+[:,;=|\t]|[.)]\s|\s++-\s|\s)\s*+(.+))", 1, 3};
+constexpr Column kIndexLast{R"(^(.*?\S)( *+[:,;=|\t]|\s)\s*+["']?(\d{1,9})(?:\.0)?["']?$)", 3, 1};
 
 struct Table {
   std::vector<Indexed> rows;
+  std::vector<std::string_view> other_lines;
   bool has_marks = true;  // and not spaces alone, between the columns
 };
 
-std::optional<Table> table_in(std::span<const std::string> lines, const Column& column) {
+// Such as "id,name", or pandas' ",0".
+bool is_heading(const std::string& line) {
+  return !Regex(R"(^(?:[^,;\t\d]*+[,;\t][^,;\t\d]++|,0)$)").find(line).empty();
+}
+
+Table table_in(const Labels& lines, const Column& column) {
   const Regex regex(column.pattern);
   Table table;
   for (const std::string& line : lines) {
-    const std::vector<std::string> groups = regex.find(line);
-    if (groups.empty()) {
-      return std::nullopt;
+    if (const std::vector<std::string> groups = regex.find(line); !groups.empty()) {
+      table.rows.push_back({std::stoul(groups[column.index_group]), groups[column.name_group]});
+      table.has_marks &= groups[2] != " ";
+    } else if (line.find_first_not_of(",;") != std::string::npos &&  // an empty row
+               (&line != lines.data() || lines.size() < 3 || !is_heading(line))) {
+      table.other_lines.emplace_back(line);
     }
-    table.rows.push_back({std::stoul(groups[column.index_group]), groups[column.name_group]});
-    table.has_marks &= groups[2] != " ";
   }
   return table;
 }
@@ -104,16 +111,20 @@ bool needs_its_numbers(const Table& table) {
 }
 
 bool has_indices(const Table& table) {
+  const std::size_t count = table.rows.size();
+  if (count <= table.other_lines.size()) {
+    return false;
+  }
   std::set<std::size_t> numbers;
   for (const Indexed& row : table.rows) {
     numbers.insert(row.index);
   }
-  const std::size_t count = table.rows.size();
   const std::size_t first = *numbers.begin();
   if (first > 1 || needs_its_numbers(table)) {
     return false;
   }
-  if (numbers.size() == count && *numbers.rbegin() == first + count - 1) {
+  if (table.other_lines.empty() && numbers.size() == count &&
+      *numbers.rbegin() == first + count - 1) {
     return table.has_marks || count > 1 || first == 0;
   }
   // After "0:" and "1:", a gap is a fault. It is none in "1 euro", "5 euros" or "1:2", "4:3".
@@ -122,26 +133,19 @@ bool has_indices(const Table& table) {
          });
 }
 
-std::optional<Table> indexed_table_in(std::span<const std::string> lines) {
+Labels without_indices(const Labels& lines, const UserFile& file) {
   for (const Column& column : {kIndexFirst, kIndexLast}) {
-    if (std::optional<Table> table = table_in(lines, column); table && has_indices(*table)) {
-      return table;
+    if (Table table = table_in(lines, column); has_indices(table)) {
+      if (!table.other_lines.empty()) {
+        throw file.error(std::format(
+            R"(has an index on most lines, but not on "{:.40}". Give each line an index and a )"
+            "name, and remove all else.",
+            table.other_lines[0]));
+      }
+      return in_order(std::move(table.rows), file);
     }
   }
-  return std::nullopt;
-}
-
-// Such as "id,name", or pandas' ",0".
-bool is_heading(const std::string& line) {
-  return !Regex(R"(^(?:[^,;\t\d]*+[,;\t][^,;\t\d]++|,0)$)").find(line).empty();
-}
-
-Labels without_indices(const Labels& lines, const UserFile& file) {
-  std::optional<Table> table = indexed_table_in(lines);
-  if (!table && lines.size() > 2 && is_heading(lines[0])) {
-    table = indexed_table_in(std::span(lines).subspan(1));
-  }
-  return table ? in_order(std::move(table->rows), file) : lines;
+  return lines;
 }
 
 }  // namespace

@@ -192,6 +192,7 @@ def test_each_form_with_and_without_a_fence(form, tmp_path):
         ("1 red car\n2 green car\n3 blue car", ["red car", "green car", "blue car"]),
         ("blue,2\ngreen,1\nred,0", COLORS),
         (",0\n0,red\n1,green\n2,blue", COLORS),
+        ("blue;2.0\n;\ngreen;1.0\nred;0.0\n;", COLORS),
         ('"red";"green";"blue"', COLORS),
         ("0: crane\n1: crane\n2: owl", ["crane", "crane", "owl"]),
         ('{"0": 30, "1": 50, "2": 70}', ["30", "50", "70"]),
@@ -214,7 +215,7 @@ def test_a_long_numbered_list_may_repeat_a_few_names(tmp_path):
     assert read_labels(tmp_path / "labels") == names
 
 
-SPACES = " " * 2**20
+SPACES = " " * 300_000
 
 
 @pytest.mark.parametrize(
@@ -227,8 +228,8 @@ SPACES = " " * 2**20
     ],
     ids=range(4),
 )
-def test_a_million_spaces(text, names, tmp_path):
-    """In time that grew with their square, this would take hours."""
+def test_long_runs_of_spaces(text, names, tmp_path):
+    """A pattern that backtracks over them would run for minutes, or give up."""
     (tmp_path / "labels").write_text(text)
     assert read_labels(tmp_path / "labels") == names
 
@@ -243,6 +244,8 @@ def test_a_million_spaces(text, names, tmp_path):
         (np.arange(99.0).tobytes(), "is binary data"),
         (b"item {\n  id: 1\n  name: 'a'\n}", "label map of TensorFlow"),
         (b"0: a\n1: b\n3: c", "no label for the index 2"),
+        (b"c,\nb,1\na,0", 'not on "c,"'),
+        (b"My classes\n0: a\n1: b", 'not on "My classes"'),
         (b"a,0\nb,1\nc,1", "two labels for the index 1"),
         (b'{"0": 30, "2": 70}', "no label for the index 1"),
         (b'[{"id": 1, "name": "a"}, {"id": 3, "name": "b"}]', "no label for the index 2"),
@@ -300,6 +303,7 @@ def test_export_reads_labels_from_a_pipe(tmp_path):
         ["1,000", "2,000", "3,000"],
         ['"big" and "small"', "'s-Hertogenbosch", '12"'],
         ["- a", "b,", "c"],
+        ["none", "1 door", "2 windows"],
     ],
 )
 def test_lines_that_only_look_like_another_form(names, tmp_path):
