@@ -55,6 +55,7 @@ dependencies:
   - pytest-xdist=3
   - py-opencv=4.13.0=headless*
   - pycocotools=2
+  - pyyaml=6
   - cuda-cupti-dev=13.1
   - libnpp-dev=13.0
   - matplotlib-base=3.10

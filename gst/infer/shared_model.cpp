@@ -100,10 +100,8 @@ SharedModel::SharedModel(const Task& task, const ModelSettings& settings,
   if (labels) {
     card.labels = std::move(*labels);
   }
-  if ((labels || !card.labels.empty()) && classes > 0) {
+  if (!card.labels.empty() && classes > 0) {
     check_label_count(card, classes, settings, facts.evidence.card.has_value());
-  } else if (labels && card.labels.empty()) {
-    throw std::invalid_argument(std::format("The file \"{}\" has no labels.", settings.labels));
   }
   if (card.detector) {
     std::vector<std::string> all(!card.labels.empty() ? card.labels.size()

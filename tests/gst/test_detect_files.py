@@ -344,7 +344,7 @@ def test_suppression_in_the_model_keeps_to_the_batch_of_its_export(tmp_path):
         assert fields(pipeline.take("cudadetect"), "batch-size") == [2] * 4
 
 
-@pytest.mark.parametrize("text", ["background\nred\ngreen\nblue\n", "red\n", ""])
+@pytest.mark.parametrize("text", ["background\nred\ngreen\nblue\n", "red\n"])
 def test_labels_must_match_the_names_of_a_model_that_gives_classes(text, tmp_path):
     (tmp_path / "labels.txt").write_text(text)
     model = FAMILIES["yolo-end-to-end"].save(tmp_path, metadata=ultralytics(end2end=True))
