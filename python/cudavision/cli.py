@@ -73,7 +73,9 @@ def add_export_options(export: argparse.ArgumentParser) -> None:
             name, type=three_numbers, metavar="R,G,B", help="default: the source's, or ImageNet's"
         )
     export.add_argument(
-        "--scores", choices=["logits", "probabilities"], help="what a classifier returns"
+        "--scores",
+        choices=["logits", "probabilities", "multi-label"],
+        help="what a classifier returns; multi-label is a logit for each class on its own",
     )
     detectors = export.add_argument_group("for a detector")
     detectors.add_argument("--head", help="the family of your own module, such as yolov8 or detr")
@@ -101,6 +103,8 @@ def run_export(arguments: argparse.Namespace) -> None:
     limit = "up to " if isinstance(card, DetectorCard) and card.takes_any_size else ""
     size = f"{limit}{card.input_width}x{card.input_height}"
     print(f"Wrote {arguments.output}, for an input of {size}")
+    if arguments.weights and not card.labels:
+        print("Its classes have only numbers. To name them, give --labels.")
 
 
 def add_train_options(train: argparse.ArgumentParser) -> None:

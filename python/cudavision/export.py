@@ -13,12 +13,13 @@ from torch.jit._trace import TracerWarning
 
 from cudavision import _readers
 from cudavision.card import AnyCard, Card, DetectorCard, read_card
-from cudavision.classifier import first_output
-from cudavision.errors import CudavisionError, failing_as
+from cudavision.errors import CudavisionError
+from cudavision.export_classifier import adapted, gives_probabilities, write_classifier
 from cudavision.export_detector import write_detector
 from cudavision.files import check_writable, replacing
 from cudavision.sources import load_source
-from cudavision.writers import Job, write
+from cudavision.sources.fitting import fitted
+from cudavision.writers import Job
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +35,8 @@ class Options:
 def export(source: str, output: Path, options: Options | None = None) -> AnyCard:
     options = options or Options()
     check_writable(output)
-    model, card = load_source(source, options.weights, options.head)
+    loaded = load_source(source, options.weights, options.head)
+    model, card = fitted(loaded, is_resize_given="resize" in options.card)
     if foreign := sorted(options.card.keys() - {each.name for each in fields(card)}):
         kind = "detector" if isinstance(card, DetectorCard) else "classifier"
         option = {"output": "scores"}.get(foreign[0], foreign[0])
@@ -42,6 +44,11 @@ def export(source: str, output: Path, options: Options | None = None) -> AnyCard
     card = replace(card, **options.card)
     if options.labels:
         card = replace(card, labels=read_labels(options.labels))
+    if isinstance(card, Card):
+        check_card(card)
+        model = adapted(model, card)
+        if gives_probabilities(model, card) and options.card.get("output") != "logits":
+            card = replace(card, output="probabilities")
     write_model(model, card, output, options)
     return card
 
@@ -63,22 +70,6 @@ def write_model(model: torch.nn.Module, card: AnyCard, output: Path, options: Op
         path.replace(unfinished)
 
 
-def write_classifier(model: torch.nn.Module, card: Card, job: Job) -> None:
-    generator = torch.Generator().manual_seed(0)
-    inputs = torch.randn(3, 3, card.input_height, card.input_width, generator=generator)
-    expected = scores_of(model, inputs, card)
-    # Another batch than the check's, so that the check sees what a trace has fixed.
-    written = write(model, inputs[:2] * 0.5, job)
-    with failing_as(f"{card.source} fails on another batch after export", job.other_forms):
-        scores = written.run(inputs)[0]
-    tolerance = written.tolerance * max(expected.abs().max().item(), 1)
-    if scores.shape != expected.shape or not torch.allclose(scores, expected.float(), 0, tolerance):
-        remedy = "Leave out --precision fp16." if job.is_half else "Choose another model."
-        raise CudavisionError(
-            f"{card.source} gives other scores after export than in Python, or NaN. {remedy}"
-        )
-
-
 def read_labels(path: Path) -> list[str]:
     try:
         if not path.is_fifo():  # which an element refuses, as it could wait for ever
@@ -97,24 +88,3 @@ def check_card(card: AnyCard) -> None:
         read_card(card.to_json())
     except ValueError as error:
         raise CudavisionError(str(error)) from error
-
-
-def scores_of(model: torch.nn.Module, inputs: torch.Tensor, card: Card) -> torch.Tensor:
-    problem = f"{card.source} fails on RGB of {card.input_width}x{card.input_height}"
-    with failing_as(problem, "Give its size as --input-size."):
-        scores = first_output(model(inputs))
-    if (
-        not isinstance(scores, torch.Tensor)
-        or len(scores) != len(inputs)
-        or scores[0].squeeze().dim() > 1
-    ):
-        raise CudavisionError(
-            f"{card.source} does not return one score a class, as a tensor. If it is a detector, "
-            "name its family with --head."
-        )
-    if card.labels and len(card.labels) != scores[0].numel():
-        raise CudavisionError(
-            f"There are {len(card.labels)} labels, but {card.source} has "
-            f"{scores[0].numel()} outputs. Give --labels a file with one for each."
-        )
-    return scores

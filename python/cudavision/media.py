@@ -1,5 +1,6 @@
 """Reads photos."""
 
+import math
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +14,9 @@ if TYPE_CHECKING:
     import torch
 
 MOST_FRAME_SIDE = 16384
+# Pillow's own limit is a third of such a frame, and it has no other for one call.
+if Image.MAX_IMAGE_PIXELS:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MOST_FRAME_SIDE**2)
 # ImageOps.exif_transpose also writes the EXIF again, and fails on a tag that is mistyped.
 TURN_FOR_ORIENTATION = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -36,31 +40,36 @@ def in_8_bits(stored: Image.Image) -> Image.Image:
     return stored.convert("L" if stored.mode == "L" else "RGB")
 
 
-def open_photo(path: Path) -> Image.Image | None:
+def open_photo(path: Path, most_side: float = math.inf) -> Image.Image | None:
     """Upright, RGB, and on white if it is transparent. None if the file is not a photo."""
     try:
         with Image.open(path) as stored:
             # Pillow recognises MPEG video, but cannot read it.
             if stored.format == "MPEG":
                 return None
+            if max(stored.size) > most_side:  # before it is decoded
+                raise Image.DecompressionBombError
             photo = in_8_bits(stored)
             turn = TURN_FOR_ORIENTATION.get(stored.getexif().get(ExifTags.Base.Orientation, 1))
     except UnidentifiedImageError:
         return None
+    except Image.DecompressionBombError as error:
+        raise CudavisionError(
+            f"{path} is over {MOST_FRAME_SIDE} pixels long. Scale it down."
+        ) from error
     except Exception as error:  # Pillow's decoders raise errors of many kinds
         raise CudavisionError(f"The photo {path} cannot be read: {error}.") from error
     if photo.mode == "RGBA":
         photo = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo)
-    return (photo if turn is None else photo.transpose(turn)).convert("RGB")
+    photo = photo if turn is None else photo.transpose(turn)
+    return photo if photo.mode == "RGB" else photo.convert("RGB")  # which would copy it
 
 
 def read_photo(path: Path) -> Image.Image:
     """The same, but it must be a photo. Training, predict and verify all read with this."""
-    photo = open_photo(path)
+    photo = open_photo(path, MOST_FRAME_SIDE)
     if photo is None:
         raise CudavisionError(f"{path} is not a picture, or is of a kind that Pillow cannot read.")
-    if max(photo.size) > MOST_FRAME_SIDE:
-        raise CudavisionError(f"{path} is over {MOST_FRAME_SIDE} pixels long. Scale it down.")
     return photo
 
 

@@ -13,10 +13,10 @@ import numpy as np
 from cudavision.card import DetectorCard
 from cudavision.comparison import DetectorComparison
 from cudavision.detector_input import Placement, normalize, prepare
-from cudavision.media import read_photo
 from cudavision.model_file import ModelFile
 from cudavision.pipeline import Result
-from cudavision.staging import Frames, stage, staged_frames
+from cudavision.serving import Serving
+from cudavision.staging import stage, staged_frames
 
 THRESHOLD = 0.5
 # An object just above the threshold on one path may be just below it on the other.
@@ -34,7 +34,7 @@ class Found(NamedTuple):
 
 def compare_detector(
     file: ModelFile,
-    frames: Frames,
+    serving: Serving,
     settings: Mapping[str, str],
     threshold: float | None,
     head: str | None,
@@ -43,47 +43,28 @@ def compare_detector(
     least = str(max(threshold - CONFIDENCE_MARGIN, 0))
     common: dict[str, str | Path] = {"model": file.path, "threshold": least, "head": head or "auto"}
     plain = common | {"backend": file.device or "cpu"}
-    folder = frames.pictures[0].parent
     card = file.card if isinstance(file.card, DetectorCard) else None
-    comparison = DetectorComparison(frames=len(frames.pictures), has_card=bool(card))
-    dump = {"dump-inputs": folder / "inputs.npy"} if card else {}
-    served = frames.through("cudadetect", {**common, **settings, **dump})
-    if card:
-        expected = python_path(card, frames.pictures, dump["dump-inputs"], plain, comparison)
-    else:
-        expected = [objects_of(each) for each in staged_frames(folder).through("cudadetect", plain)]
-    for result, reference in zip(served, expected, strict=True):
-        matched, unmatched = match(objects_of(result), reference, threshold)
+    comparison = DetectorComparison(has_card=bool(card))
+    folder = serving.scratch / "prepared"
+    folder.mkdir()
+    served = []
+    for index, frame in enumerate(serving.through("cudadetect", {**common, **settings})):
+        picture, placement = frame.picture, Placement(frame.picture.size, frame.picture.size)
+        if card:
+            picture, placement = prepare(picture, card)
+            std = card.std[::-1] if card.channels == "bgr" else card.std
+            comparison.add_inputs(frame.inputs, normalize(picture, card), std)
+        stage(picture, folder, index)
+        served.append((objects_of(frame.result), placement, frame.stored_size))
+    comparison.frames = len(served)
+    results = staged_frames(folder).through("cudadetect", plain)
+    for (found, placement, size), result in zip(served, results, strict=True):
+        moved = [in_frame(each, placement, size) for each in objects_of(result)]
+        matched, unmatched = match(found, [each for each in moved if each], threshold)
         comparison.matched += matched
         comparison.objects += matched + unmatched
         comparison.agreeing += not unmatched
     return comparison
-
-
-def python_path(
-    card: DetectorCard,
-    pictures: Sequence[Path],
-    dump: Path,
-    settings: Mapping[str, str | Path],
-    comparison: DetectorComparison,
-) -> list[list[Found]]:
-    """Also compares its inputs with those in `dump`."""
-    folder = dump.with_name("prepared")
-    folder.mkdir()
-    std = card.std[::-1] if card.channels == "bgr" else card.std
-    places = []
-    with dump.open("rb") as served:
-        for index, path in enumerate(pictures):
-            photo = read_photo(path)
-            picture, placement = prepare(photo, card)
-            comparison.add_inputs(np.load(served), normalize(picture, card), std)
-            stage(picture, folder, index)
-            places.append((placement, photo.size))
-    results = staged_frames(folder).through("cudadetect", settings)
-    return [
-        [moved for each in objects_of(result) if (moved := in_frame(each, *place))]
-        for result, place in zip(results, places, strict=True)
-    ]
 
 
 def objects_of(result: Result) -> list[Found]:

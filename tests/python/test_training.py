@@ -4,21 +4,23 @@ import json
 import re
 import shutil
 import signal
+import struct
 import subprocess
 import tarfile
 import time
+import zlib
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image, ImageOps
 
-from cudavision import verify
+from cudavision import serving, verify
 from cudavision.card import Card, save_model
 from cudavision.classifier import load_classifier
 from cudavision.cli import main
 from cudavision.errors import CudavisionError
-from cudavision.media import read_picture
+from cudavision.media import read_photo, read_picture
 from cudavision.training import Options, pictures, train
 from cudavision.training.checkpoint import Checkpoint
 from cudavision.training.folders import find_examples
@@ -76,6 +78,19 @@ def test_the_model_has_learnt_and_its_card_tells_how(model, classes, capsys):
     for path, best, confidence, _, second in rows:
         assert f"/{best}/" in path
         assert float(second) < float(confidence) <= 1
+
+
+@pytest.mark.parametrize("batch_size", [8, 64])
+def test_a_short_training_saves_settled_statistics(batch_size, classes, tmp_path):
+    outcome = train(classes, tmp_path / "model.pt", Options(epochs=3, batch_size=batch_size))
+    assert outcome.history[-1].accuracy == 1
+    classifier = load_classifier(tmp_path / "model.pt", "cpu")
+    examples = find_examples(classes, seed=0).training
+    inputs = torch.cat([classifier.input_for(read_picture(each.path)) for each in examples])
+    assert classifier.confidences(inputs).argmax(1).tolist() == [each.class_id for each in examples]
+    state = classifier.network.state_dict()
+    first = torch.conv2d(inputs.double(), state["features.0.weight"].double(), padding=1)
+    np.testing.assert_allclose(state["features.1.running_mean"], first.mean([0, 2, 3]), 0, 1e-5)
 
 
 def test_cudaclassify_needs_only_the_model(model, classes):
@@ -186,6 +201,23 @@ def test_deep_and_odd_pictures_are_read_rightly_or_named(tmp_path):
             np.testing.assert_array_equal(read_picture(tmp_path / name).permute(1, 2, 0), expected)
 
 
+def test_the_size_limit_is_the_documented_one(tmp_path):
+    def claiming(width, height):
+        """A PNG without pixels, so that only a reader that accepts its size finds it cut off."""
+        Image.new("L", (1, 1)).save(tmp_path / "a.png")
+        png = bytearray((tmp_path / "a.png").read_bytes())
+        png[16:24] = struct.pack(">II", width, height)
+        png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
+        (tmp_path / "a.png").write_bytes(png[:43])
+        return tmp_path / "a.png"
+
+    with pytest.raises(CudavisionError, match="truncated"):
+        read_photo(claiming(16384, 16384))
+    for size in [(16385, 1), (1, 16385), (60000, 60000)]:
+        with pytest.raises(CudavisionError, match="over 16384 pixels"):
+            read_photo(claiming(*size))
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -244,16 +276,14 @@ def test_bad_requests_are_refused_before_any_training(classes, model, tmp_path, 
 
 
 def test_it_fine_tunes_a_timm_model(classes, resnet_source, tmp_path):
-    from cudavision.sources.from_timm import load_timm
+    from cudavision.sources.from_timm import create
 
     options = Options(model=resnet_source, input_size=(32, 32), epochs=1)
     card = train(classes, tmp_path / "model.pt", options).card
     assert (card.interpolation, card.crop_fraction, card.labels) == ("bicubic", 0.95, list(TINTS))
     tuned = torch.jit.load(tmp_path / "model.pt")
     assert tuned.fc.weight.shape == (3, 512)
-    assert (
-        0 < (tuned.conv1.weight - load_timm(resnet_source, True)[0].conv1.weight).abs().max() < 1e-3
-    )
+    assert 0 < (tuned.conv1.weight - create(resnet_source, True).conv1.weight).abs().max() < 1e-3
 
 
 def test_the_sample_set_has_six_classes():
@@ -261,12 +291,30 @@ def test_the_sample_set_has_six_classes():
     assert (len(examples.labels), len(examples.training), len(examples.validation)) == (6, 960, 240)
 
 
+def as_png(photos, folder):
+    folder.mkdir()
+    for index, path in enumerate(photos):
+        Image.open(path).save(folder / f"{index}.png")
+    return folder
+
+
 @each_torch_device
-def test_verify_finds_rgb_pictures_identical(model, classes, device, capsys):
-    assert command("verify", model, classes, "--device", device) == 0
-    printed = capsys.readouterr().out
-    assert "tensors: 0 (they are identical)" in printed
-    assert "30 of 30 frames" in printed
+def test_verify_finds_rgb_pictures_identical(model, classes, device, tmp_path, capsys):
+    folder = as_png(classes.glob("*/*"), tmp_path / "png")
+    (folder / "empty.png").touch()
+    assert command("verify", model, folder, "--device", device) == 0
+    printed = capsys.readouterr()
+    assert "tensors: 0 (they are identical)" in printed.out
+    assert "30 of 30 frames" in printed.out
+    assert "empty.png" in printed.err
+
+
+@pytest.mark.parametrize("format", [None, "RGB"])
+def test_verify_sees_a_photo_that_the_source_reads_otherwise(format, model, classes, monkeypatch):
+    options = verify.Options(format=format)
+    assert verify.verify(model, classes / "train/1.JPG", options).largest_difference > 0
+    monkeypatch.setattr(serving, "read_photo", lambda path: read_photo(path).rotate(180))
+    assert verify.verify(model, classes / "train/0.png", options).largest_in_levels > 20
 
 
 def test_verify_reports_what_a_videos_chroma_changes(model, tmp_path):
@@ -289,6 +337,7 @@ def test_eurosat_is_learnt_and_served_alike(data, tmp_path, capsys):
         pytest.skip(f"there is no {archive}")
     with tarfile.open(archive) as pictures_of_land:
         pictures_of_land.extractall(tmp_path, filter="data")
+    lossless = as_png(tmp_path.glob("val/*/*"), tmp_path / "png")
     figures = {}
     for filters in ["", FILTERS]:
         start = time.monotonic()
@@ -297,9 +346,7 @@ def test_eurosat_is_learnt_and_served_alike(data, tmp_path, capsys):
         figures[filters] = {"accuracy": accuracy, "seconds": time.monotonic() - start}
         for format, precision in [("RGB", "fp32"), ("Y444", "fp16"), ("NV12", "fp16")]:
             options = verify.Options(format=format, precision=precision)
-            figures[filters][format] = vars(
-                verify.verify(tmp_path / "model.pt", tmp_path / "val", options)
-            )
+            figures[filters][format] = vars(verify.verify(tmp_path / "model.pt", lossless, options))
     print(json.dumps(figures))
     for each in figures.values():
         assert each["accuracy"] >= 90

@@ -1,58 +1,130 @@
 """Hugging Face's classifiers and detectors, with the settings of their image processors."""
 
+import json
+import re
+from contextlib import suppress
 from typing import Any, Literal
 
 import torch
 import transformers
 
-from cudavision.card import AnyCard, Card, DetectorCard, crop_fraction_for, name_of
+from cudavision.card import Card, DetectorCard, name_of
 from cudavision.errors import CudavisionError, failing_as
-from cudavision.sources.chosen_outputs import ChosenOutputs
+from cudavision.sources.adapters import ChosenOutputs
+from cudavision.sources.source import Prepare, Source
+from cudavision.sources.weights import Weights
 
 # By Pillow's numbers.
 FILTERS: dict[int, Literal["bilinear", "bicubic"]] = {2: "bilinear", 3: "bicubic"}
-# ConvNeXt's processor, which the ResNets use too, stretches from this size on.
-LEAST_STRETCHED = 384
+# What a file may have or lack, as no output that we read depends on it.
+IDLE_WEIGHTS = re.compile(r"num_batches_tracked|position_ids|position_index|mask_token")
 # By model_type: "detr" takes a softmax over the classes, and "rtdetr" a sigmoid of each.
 HEADS = dict.fromkeys(["detr", "table-transformer"], "detr") | dict.fromkeys(
     ["conditional_detr", "d_fine", "deformable_detr", "rf_detr", "rt_detr", "rt_detr_v2"], "rtdetr"
 )
 
 
-def load_transformers(source: str) -> tuple[torch.nn.Module, AnyCard]:
+def load_transformers(source: str, weights: Weights | None) -> Source:
+    transformers.logging.set_verbosity_error()  # we judge the missing weights ourselves
     with failing_as(f"{source} does not load as a Hugging Face model"):
         config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
     is_detector = config.model_type in HEADS or any(
         name.endswith("ForObjectDetection") for name in config.architectures or []
     )
-    return load_detector(source, config) if is_detector else load_classifier(source)
+    return (load_detector if is_detector else load_classifier)(source, config, weights)
 
 
-def load(kind: Any, source: str, noun: str) -> tuple[Any, dict[str, Any], list[str]]:
-    """The model, its processor's settings, and the weights that the source lacks."""
-    transformers.logging.set_verbosity_error()  # we judge the missing weights ourselves
+def load(
+    kind: Any, source: str, config: Any, weights: Weights | None, noun: str
+) -> tuple[Any, Any, list[str]]:
+    """The model, its processor, and the weights that the source lacks."""
     with failing_as(f"{source} does not load as {noun}"):
+        processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
+        if weights:
+            return with_weights(kind, config, weights), processor, []
         model, report = kind.from_pretrained(
             source, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
         )
-        processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
-    return model, processor.to_dict(), sorted(report["missing_keys"])
+    return model, processor, needed(report["missing_keys"])
+
+
+def needed(names: set[str]) -> list[str]:
+    return sorted(name for name in names if not IDLE_WEIGHTS.search(name))
+
+
+def with_weights(kind: Any, config: Any, weights: Weights) -> Any:
+    """Through from_pretrained, as the names in a saved file are not those in the model."""
+    with torch.device("meta"):
+        empty = kind.from_config(config, trust_remote_code=False)
+    state = weights.named_as(empty.state_dict())
+
+    def attempt() -> tuple[Any, dict[str, Any]]:
+        settings = {"output_loading_info": True, "ignore_mismatched_sizes": True}
+        loaded: tuple[Any, dict[str, Any]] = type(empty).from_pretrained(
+            None, config=config, state_dict=dict(state), dtype=torch.float32, **settings
+        )
+        return loaded
+
+    model, report = attempt()
+    if report["mismatched_keys"]:
+        _, theirs, ours = min(report["mismatched_keys"])
+        classes = max(config.num_labels + theirs[0] - ours[0], 1)
+        config.id2label = {index: str(index) for index in range(classes)}
+        model, report = attempt()
+    for problem, names in [
+        ("They lack", needed(report["missing_keys"])),
+        ("The model has no", needed(report["unexpected_keys"])),
+        ("They have another shape for", sorted(each[0] for each in report["mismatched_keys"])),
+    ]:
+        if names:
+            raise weights.refusal(f"{problem} {names[0]}.")
+    adopt_classes(model.config, weights)
+    return model
+
+
+def adopt_classes(config: Any, weights: Weights) -> None:
+    """A training saves its config beside its weights, and only that names their classes."""
+    with suppress(OSError, ValueError, KeyError):
+        saved = json.loads(weights.path.with_name("config.json").read_bytes())
+        if (saved["model_type"], len(saved["id2label"])) == (config.model_type, config.num_labels):
+            config.id2label = {int(index): name for index, name in saved["id2label"].items()}
+            config.problem_type = saved.get("problem_type")
 
 
 def labels_of(config: Any) -> list[str]:
-    return [config.id2label.get(index, str(index)) for index in range(len(config.id2label))]
+    numbers = [str(index) for index in range(len(config.id2label))]
+    labels = [config.id2label.get(index, number) for index, number in enumerate(numbers)]
+    return [] if labels == numbers else labels
 
 
-def load_classifier(source: str) -> tuple[torch.nn.Module, Card]:
+def preparing(processor: Any, mode: str = "RGB") -> Prepare:
+    return lambda photo: processor(photo.convert(mode), return_tensors="pt")["pixel_values"][0]
+
+
+def load_classifier(source: str, config: Any, weights: Weights | None) -> Source:
+    """The card's input is left for a measurement of the processor."""
     kind = transformers.AutoModelForImageClassification
-    model, settings, missing = load(kind, source, "an image classifier")
-    # transformers would fill a backbone's missing head with random numbers.
+    model, processor, missing = load(kind, source, config, weights, "an image classifier")
+    # transformers would fill what is missing with random numbers.
     if any("classifier" in name for name in missing):
         raise CudavisionError(f"{source} has no classifier head, so cudaclassify cannot serve it.")
-    return ChosenOutputs(model, "logits"), card_for(settings, source, labels_of(model.config))
+    if missing:
+        raise CudavisionError(
+            f"{source} lacks weights that a classifier needs, such as {missing[0]}. Give a model "
+            "that was trained to classify pictures."
+        )
+    is_multi_label = model.config.problem_type == "multi_label_classification"
+    card = Card(
+        interpolation=FILTERS.get(getattr(processor, "resample", 2), "bicubic"),
+        output="multi-label" if is_multi_label else "logits",
+        source=name_of(source),
+        labels=labels_of(model.config),
+    )
+    mode = "L" if getattr(config, "num_channels", 3) == 1 else "RGB"
+    return Source(ChosenOutputs(model, "logits"), card, preparing(processor, mode))
 
 
-def load_detector(source: str, config: Any) -> tuple[torch.nn.Module, DetectorCard]:
+def load_detector(source: str, config: Any, weights: Weights | None) -> Source:
     if config.model_type not in HEADS:
         raise CudavisionError(
             f"{source} is a detector of the type {config.model_type}, whose outputs cudadetect "
@@ -62,14 +134,16 @@ def load_detector(source: str, config: Any) -> tuple[torch.nn.Module, DetectorCa
         raise CudavisionError(
             f"{source} was trained without use_focal_loss, so cudadetect would misread its scores."
         )
-    model, settings, missing = load(transformers.AutoModelForObjectDetection, source, "a detector")
-    if missing := [name for name in missing if not name.endswith("num_batches_tracked")]:
+    kind = transformers.AutoModelForObjectDetection
+    model, processor, missing = load(kind, source, config, weights, "a detector")
+    if missing:
         raise CudavisionError(
             f"{source} lacks weights that a detector needs, such as {missing[0]}. Give a model "
             "that was trained to detect objects."
         )
-    card = card_for_detector(settings, source, HEADS[config.model_type], labels_of(config))
-    return ChosenOutputs(model, "logits", "pred_boxes"), card
+    head, labels = HEADS[config.model_type], labels_of(model.config)
+    card = card_for_detector(processor.to_dict(), source, head, labels)
+    return Source(ChosenOutputs(model, "logits", "pred_boxes"), card, preparing(processor))
 
 
 def card_for_detector(
@@ -113,37 +187,4 @@ def normalization_of(settings: dict[str, Any]) -> tuple[list[float], list[float]
     return (
         [value / gain for value in (settings["image_mean"] if is_normalized else [0] * 3)],
         [value / gain for value in (settings["image_std"] if is_normalized else [1] * 3)],
-    )
-
-
-def card_for(settings: dict[str, Any], source: str, labels: list[str]) -> Card:
-    size: Any = settings.get("size") or {}
-    edge = size.get("shortest_edge")
-    resized = (edge, edge) if edge else (size.get("width"), size.get("height"))
-    cropped = resized
-    keeps_aspect = bool(edge)
-    if edge and settings.get("crop_pct"):
-        keeps_aspect = edge < LEAST_STRETCHED
-        resized = (int(edge / settings["crop_pct"]),) * 2 if keeps_aspect else resized
-    elif settings.get("do_center_crop"):
-        cropped = (settings["crop_size"]["width"], settings["crop_size"]["height"])
-
-    special = [
-        key
-        for key in ("do_flip_channel_order", "rescale_offset", "include_top")
-        if settings.get(key)
-    ]
-    if not all(resized) or settings.get("resample") not in FILTERS or special:
-        raise CudavisionError(f"{source} prepares its input in a way that a card cannot describe.")
-    mean, std = normalization_of(settings)
-    return Card(
-        input_width=cropped[0],
-        input_height=cropped[1],
-        resize="crop" if keeps_aspect else "stretch",
-        crop_fraction=crop_fraction_for(cropped[0], resized[0]),
-        interpolation=FILTERS[settings["resample"]],
-        mean=mean,
-        std=std,
-        source=name_of(source),
-        labels=labels,
     )

@@ -9,8 +9,10 @@ from types import ModuleType
 
 import torch
 
-from cudavision.card import AnyCard, Card, DetectorCard
+from cudavision.card import Card, DetectorCard
 from cudavision.errors import CudavisionError, failing_as
+from cudavision.sources.source import Source
+from cudavision.sources.weights import Weights
 
 
 def import_file(path: Path) -> ModuleType:
@@ -21,7 +23,7 @@ def import_file(path: Path) -> ModuleType:
     return module
 
 
-def load_own(where: str, name: str, head: str | None) -> tuple[torch.nn.Module, AnyCard]:
+def load_own(where: str, name: str, weights: Weights | None, head: str | None) -> Source:
     """`name` is a module, or a class or function that makes one without arguments."""
     card = DetectorCard.for_head(head) if head else Card()
     is_file = where.endswith(".py")
@@ -38,4 +40,6 @@ def load_own(where: str, name: str, head: str | None) -> tuple[torch.nn.Module, 
         from cudavision.sources.from_torchvision import card_for_detector, is_detector
 
         card = card_for_detector(model) if is_detector(model) else card
-    return model, replace(card, source=f"{Path(where).name}:{name}")
+    if weights:
+        weights.load_into(model)
+    return Source(model, replace(card, source=f"{Path(where).name}:{name}"))

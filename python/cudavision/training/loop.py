@@ -10,12 +10,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.optim.swa_utils import update_bn
 from tqdm import tqdm
 
 from cudavision import export
 from cudavision.card import Card, Resize
 from cudavision.classifier import choose_device
 from cudavision.errors import CudavisionError
+from cudavision.export_classifier import scores_of
 from cudavision.files import check_writable
 from cudavision.model_input import ModelInput
 from cudavision.training.checkpoint import Checkpoint
@@ -26,6 +28,7 @@ from cudavision.training.sample_set import sample_set
 
 WARM_UP_SHARE = 0.1
 AGREEMENT_WEIGHT = 8
+MOST_TO_SETTLE = 2048  # pictures
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +89,7 @@ def train(
         for epoch in range(len(history), options.epochs):
             start = time.monotonic()
             loss = trainer.learn(training, epoch)
+            trainer.settle(training)
             accuracy = float(trainer.confusion(validation).trace()) / len(validation)
             history.append(Epoch(loss, accuracy, time.monotonic() - start))
             checkpoint.save([list(row) for row in history])
@@ -110,7 +114,7 @@ def network_and_card(examples: Examples, options: Options) -> tuple[torch.nn.Mod
     card = replace(card, filters=options.filters, labels=examples.labels)
     export.check_card(card)
     with torch.no_grad():
-        export.scores_of(network.eval(), torch.zeros(2, 3, height, width), card)
+        scores_of(network.eval(), torch.zeros(2, 3, height, width), card)
     return network, card
 
 
@@ -173,6 +177,16 @@ class Trainer:
         if not math.isfinite(mean):
             raise CudavisionError("The loss is no longer a number. Lower --learning-rate.")
         return mean
+
+    def settle(self, pictures: Pictures) -> None:
+        """Computes the statistics of batch normalisation afresh.
+
+        Their running means trail the weights by dozens of steps, which is all of a short training.
+        """
+        # Shuffled, as a batch of one class would hide how the classes differ.
+        order = torch.randperm(len(pictures))[:MOST_TO_SETTLE].to(pictures.device)
+        inputs = (self.model_input.finish(pictures.resized(each)) for each in self.batches(order))
+        update_bn(inputs, self.network)
 
     @torch.no_grad()
     def confusion(self, pictures: Pictures) -> Tensor:

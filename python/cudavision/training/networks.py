@@ -35,9 +35,10 @@ def starting_network(source: str | None, classes: int, side: int) -> tuple[torch
         side = min(max(side, 32), 128)
         return SmallCnn(classes), Card(input_width=side, input_height=side, source="SmallCnn")
     # Imported on use, as it takes seconds to load.
-    from cudavision.sources.from_timm import load_timm
+    from cudavision.sources.from_timm import card_for, create
 
-    network, card = load_timm(source, pretrained=True)
+    network = create(source, pretrained=True)
+    card = card_for(network, source)
     reset = getattr(network, "reset_classifier", None)
     if reset is None:
         raise CudavisionError(f"The head of {source} cannot be replaced. Choose another model.")

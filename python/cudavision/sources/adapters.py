@@ -1,0 +1,63 @@
+"""Give a model the plain call that an element makes: N x 3 x height x width of RGB, to tensors."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+class ChosenOutputs(torch.nn.Module):
+    """For a Hugging Face model."""
+
+    may_be_scriptable = False  # and a try makes transformers print warnings
+
+    def __init__(self, model: torch.nn.Module, *names: str) -> None:
+        super().__init__()
+        self.model, self.names = model, names
+
+    def forward(self, pixels: Tensor) -> Tensor | tuple[Tensor, ...]:
+        result = self.model(pixel_values=pixels)
+        chosen: tuple[Tensor, ...] = tuple(result[name] for name in self.names)
+        return chosen if len(chosen) > 1 else chosen[0]
+
+
+class Adapter(torch.nn.Module):
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.model = model
+        self.may_be_scriptable = getattr(model, "may_be_scriptable", True)
+
+
+class Picked(Adapter):
+    """Returns one item of the model's dictionary, list or tuple."""
+
+    __constants__ = ("key",)
+
+    def __init__(self, model: torch.nn.Module, key: Any) -> None:
+        super().__init__(model)
+        self.key = key
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        item: Tensor = self.model(pixels)[self.key]
+        return item
+
+
+def rearranged(pixels: Tensor, channels: str, are_last: bool = False) -> Tensor:
+    """`channels` is rgb, bgr or grey."""
+    if channels == "bgr":
+        pixels = pixels.flip(1)
+    elif channels == "grey":  # as Pillow and OpenCV weigh them
+        pixels = 0.299 * pixels[:, 0:1] + 0.587 * pixels[:, 1:2] + 0.114 * pixels[:, 2:3]
+    return pixels.permute(0, 2, 3, 1).contiguous() if are_last else pixels
+
+
+class Rearranged(Adapter):
+    """For a model that takes other channels than RGB, or takes them last."""
+
+    def __init__(self, model: torch.nn.Module, channels: str, are_last: bool = False) -> None:
+        super().__init__(model)
+        self.channels, self.are_last = channels, are_last
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        scores: Tensor = self.model(rearranged(pixels, self.channels, self.are_last))
+        return scores
