@@ -14,7 +14,7 @@ from torch.jit._trace import TracerWarning
 from cudavision import _readers
 from cudavision.card import AnyCard, Card, DetectorCard, read_card
 from cudavision.errors import CudavisionError
-from cudavision.export_classifier import adapted, gives_probabilities, write_classifier
+from cudavision.export_classifier import adapted, returns_confidences, write_classifier
 from cudavision.export_detector import write_detector
 from cudavision.files import check_writable, replacing
 from cudavision.sources import load_source
@@ -47,7 +47,7 @@ def export(source: str, output: Path, options: Options | None = None) -> AnyCard
     if isinstance(card, Card):
         check_card(card)
         model = adapted(model, card)
-        if gives_probabilities(model, card) and options.card.get("output") != "logits":
+        if options.card.get("output") in (None, "multi-label") and returns_confidences(model, card):
             card = replace(card, output="probabilities")
     write_model(model, card, output, options)
     return card
@@ -57,6 +57,7 @@ def write_model(model: torch.nn.Module, card: AnyCard, output: Path, options: Op
     """`model` is on the CPU, and set to evaluate."""
     check_card(card)
     with replacing(output) as unfinished, warnings.catch_warnings(), torch.no_grad():
+        warnings.filterwarnings("ignore", message="The TorchScript type system")
         # TorchScript is deprecated, but it is the form that libtorch runs on any device.
         warnings.filterwarnings("ignore", message=".*torch.jit.*deprecated")
         # A trace is checked on other inputs instead.

@@ -9,12 +9,12 @@ from torch import Tensor
 
 from cudavision.card import Card
 from cudavision.errors import CudavisionError, failing_as
+from cudavision.scores import gives_probabilities, place_of_scores
 from cudavision.sources.adapters import Picked, Rearranged, rearranged
 from cudavision.writers import Job, write
 
 # Beside RGB planes: the channels, and whether they come last.
-OTHER_LAYOUTS = [("grey", False), ("rgb", True), ("grey", True)]
-SCORE_NAMES = ("logits", "scores", "probabilities", "probs", "out", "output")
+OTHER_LAYOUTS = [("rgb", True), ("grey", False), ("grey", True)]
 RESHAPING = ("View", "UnsafeView", "Reshape", "Squeeze", "Unsqueeze", "Select", "Clone", "ToCopy")
 
 # The keys and indices that lead to a tensor in what a model returns.
@@ -60,35 +60,15 @@ def tensors_by_keys(result: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Tensor
 
 
 def keys_to_scores(result: Any, batch: int, card: Card) -> Keys:
-    rows = {
-        keys: each
-        for keys, each in tensors_by_keys(result)
-        if each.shape[:1] == (batch,) and each[0].squeeze().dim() <= 1
-    }
-    if not rows:
+    """The elements' own rule chooses among several tensors."""
+    tensors = list(tensors_by_keys(result))
+    are_rows = [each.shape[:1] == (batch,) and each[0].squeeze().dim() <= 1 for _, each in tensors]
+    if not any(are_rows) or not are_rows[place := place_of_scores(result)]:
         raise CudavisionError(
             f"{card.source} does not return one score a class, as a tensor. If it is a detector, "
             "name its family with --head."
         )
-    found = [keys for keys, each in rows.items() if each.is_floating_point()]
-    if not found:
-        raise class_without_scores(card)
-    found = [keys for keys in found if fits_labels(rows[keys], card)] or found
-    if isinstance(result, Mapping) and len({keys[0] for keys in found}) > 1:
-        named = [keys for name in SCORE_NAMES for keys in found if keys[0] == name]
-        if not named:
-            raise CudavisionError(
-                f"{card.source} returns {', '.join(str(keys[0]) for keys in found)}, and any of "
-                'them may be its scores. Name those "logits", or give --labels.'
-            )
-        return named[0]
-    return found[0]
-
-
-def class_without_scores(card: Card) -> CudavisionError:
-    return CudavisionError(
-        f"{card.source} returns the class, and no scores. Leave out its last step, such as argmax."
-    )
+    return tensors[place][0]
 
 
 def fits_labels(scores: Tensor, card: Card) -> bool:
@@ -96,25 +76,23 @@ def fits_labels(scores: Tensor, card: Card) -> bool:
     return len(card.labels) in ({1, 2} if scores[0].numel() == 1 else {scores[0].numel()})
 
 
-def gives_probabilities(model: torch.nn.Module, card: Card) -> bool:
+@torch.no_grad()
+def returns_confidences(model: torch.nn.Module, card: Card) -> bool:
     """Refuses a model that gives the number of its class as a float."""
-    inputs = noise_for(card)
-    with torch.no_grad():
-        scores = scores_of(model, inputs, card).reshape(len(inputs), -1)
-    are_shares = bool(((scores >= 0) & (scores <= 1)).all())
-    if are_shares and scores.size(1) > 1 and (scores.sum(1) - 1).abs().max() < 1e-3:
+    inputs = noise_for(card)[:2]
+    scores = scores_of(model, inputs, card)
+    if scores.min() >= 0 and scores.max() <= 1 and ends_in_sigmoid(model, inputs, card):
         return True
-    may_be_classes = scores.size(1) == 1 and scores.equal(scores.round())
-    if not (are_shares or may_be_classes):
-        return False
-    # Logits can look like either by chance, so ask autograd which step made them.
-    with torch.enable_grad():
-        step = run(model, inputs[:2].requires_grad_().clone(), card).grad_fn
-    if step is None and may_be_classes:
-        raise class_without_scores(card)
+    return gives_probabilities(lambda probe: run(model, probe.repeat(2, 1, 1, 1), card)[0], inputs)
+
+
+@torch.enable_grad()
+def ends_in_sigmoid(model: torch.nn.Module, inputs: Tensor, card: Card) -> bool:
+    """Logits can lie between 0 and 1 too, so this asks autograd which step made the scores."""
+    step = run(model, inputs.clone().requires_grad_().clone(), card).grad_fn
     while step is not None and step.name().startswith(RESHAPING):
         step = step.next_functions[0][0]
-    return step is not None and bool(step.name().startswith(("Sigmoid", "Softmax")))
+    return step is not None and bool(step.name().startswith("Sigmoid"))
 
 
 def scores_of(model: torch.nn.Module, inputs: Tensor, card: Card) -> Tensor:

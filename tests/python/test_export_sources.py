@@ -19,6 +19,7 @@ from cudavision.cli import main
 from cudavision.errors import CudavisionError
 from cudavision.export import Options, export
 from cudavision.model_input import ModelInput
+from cudavision.onnx_session import OnnxSession
 from cudavision.sources import load_source
 from cudavision.sources.fitting import fitted
 from cudavision.sources.from_transformers import preparing
@@ -128,11 +129,28 @@ def vit(labels, folder, layers=1, **settings):
     return model
 
 
+def settle(model):
+    """Or the input would fade away in an untrained network."""
+    torch.optim.swa_utils.update_bn([torch.randn(4, 3, 64, 64)], model)
+
+
 def assert_same_scores(found, expected, side=32):
     batch = torch.randn(2, 3, side, side)
     with torch.no_grad():
         wanted = expected(batch)
         torch.testing.assert_close(found(batch), getattr(wanted, "logits", wanted))
+
+
+def test_a_model_that_takes_bgr_is_served_rgb():
+    import transformers as hf
+
+    config = hf.PPLCNetConfig(scale=0.1, class_expand=8, num_labels=3)
+    model = hf.PPLCNetForImageClassification(config)
+    settle(model)
+    for part in model.eval(), processor_of("PPLCNet", resize_short=36, crop_size=square(32)):
+        part.save_pretrained("hf")
+    export("hf", Path("m.pt"))
+    assert_same_scores(torch.jit.load("m.pt"), lambda rgb: model(rgb.flip(1)).last_hidden_state)
 
 
 def test_weights_for_a_hugging_face_model():
@@ -179,10 +197,7 @@ def test_timm_with_another_number_of_classes():
 )
 def test_torchvision_is_built_as_for_its_own_weights(name, settings):
     tuned = torchvision.models.get_model(name, num_classes=3, **settings)
-    for layer in tuned.modules():  # or the input would fade away in an untrained network
-        layer.momentum = 1
-    with torch.no_grad():
-        tuned(torch.randn(2, 3, 64, 64))
+    settle(tuned)
     safetensors.torch.save_file(tuned.state_dict(), "tuned.pth")
     source = load_source(f"torchvision:{name}", Path("tuned.pth"))
     assert source.card.labels == []
@@ -220,6 +235,7 @@ softmax = ending_in(lambda y: y.softmax(1))
 sigmoid = ending_in(lambda y: y.sigmoid())
 yes_or_no = ending_in(lambda y: y[:, :1].sigmoid().squeeze(1))
 small = ending_in(lambda y: y * 0.01 + 0.5)
+best_two = ending_in(lambda y: tuple(y.topk(2)))
 argmax = ending_in(lambda y: y.argmax(1))
 as_float = ending_in(lambda y: y.argmax(1, keepdim=True).float())
 
@@ -256,16 +272,13 @@ def test_the_card_tells_what_the_scores_are(name, given, output):
     assert card_of(name, **given).output == output
 
 
-@pytest.mark.parametrize("name", ["Named", "Listed", "with_class", "unnamed"])
+@pytest.mark.parametrize("name", ["Named", "Listed", "with_class"])
 def test_scores_among_other_outputs(name):
-    import onnxruntime
-
-    Path("names.txt").write_text("r\ng\nb\n")
     for output in ["m.pt", "m.onnx"]:
-        assert exported(name, "--labels names.txt" * (name == "unnamed"), output) == 0
+        assert exported(name, output=output) == 0
     batch = torch.randn(2, 3, 8, 8)
     torch.testing.assert_close(torch.jit.load("m.pt")(batch), batch.mean([2, 3]))
-    [scores] = onnxruntime.InferenceSession("m.onnx").run(None, {"pixels": batch.numpy()})
+    [scores] = OnnxSession(Path("m.onnx")).run(batch.numpy())
     np.testing.assert_allclose(scores, batch.mean([2, 3]), 0, 1e-6)
 
 
@@ -286,7 +299,12 @@ def test_one_score_may_have_two_names():
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("argmax", "the class, and no"), ("as_float", "the class, and no"), ("unnamed", "embedding")],
+    [
+        ("argmax", "the class, and no"),
+        ("best_two", "the class, and no"),
+        ("as_float", "the class, and no"),
+        ("unnamed", "embedding"),
+    ],
 )
 def test_outputs_that_are_no_scores(name, cause, capsys):
     assert exported(name) == 1

@@ -11,7 +11,7 @@ class ChosenOutputs(torch.nn.Module):
 
     may_be_scriptable = False  # and a try makes transformers print warnings
 
-    def __init__(self, model: torch.nn.Module, *names: str) -> None:
+    def __init__(self, model: torch.nn.Module, *names: str | int) -> None:
         super().__init__()
         self.model, self.names = model, names
 

@@ -121,7 +121,8 @@ def load_classifier(source: str, config: Any, weights: Weights | None) -> Source
         labels=labels_of(model.config),
     )
     mode = "L" if getattr(config, "num_channels", 3) == 1 else "RGB"
-    return Source(ChosenOutputs(model, "logits"), card, preparing(processor, mode))
+    # The logits come first, though PP-LCNet calls them a hidden state.
+    return Source(ChosenOutputs(model, 0), card, preparing(processor, mode))
 
 
 def load_detector(source: str, config: Any, weights: Weights | None) -> Source:
