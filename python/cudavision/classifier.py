@@ -2,7 +2,7 @@
 
 import warnings
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from cudavision import _readers
 from cudavision.card import CARD_FILE_NAME, Card
 from cudavision.errors import CudavisionError, failing_as
 from cudavision.model_file import is_for_libtorch, is_package, loading
@@ -23,10 +24,6 @@ def choose_device(wanted: str | None) -> torch.device:
     if wanted == "cuda" and not torch.cuda.is_available():
         raise CudavisionError("PyTorch finds no GPU. Leave out --device cuda.")
     return torch.device(wanted or ("cuda" if torch.cuda.is_available() else "cpu"))
-
-
-def first_output(result: Any) -> Any:
-    return result[0] if isinstance(result, tuple | list) else result
 
 
 @dataclass(frozen=True)
@@ -86,13 +83,24 @@ def load_classifier(path: Path, device: str | None = None) -> Classifier:
     path.open("rb").close()
     with loading(path):
         load = loader_for(path)
-        network, text, where = load(path, where)
+        network, metadata, where = load(path, where)
     with failing_as(f"The card in {path} cannot be used"):
-        card = Card.from_json(text) if text else Card()
+        text = metadata.get(CARD_FILE_NAME)
+        card = Card.from_json(text) if text else usual_card(metadata)
     return Classifier(network, card, where, load is load_package)
 
 
-Loaded = tuple[Callable[[Tensor], Any], str | bytes, torch.device]
+def usual_card(metadata: Mapping[str, str | bytes]) -> Card:
+    task, labels, size = _readers.read_ultralytics(metadata)
+    if task != "classify":
+        return Card()
+    width, height = size or (Card.input_width, Card.input_height)
+    return Card(
+        input_width=width, input_height=height, mean=(0, 0, 0), std=(1, 1, 1), labels=labels
+    )
+
+
+Loaded = tuple[Callable[[Tensor], Any], Mapping[str, str | bytes], torch.device]
 
 
 def loader_for(path: Path) -> Callable[[Path, torch.device], Loaded]:
@@ -109,15 +117,15 @@ def load_onnx(path: Path, device: torch.device) -> Loaded:
         outputs = zip(session.output_names, session.run(inputs.cpu().numpy()), strict=True)
         return {name: torch.from_numpy(each).to(device) for name, each in outputs}
 
-    return network, session.metadata.get(CARD_FILE_NAME, ""), device
+    return network, session.metadata, device
 
 
 def load_torchscript(path: Path, device: torch.device) -> Loaded:
-    extras = {CARD_FILE_NAME: ""}
+    extras = {CARD_FILE_NAME: "", "config.txt": ""}
     with path.open("rb") as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", message=".*torch.jit.*deprecated")
         module = torch.jit.load(file, device, extras)
-    return module.float().eval(), extras[CARD_FILE_NAME], device
+    return module.float().eval(), extras, device
 
 
 def load_package(path: Path, _device: torch.device) -> Loaded:
@@ -127,4 +135,4 @@ def load_package(path: Path, _device: torch.device) -> Loaded:
 
     package = aoti_load_package(str(path))
     metadata = package.get_metadata()
-    return package, metadata.get(CARD_FILE_NAME, ""), torch.device(metadata["AOTI_DEVICE_KEY"])
+    return package, metadata, torch.device(metadata["AOTI_DEVICE_KEY"])

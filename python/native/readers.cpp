@@ -8,6 +8,7 @@
 #include "readers/labels.h"
 #include "readers/model_start.h"
 #include "readers/scores.h"
+#include "readers/ultralytics.h"
 
 namespace cudavision {
 namespace {
@@ -64,6 +65,13 @@ std::size_t choose_among(
   return choose_scores(forms);
 }
 
+py::tuple task_labels_and_size(const std::map<std::string, std::string>& metadata) {
+  const UltralyticsExport said = read_ultralytics(metadata, "");
+  return py::make_tuple(
+      said.task, said.labels,
+      said.input ? std::optional(std::pair(said.input->width, said.input->height)) : std::nullopt);
+}
+
 // A message may quote a path or a part of a file, and neither need be UTF-8.
 void raise_as_value_error(std::exception_ptr thrown) {
   try {
@@ -81,6 +89,7 @@ PYBIND11_MODULE(_readers, module) {
   module.def("choose_scores", choose_among);
   module.def("are_probabilities_already",
              [](const std::vector<float>& scores) { return are_probabilities_already(scores); });
+  module.def("read_ultralytics", task_labels_and_size);
   module.def("read_labels", read_labels);
   module.def("problem_with_model",
              [](const std::string& path) { return read_model_start(path).problem; });

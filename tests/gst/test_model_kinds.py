@@ -153,7 +153,7 @@ def test_a_classifier_of_ultralytics(tmp_path):
     model = ending_in(GOOD_ENDINGS["softmax"], tmp_path, None, **{"config.txt": json.dumps(said)})
     result = in_element(CPU, model, dump_inputs=tmp_path / "inputs.npy")
     assert result["label"] == "red"
-    np.testing.assert_allclose(models.echoed(result), softmax(MEANS), 0, 1e-4)
+    assert_gives(CPU, model, softmax(MEANS))
     assert np.load(tmp_path / "inputs.npy").shape == (1, 3, 32, 32)
 
 
