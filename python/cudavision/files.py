@@ -1,9 +1,13 @@
 """Where files go, and how they are written without risk to what is there."""
 
+import atexit
 import os
+import re
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from cudavision.errors import CudavisionError
@@ -14,6 +18,34 @@ def cache_folder() -> Path:
     folder = Path(os.environ.get("CUDAVISION_CACHE") or user_caches / "cudavision")
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def as_text(name: str) -> str:
+    """For where a file's name must be UTF-8. Other bytes are written as \\xe9, so none is lost."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def in_utf8(name: str | Path) -> Path:
+    """The same file, by a path that ONNX Runtime, safetensors and AOTInductor take."""
+    path = Path(name)
+    if as_text(path.name) != path.name:
+        return link_to(path.absolute())
+    return path if as_text(str(path)) == str(path) else in_utf8(path.parent) / path.name
+
+
+def source_in_utf8(source: str) -> str:
+    """The same for a model's folder, or for FILE.py:NAME."""
+    path = re.sub(r":\w+$", "", source)
+    return source if as_text(path) == path else f"{in_utf8(path)}{source[len(path) :]}"
+
+
+@cache
+def link_to(path: Path) -> Path:
+    folder = tempfile.mkdtemp(prefix="cudavision-link-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    link = Path(folder, as_text(path.name)[-60:])  # which fits in a name, and keeps the ending
+    link.symlink_to(path)
+    return link
 
 
 def scratch_beside(target: Path) -> tempfile.TemporaryDirectory[str]:
@@ -35,6 +67,6 @@ def replacing(target: Path) -> Iterator[Path]:
     """Gives a path to write, which becomes `target` only if the block succeeds."""
     target = target.resolve()
     with scratch_beside(target) as folder:
-        unfinished = Path(folder) / "unfinished"
+        unfinished = in_utf8(folder) / "unfinished"
         yield unfinished
         unfinished.replace(target)

@@ -41,6 +41,13 @@ def preload_runtimes(element: "Element") -> None:
         preload_runtimes(child)
 
 
+def bytes_of(value: str | Path) -> bytes:
+    """A path, and a text that holds one, need not be UTF-8."""
+    if isinstance(value, Path):
+        return os.fsencode(value.absolute())
+    return value.encode(errors="surrogateescape")
+
+
 class Pipeline:
     def __init__(self, line: str, properties: Properties | None = None) -> None:
         try:
@@ -55,11 +62,10 @@ class Pipeline:
 
     def set(self, element: str, values: Mapping[str, str | Path]) -> None:
         for name, value in values.items():
-            text = os.fsencode(value.absolute()) if isinstance(value, Path) else value
             # Before it is set, as a playing element loads a new model at once.
             if name == "model" and is_for_libtorch(Path(value)):
                 preload_libtorch()
-            self.elements[element].set(name, text)
+            self.elements[element].set(name, bytes_of(value))
 
     def __enter__(self) -> Self:
         return self

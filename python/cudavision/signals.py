@@ -1,0 +1,25 @@
+"""Lets a command clean up when it is told to end."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def ending_as_on_ctrl_c() -> Iterator[None]:
+    """By default these signals end Python at once, which leaves unfinished files behind."""
+    # One that is ignored, as under nohup, stays so.
+    numbers = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) == signal.SIG_DFL]
+
+    def interrupt(*_: object) -> None:
+        for number in numbers:  # `timeout` sends two, and the second would stop the clean-up
+            signal.signal(number, lambda *_: None)
+        raise KeyboardInterrupt
+
+    for number in numbers:
+        signal.signal(number, interrupt)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
