@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, get_args
 
 from cudavision.card import DetectorCard, DetectorResize, Resize
 from cudavision.errors import CudavisionError
+from cudavision.files import in_utf8, source_in_utf8
 from cudavision.option_types import (
     format_name,
     input_size,
@@ -20,6 +21,7 @@ from cudavision.option_types import (
     within,
 )
 from cudavision.plugins import plugin_path
+from cudavision.signals import ending_as_on_ctrl_c
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -61,10 +63,11 @@ def add_output_options(command: argparse.ArgumentParser, resizes: tuple[str, ...
 def add_export_options(export: argparse.ArgumentParser) -> None:
     export.add_argument(
         "source",
+        type=source_in_utf8,
         help="a hub name or folder of timm or Hugging Face, torchvision:resnet50, or model.py:name",
     )
     add_output_options(export, get_args(DetectorResize))
-    export.add_argument("--weights", type=Path, help="a state_dict or safetensors file to load")
+    export.add_argument("--weights", type=in_utf8, help="a state_dict or safetensors file to load")
     export.add_argument("--labels", type=Path, help="a label file, as for cudaclassify")
     export.add_argument("--precision", choices=["fp32", "fp16"], default="fp32")
     export.add_argument("--device", choices=["cuda", "cpu"], help="of a package (default: the GPU)")
@@ -140,7 +143,7 @@ def run_train(arguments: argparse.Namespace) -> None:
 
 
 def add_predict_options(predict: argparse.ArgumentParser) -> None:
-    predict.add_argument("model", type=Path)
+    predict.add_argument("model", type=in_utf8)
     predict.add_argument("images", type=Path, nargs="+", help="pictures, or folders of them")
     predict.add_argument("--top-k", type=positive, help="default: one class, or all objects")
     add_device_option(predict)
@@ -154,7 +157,7 @@ def run_predict(arguments: argparse.Namespace) -> None:
 
 
 def add_verify_options(verify: argparse.ArgumentParser) -> None:
-    verify.add_argument("model", type=Path)
+    verify.add_argument("model", type=in_utf8)
     verify.add_argument("input", type=Path, help="a video, a picture, or a folder of pictures")
     verify.add_argument("--frames", type=positive, help="at most (default: 1000, detectors 100)")
     verify.add_argument("--format", type=format_name, help="of the pipeline's frames, such as NV12")
@@ -264,7 +267,8 @@ def main(words: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="surrogateescape")  # a file's name need not be UTF-8
     try:
-        arguments.run(arguments)
+        with ending_as_on_ctrl_c():
+            arguments.run(arguments)
     except (CudavisionError, OSError) as error:
         print(f"cudavision: {error}", file=sys.stderr)
         return 1

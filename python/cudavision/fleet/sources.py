@@ -64,6 +64,8 @@ def source_of(entry: Entry, listing: Listing) -> Source:
         folder, name = os.path.split(uri)
         uri = "file://" + quote(os.fsencode(f"{real_folder(folder).rstrip('/')}/{name}"))
     address = _readers.shown_address(os.fsencode(uri))
+    if uri.startswith("file:///") and "\ufffd" in address:  # which could stand for any bytes
+        address = unquote(uri.removeprefix("file://"), errors="backslashreplace")
     if len(file_name_of(entry.name).encode()) > MOST_NAME_BYTES or "://" in entry.name:
         raise listing.error(entry.line, f"Its name is a URI, or over {MOST_NAME_BYTES} bytes long.")
     file_name = file_name_of(entry.name or own_name(address, is_camera))
