@@ -12,11 +12,12 @@ from pathlib import Path
 from PIL import ExifTags, Image
 
 from cudavision.doctor import has_usable_gpu
+from cudavision.encoding import encoder_for
 from cudavision.errors import CudavisionError
-from cudavision.files import cache_folder, replacing
+from cudavision.files import as_text, cache_folder, replacing
 from cudavision.media import open_photo
 from cudavision.pipeline import Pipeline, Properties, Result
-from cudavision.plugins import gstreamer, plugin_path
+from cudavision.plugins import plugin_path
 
 DEFAULT_MODEL = "timm/resnet18.a1_in1k"
 PHOTO_SECONDS = 5
@@ -43,8 +44,9 @@ def run_demo(source: Path | None, output: Path, model: Path | None) -> None:
             "cudaclassify": {"model": model or default_model()},
             "filesink": {"location": output},
         }
+        encoder = encoder_for(decoding, {"cudaurisrc": paths["cudaurisrc"]})
         line = (
-            f"{decoding} ! cudazoomball ! cudaclassify ! cudaoverlay ! queue ! {encoder()} "
+            f"{decoding} ! cudazoomball ! cudaclassify ! cudaoverlay ! queue ! {encoder} "
             "! mp4mux ! filesink"
         )
         print(f"Launch line:\n  {command_for(line, paths)}", flush=True)
@@ -63,13 +65,19 @@ def warn(element: str, text: str) -> None:
 
 def command_for(line: str, paths: Properties) -> str:
     """For a shell. The paths are quoted, so that none of their characters is launch syntax."""
-    elements = []
+    elements: list[str] = []
+    redirections: list[str] = []
     for kind, *words in map(str.split, line.split("!")):
         for name, path in paths.get(kind, {}).items():
-            escaped = str(Path(path).absolute()).replace("\\", "\\\\").replace('"', '\\"')
+            text = str(Path(path).absolute())
+            if as_text(text) != text:  # gst-launch-1.0 takes only UTF-8, so the shell opens it
+                descriptor, mode = 3 + len(redirections), ">" if kind == "filesink" else "<"
+                redirections.append(f" {descriptor}{mode}{shlex.quote(text)}")
+                text = f"/dev/fd/{descriptor}"
+            escaped = text.replace("\\", "\\\\").replace('"', '\\"')
             words.insert(0, f'{name}="{escaped}"')
         elements.append(shlex.join([kind, *words]))
-    return "gst-launch-1.0 " + " ! ".join(elements)
+    return "gst-launch-1.0 " + " ! ".join(elements) + "".join(redirections)
 
 
 def default_model() -> Path:
@@ -106,17 +114,6 @@ def suits_the_source(photo: Path) -> bool:
     with Image.open(photo) as stored:
         is_turned = stored.getexif().get(ExifTags.Base.Orientation, 1) != 1
         return stored.format in ("JPEG", "MPO") or (stored.format == "PNG" and not is_turned)
-
-
-def encoder() -> str:
-    if gstreamer().has_element("nvh264enc"):
-        print("Encoder: NVENC")
-        return "nvh264enc"
-    if has_usable_gpu():
-        print("Encoder: x264. This GPU has no NVENC, so each frame is downloaded for it.")
-    else:
-        print("Encoder: x264, as there is no NVENC")
-    return "x264enc speed-preset=veryfast pass=qual quantizer=21 bitrate=50000"
 
 
 class Report:

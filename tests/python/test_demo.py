@@ -1,6 +1,8 @@
+import os
 import re
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -8,6 +10,8 @@ import pytest
 import torch
 from PIL import Image
 
+from cudavision import pipeline
+from cudavision._pipeline import GStreamer
 from cudavision.card import Card
 from cudavision.cli import main
 from cudavision.demo import decoding_of
@@ -132,6 +136,61 @@ def test_an_elements_error_is_shown(demo, tmp_path):
     assert ran.returncode == 1
     assert "is empty" in ran.stderr
     assert not (tmp_path / "demo.mp4").exists()
+
+
+# x264 plays nvcodec's encoders, within the limits of their pad templates.
+NEW = "capsfilter caps=video/x-raw,width=[160,4096],height=[64,4096] ! x264enc speed-preset=1"
+LEGACY = "x264enc ! capsfilter caps=video/x-h264,stream-format=byte-stream ! identity"
+
+
+@pytest.mark.parametrize(
+    ("stand_ins", "size", "chosen"),
+    [
+        ({"nvh264enc": LEGACY, "nvcudah264enc": NEW}, (160, 64), "nvcudah264enc"),
+        ({"nvh264enc": LEGACY, "nvcudah264enc": NEW}, (158, 64), "x264enc"),
+        ({"nvh264enc": NEW}, (160, 64), "nvh264enc"),
+        ({"nvh264enc": NEW}, (160, 62), "x264enc"),
+        ({"nvh264enc": NEW}, (4098, 64), "x264enc"),
+        ({"nvh264enc": LEGACY}, (160, 64), "x264enc"),
+        ({"nvh264enc": f"identity error-after=1 ! {NEW}"}, (160, 64), "x264enc"),
+    ],
+)
+def test_nvenc_is_chosen_where_it_works(demo, stand_ins, size, chosen, monkeypatch):
+    need_element("x264enc")
+    parse = GStreamer.parse
+
+    def parse_with_stand_ins(_, line):
+        return parse(re.sub(r"nv\w+enc", lambda name: stand_ins[name[0]], line.decode()).encode())
+
+    monkeypatch.setattr(GStreamer, "has_element", lambda _, name: name in stand_ins)
+    monkeypatch.setattr(GStreamer, "parse", parse_with_stand_ins)
+    write_video("in.mkv", *size)
+    ran = demo("in.mkv", "out.mp4")
+    assert ran.returncode == 0, ran.stderr
+    assert f"queue ! {chosen} " in ran.stdout
+    assert [frame.shape[1::-1] for frame in read_video("out.mp4")[0]] == [size] * 3
+
+
+def write_video(path, width, height):
+    caps = f"video/x-raw,format=I420,width={width},height={height}"
+    line = f"videotestsrc num-buffers=3 ! {caps} ! jpegenc ! matroskamux ! filesink"
+    with pipeline.Pipeline(line, {"filesink": {"location": path}}) as writing:
+        assert writing.run()
+
+
+def test_names_that_are_not_utf8_and_the_printed_line_runs(tmp_path, monkeypatch, capsysbinary):
+    need_element("x264enc")
+    name = os.fsdecode(b"caf\xe9 %41")
+    (tmp_path / name).mkdir()
+    monkeypatch.chdir(tmp_path / name)
+    models.save(models.MeanColor(), Path(f"{name}.pt"), Card(**models.SMALL_INPUT))
+    write_video(f"{name}.mkv", 64, 48)
+    assert main(["demo", f"{name}.mkv", f"{name}.mp4", "--model", f"{name}.pt"]) == 0
+    assert len(read_video(Path(f"{name}.mp4").rename(tmp_path / "out.mp4"))[0]) == 3
+
+    [line] = re.findall(rb"^  (gst-launch-1.0 .*)", capsysbinary.readouterr().out, re.MULTILINE)
+    subprocess.run(["bash", "-c", line], check=True)
+    assert len(read_video(Path(f"{name}.mp4").rename(tmp_path / "again.mp4"))[0]) == 3
 
 
 def test_the_input_is_never_the_output(demo, tmp_path):
