@@ -4,12 +4,13 @@ import csv
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 from cudavision.errors import CudavisionError
+from cudavision.files import as_text
+from cudavision.fleet.lookup import Lookup, is_folder
 
 MOST_BYTES = 64 << 20
 MOST_LINE_LENGTH = 16384
@@ -41,7 +42,8 @@ class Entry:
     name: str
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, is_of_names: Callable[[str], bool] = lambda text: False) -> str:
+    """`is_of_names` tells whether it holds files' own names, which are in no one encoding."""
     from bs4 import UnicodeDammit  # here, so that workers do not need it
 
     if path.is_dir():
@@ -51,6 +53,8 @@ def read_text(path: Path) -> str:
         content = file.read(MOST_BYTES + 1)
     if len(content) > MOST_BYTES:
         raise CudavisionError(f"{path} is over {MOST_BYTES >> 20} MiB. Give a list of sources.")
+    if is_of_names(names := os.fsdecode(content)):
+        return names
     # It tries these in order, after a byte-order mark. A short list is too little to guess from.
     read = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"])
     text = read.unicode_markup or ""
@@ -59,6 +63,11 @@ def read_text(path: Path) -> str:
         remedy = "List the sources one a line, or save a table as CSV."
         raise CudavisionError(f"{path} is not UTF-8 text. {remedy}")
     return text
+
+
+def lines_of(text: str) -> list[str]:
+    """`find -print0` ends each name with a zero, as a name may hold a line break."""
+    return text.split("\0") if "\0" in text else re.split(r"\r\n?|\n", text)
 
 
 def trim(cell: str) -> str:
@@ -127,14 +136,44 @@ class Listing:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.folders = [path.absolute().parent, Path.cwd()] if path.is_file() else [Path.cwd()]
-        self.find_file = lru_cache(16)(self.look_for_file)
+        folders = [path.absolute().parent, Path.cwd()] if path.is_file() else [Path.cwd()]
+        self.lookup = Lookup([*dict.fromkeys(folders)])
         self.lines: Lines = []
-        for number, text in enumerate(re.split(r"\r\n?|\n", read_text(path)), 1):
+        self.files: dict[int, str] = {}  # of the lines that are a file's name, whatever is in it
+        texts = lines_of(read_text(path, self.is_of_names))
+        left_out = 0
+        for number, (text, found) in enumerate(
+            zip(texts, self.lookup.listed(texts), strict=True), 1
+        ):
             if len(text) > MOST_LINE_LENGTH:
                 raise self.error(number, f"It is over {MOST_LINE_LENGTH} characters long.")
-            if not BLANK.fullmatch(trim(text)):
+            if found and is_folder(found):
+                left_out += 1
+            elif found == path.absolute():
+                pass  # as after `ls > list`
+            elif found:
+                self.files[number] = str(found)
                 self.lines.append((number, text))
+            elif not BLANK.fullmatch(trim(text)):
+                self.lines.append((number, text))
+        if left_out:
+            print(f"{path}: lines that name a folder are left out ({left_out} of them)")
+
+    def is_of_names(self, text: str) -> bool:
+        """Whether it names a file by bytes that are no text."""
+        if "\0" in text:  # as UTF-16 and videos have too
+            if not text.endswith("\0") or "\0\0" in text:
+                return False
+            found = self.lookup.listed(name for name in lines_of(text) if len(name) > 1)
+            return any(path and not is_folder(path) for path in found)
+        if as_text(text) == text:
+            return False
+        lines = lines_of(text)
+        return any(
+            path or any(self.lookup.file(trim(cell)) for cell in cells if as_text(cell) != cell)
+            for line, path in zip(lines, self.lookup.listed(lines), strict=True)
+            if as_text(line) != line and (cells := re.split(f"[{DELIMITERS}]", line))
+        )
 
     def error(self, line: int, problem: str) -> CudavisionError:
         return CudavisionError(f"{self.path}, line {line}: {problem}")
@@ -150,24 +189,16 @@ class Listing:
                 return self.table(number, headings, delimiter, lines)
         return (self.entry_without_heading(*line) for line in lines)
 
-    def look_for_file(self, cell: str) -> str | None:
-        for folder in self.folders:
-            for spelling in dict.fromkeys([cell, cell.replace("\\", "/")]):
-                path = folder / os.path.expanduser(spelling)  # noqa: PTH111, as pathlib's can raise
-                if os.path.isfile(path):  # noqa: PTH113, likewise
-                    return str(path)
-        return None
-
     def entry(self, line: int, cell: str, name: str) -> Entry:
         if "://" not in cell:
-            cell = self.find_file(cell) or str(self.folders[0] / cell)
+            cell = self.lookup.file(cell) or str(self.lookup.folders[0] / cell)
         elif not re.fullmatch(rf"file://.*|{SCHEME.pattern}(?!.*[;,|]\w+://)\S*", cell, re.I):
             problem = "Put a comma between a name and its one URI, and write a URI's spaces as %20."
             raise self.error(line, problem)
-        return Entry(line, cell, name)
+        return Entry(line, cell, as_text(name))
 
     def likeness(self, cell: str) -> int:
-        if SCHEME.match(cell) or self.find_file(cell):
+        if SCHEME.match(cell) or self.lookup.file(cell):
             return CERTAIN
         return LIKELY if PATH.search(cell) else UNLIKELY
 
@@ -175,7 +206,9 @@ class Listing:
         """Its place among the lines. What stands above it is a title."""
         best, best_fit = None, (False, 0)
         may_be_below_a_source = False
-        for place, (_, text) in enumerate(self.lines[:MOST_TITLE_LINES]):
+        for place, (number, text) in enumerate(self.lines[:MOST_TITLE_LINES]):
+            if number in self.files:
+                break
             likeness = max(self.likeness(cell) for each in DELIMITERS for cell in split(text, each))
             if likeness == CERTAIN or "://" in text:
                 break
@@ -242,8 +275,10 @@ class Listing:
         return best[0]
 
     def entry_without_heading(self, line: int, text: str) -> Entry:
+        if line in self.files:
+            return Entry(line, self.files[line], "")
         whole = trim(text)
-        if self.find_file(whole):
+        if self.lookup.file(whole):
             return self.entry(line, whole, "")
         splits = []
         for delimiter in DELIMITERS:
