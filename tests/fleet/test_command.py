@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
@@ -77,9 +78,9 @@ def test_bad_files_stop_nothing_and_a_rerun_does_only_those(device, archive, mod
 
 @needs_server
 def test_a_camera_has_metrics_and_outlasts_its_worker(model, tmp_path):
-    port, results = free_port(), tmp_path / "out/door.jsonl"
+    port, results = free_port(), tmp_path / "out/Tür 门.jsonl"
     with Server(tmp_path).start() as server:
-        (tmp_path / "list").write_text(f"door,{server.uri}\ndown,{server.uri[:-3]}offline\n")
+        (tmp_path / "list").write_text(f"Tür 门,{server.uri}\ndown,{server.uri[:-3]}offline\n")
         options = ["--model", model, "--out", "out", "--metrics-port", port, "--device", "cpu"]
         with Fleet(tmp_path, "list", *options, "--workers", 1) as fleet:
             wait_until(lambda: lines_in(results), START_SECONDS)
@@ -95,7 +96,7 @@ def test_a_camera_has_metrics_and_outlasts_its_worker(model, tmp_path):
                     f"http://127.0.0.1:{port}/metrics"
                 ) as page:
                     found = re.findall(
-                        r'^ray_cudavision_(\w+){.*stream="door".*} (\S+)',
+                        r'^ray_cudavision_(\w+){.*stream="T%C3%BCr %E9%97%A8".*} (\S+)',
                         page.read().decode(),
                         re.M,
                     )
@@ -112,19 +113,33 @@ def test_a_camera_has_metrics_and_outlasts_its_worker(model, tmp_path):
             before = len(lines_in(results))
             wait_until(lambda: len(lines_in(results)) > before, START_SECONDS)
             assert fleet.interrupt() == 1
+            assert "Traceback" in fleet.rays_log.read_text()
+            assert not re.search(r"Traceback|\(raylet|pid=", fleet.printed)
+            assert (tmp_path / ".ray/auth_token").exists(), "Ray ran without its authentication"
             assert "Failed: down: It never gave a frame" in fleet.printed
             assert "Cameras: 1 gave results, 1 failed" in fleet.printed
 
 
 def test_sigterm_leaves_no_part_of_a_file(archive, model, tmp_path):
-    (tmp_path / "list").write_text(str(next(iter(archive))))
-    options = ["--filters", "identity sleep-time=1000000", "--workers", 1]
-    with Fleet(tmp_path, "list", "--model", model, "--out", "out", *options) as fleet:
-        wait_until(lambda: any(map(lines_in, tmp_path.glob("out/.unfinished*/*"))), START_SECONDS)
+    """None of its names is UTF-8."""
+    name = os.fsdecode(b"caf\xe9")
+    (folder := tmp_path / name).mkdir()
+    shutil.copy(next(iter(archive)), folder / f"{name}.mp4")
+    shutil.copy(model, folder / f"{name}.pt")
+    (folder / f"{name}.txt").write_bytes(b"absent\xe9.mp4\ncaf\xe9.mp4\n")
+    options = ["--model", f"{name}.pt", "--out", name, "--filters", "identity sleep-time=1000000"]
+    with Fleet(tmp_path, folder / f"{name}.txt", *options, "--workers", 1, cwd=folder) as fleet:
+
+        def lines():
+            return [line for path in folder.glob("*/.unfinished*/*") for line in lines_in(path)]
+
+        wait_until(lambda: lines() or fleet.process.poll(), START_SECONDS)
+        assert lines()[0]["stream-id"] == f"{tmp_path}/caf\\xe9/caf\\xe9.mp4"
         fleet.process.terminate()
         assert fleet.wait() == 130
         assert "1 unfinished" in fleet.printed
-    assert {path.name for path in tmp_path.glob("out/*")} == {".fleet.json", ".fleet.lock"}
+        assert re.search(r"Failed: There is no file .*absent\\xe9.mp4", fleet.printed)
+    assert {path.name for path in (folder / name).iterdir()} == {".fleet.json", ".fleet.lock"}
 
 
 def test_a_bad_model_is_named_as_the_user_gave_it(archive, tmp_path):
@@ -188,6 +203,14 @@ class TestBeforeRayStarts:
         with open_results(Path("out")) as results:
             assert "Another fleet writes to" in fleet()[1]
             assert results.scratch.is_dir()
+
+    def test_a_busy_metrics_port_is_refused(self, fleet):
+        with socket.create_server(("127.0.0.1", 0)) as other:
+            port = str(other.getsockname()[1])
+            status, printed = fleet("--metrics-port", port)
+        assert status == 1
+        assert f"--metrics-port {port} cannot be used (Address already in use)" in printed
+        assert fleet("--metrics-port", port)[0] == 0
 
     def test_what_a_crash_left_is_removed(self, fleet):
         Path("out/.unfinished-1").mkdir()

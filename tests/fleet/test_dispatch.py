@@ -1,6 +1,7 @@
 """Who runs what, with stand-ins for Ray's actors that fail on cue."""
 
 import asyncio
+import selectors
 from collections import Counter
 from types import SimpleNamespace
 
@@ -63,6 +64,61 @@ class Actor:
         return None
 
 
+class Process(Actor):
+    """A source whose name starts with `poison` crashes it, and all of its calls with that."""
+
+    def __init__(self, crashes_after=0.002):
+        super().__init__()
+        self.crashes_after, self.is_gone = crashes_after, False
+        self.crashed = asyncio.Event()
+        self.exists = remote(lambda: asyncio.sleep(100 * self.is_gone))
+
+    def crash(self):
+        self.crashed.set()
+        self.crashed = asyncio.Event()
+
+    async def play(self, source):
+        name, is_poison = source.stream_id, source.stream_id.startswith("poison")
+        seconds = self.crashes_after if is_poison else None if source.is_camera else 0.01
+        self.running.add(name)
+        try:
+            await asyncio.wait_for(self.crashed.wait(), seconds)
+        except TimeoutError:
+            if not is_poison:
+                return self.finished.append(name)
+            self.crash()
+        finally:
+            self.running.remove(name)
+        raise LostError
+
+
+class SkippingLoop(asyncio.SelectorEventLoop):
+    """Its clock jumps over every wait."""
+
+    now = 0.0
+
+    def __init__(self):
+        selector = selectors.DefaultSelector()
+        selector.select = self.skip
+        super().__init__(selector)
+
+    def skip(self, seconds):
+        self.now += seconds
+        return []
+
+    def time(self):
+        return self.now
+
+
+@pytest.fixture(autouse=True)
+def on_the_loops_clock(monkeypatch):
+    monkeypatch.setattr("cudavision.fleet.dispatch.time", SimpleNamespace(monotonic=now))
+
+
+def now():
+    return asyncio.get_running_loop().time()
+
+
 def sources(names, is_camera=False):
     return [Source(str(name), str(name), str(name), is_camera) for name in names]
 
@@ -75,11 +131,11 @@ def dispatch(actors, waiting, limits, until=None):
         running = asyncio.create_task(dispatcher.run(waiting))
         if until:
             while not until():
-                await asyncio.sleep(0.01)
+                await asyncio.sleep(0.25)
             dispatcher.is_over.set()
         await running
 
-    asyncio.run(asyncio.wait_for(run(), 60))
+    asyncio.run(asyncio.wait_for(run(), 20_000), loop_factory=SkippingLoop)
     return progress
 
 
@@ -89,6 +145,77 @@ def test_a_file_that_kills_its_worker_fails_alone(workers):
     progress = dispatch(actors, sources(names), Limits(cameras=0, files=8))
     assert [source.stream_id for source in progress.failures] == ["poison"]
     assert Counter(name for actor in actors for name in actor.finished) == Counter(names[1:])
+
+
+def running_on(actors):
+    return sorted(name for actor in actors for name in actor.running)
+
+
+@pytest.mark.parametrize(
+    ("workers", "cameras", "poisons", "crashes_after", "most_losses"),
+    [
+        (1, 3, 1, 0.002, 5),
+        (4, 12, 1, 0.002, 4),
+        (1, 144, 1, 1, 5),
+        (5, 100, 1, 20, 6),
+        (1, 9, 1, 100, 7),
+        (3, 30, 3, 5, 14),
+    ],
+)
+@pytest.mark.parametrize("place", [0, 2])
+def test_a_camera_that_crashes_its_worker_fails_alone(
+    workers, cameras, poisons, crashes_after, most_losses, place
+):
+    actors = [Process(crashes_after) for _ in range(workers)]
+    sound, bad = [*map(str, range(cameras))], [f"poison{index}" for index in range(poisons)]
+    waiting = sources(sound[:place] + bad + sound[place:], True) + sources(["a", "b"])
+    seen = []
+
+    def is_late():
+        seen[:] = running_on(actors)
+        return now() > 100 + 20 * crashes_after
+
+    progress = dispatch(actors, waiting, Limits(cameras=len(waiting), files=2), is_late)
+    assert {source.stream_id: problem for source, problem in progress.failures.items()} == (
+        dict.fromkeys(bad, "It crashes its worker, and is not tried again.")
+    )
+    assert seen == sorted(sound)
+    assert progress.finished == 2
+    assert sum(actor.kills for actor in actors) <= most_losses
+    assert sum(actor.kills > 0 for actor in actors) <= 2 * poisons
+
+
+def test_a_camera_that_crashes_rarely_stays_with_its_second_worker():
+    actors, cameras = [Process(200) for _ in range(4)], sources(["poison", *range(11)], True)
+    dispatch(actors, cameras, Limits(cameras=12, files=1), lambda: now() > 1300)
+    assert sorted(actor.kills for actor in actors) == [0, 0, 1, 5]
+
+
+def test_the_fleet_ends_with_its_last_camera():
+    actor = Process()
+    assert dispatch([actor], sources(["poison"], True), Limits(cameras=1, files=1)).failures
+    assert actor.kills == 3
+
+
+def test_no_camera_is_blamed_for_a_file():
+    actor, waiting = Process(), sources(range(5), True) + sources(["poison1", "poison2"])
+    progress = dispatch([actor], waiting, Limits(cameras=5, files=2), lambda: now() > 20)
+    assert {source.stream_id for source in progress.failures} == {"poison1", "poison2"}
+
+
+def test_cameras_outlast_the_loss_of_one_node_after_another():
+    actors, cameras = [Process() for _ in range(5)], sources(["door"], True)
+
+    def is_on_the_last():
+        for actor in actors:
+            if actor.running:
+                if sum(each.is_gone for each in actors) == 4:
+                    return True
+                actor.is_gone = True
+                actor.crash()
+        return False
+
+    assert not dispatch(actors, cameras, Limits(cameras=1, files=1), is_on_the_last).failures
 
 
 def test_a_worker_runs_no_more_files_than_its_limit():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 from contextlib import contextmanager, suppress
@@ -14,8 +15,8 @@ import pytest
 from cudavision.fleet.cluster import LOOPBACK, import_ray, without_dashboard_process
 
 needs_ray = pytest.mark.skipif(not find_spec("ray"), reason="Ray is not installed")
-# No token is made in the home folder, and no process is started ahead of need.
-RAY_SETTINGS = {"RAY_AUTH_MODE": "disabled", "RAY_enable_worker_prestart": "0"}
+# No process is started ahead of need.
+RAY_SETTINGS = {"RAY_enable_worker_prestart": "0"}
 
 
 def descendants(pid):
@@ -62,7 +63,7 @@ class Node:
 @contextmanager
 def two_nodes():
     """Gives the address, the head node and the other."""
-    with mock.patch.dict(os.environ, RAY_SETTINGS):
+    with mock.patch.dict(os.environ, RAY_SETTINGS, RAY_AUTH_MODE="disabled"):
         import_ray(on_loopback=True)
         from ray.cluster_utils import Cluster
 
@@ -76,15 +77,16 @@ def two_nodes():
 
 
 class Fleet:
-    def __init__(self, folder, *arguments, before=(), env=None):
+    def __init__(self, folder, *arguments, cwd=None):
         self.log = Path(folder, "fleet.log")
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [*before, "cudavision", "fleet", *map(str, arguments)],
+                ["cudavision", "fleet", *map(str, arguments)],
                 stdout=log,
                 stderr=log,
-                cwd=folder,
-                env={**os.environ, **RAY_SETTINGS, **(env or {})},
+                cwd=cwd or folder,
+                # Ray makes its token in the home folder.
+                env={**os.environ, **RAY_SETTINGS, "HOME": str(folder)},
             )
 
     def __enter__(self):
@@ -101,6 +103,10 @@ class Fleet:
     @property
     def printed(self):
         return self.log.read_text(errors="replace")
+
+    @property
+    def rays_log(self):
+        return Path(re.search("^Log: (.*)", self.printed, re.MULTILINE)[1])
 
     def wait(self):
         return self.process.wait(400)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cudavision.errors import CudavisionError
-from cudavision.fleet.cluster import LOOPBACK, Staff, connected, staff_for
+from cudavision.fleet.cluster import LOOPBACK, Staff, check_metrics_port, connected, staff_for
 from cudavision.fleet.dispatch import Dispatcher, Limits
 from cudavision.fleet.progress import Progress
 from cudavision.fleet.results import open_results
@@ -56,15 +56,17 @@ def limits_for(options: Options, staff: Staff, cameras: int) -> Limits:
     return Limits(most_cameras, options.files_per_worker or FILES_AT_ONCE[staff.backend])
 
 
-def staff_of(ray: Any, options: Options) -> Staff:
+def staff_of(ray: Any, options: Options, progress: Progress) -> Staff:
     nodes = [node for node in ray.nodes() if node["Alive"]]
     staff = staff_for([node["Resources"] for node in nodes], options.device, options.workers)
-    print(f"Workers: {staff.workers}, on {'GPUs' if staff.backend == 'cuda' else 'the CPU'}")
+    progress.tell(
+        f"Workers: {staff.workers}, on {'GPUs' if staff.backend == 'cuda' else 'the CPU'}"
+    )
     if not options.address:
         own = nodes[0]["Resources"]
         if staff.workers > own.get("GPU" if staff.backend == "cuda" else "CPU", 0):
             raise CudavisionError("This machine has too few GPUs or cores. Leave out --workers.")
-        print(f"Metrics: http://{LOOPBACK}:{nodes[0]['MetricsExportPort']}/metrics")
+        progress.tell(f"Metrics: http://{LOOPBACK}:{nodes[0]['MetricsExportPort']}/metrics")
     return staff
 
 
@@ -73,6 +75,8 @@ def run_fleet(options: Options, recipe: Recipe) -> None:
         raise CudavisionError(
             "--metrics-port is for a local Ray. A cluster's nodes have their own."
         )
+    if options.metrics_port:
+        check_metrics_port(options.metrics_port)
     plugin_path()  # if they are missing, this says so before Ray starts
     sources = read_sources(options.sources)
     model = ship(options.model)
@@ -90,7 +94,7 @@ def run_fleet(options: Options, recipe: Recipe) -> None:
         progress = Progress(waiting, skipped=len(sources) - len(waiting))
         if waiting:
             with connected(options.address, options.metrics_port, len(model.content)) as ray:
-                staff = staff_of(ray, options)
+                staff = staff_of(ray, options, progress)
                 limits = limits_for(options, staff, len(progress.cameras))
                 job = ray.put(Job(recipe, model, labels, staff.backend, results, Path.cwd()))
                 workers = staff.hire(ray, limits.cameras + limits.files)

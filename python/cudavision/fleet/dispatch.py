@@ -4,6 +4,7 @@ Where workers run, and when they start again, is up to Ray.
 """
 
 import asyncio
+import logging
 import signal
 import time
 from collections import Counter
@@ -15,16 +16,24 @@ from typing import Any
 from cudavision.errors import CudavisionError
 from cudavision.fleet.progress import Progress
 from cudavision.fleet.sources import Source
+from cudavision.fleet.trial import QUICK_SECONDS, Trial
 
-# A file may be what kills its worker, so its last attempt has no other file beside it.
+# A source may be what kills its worker, so its last attempt has no other of its kind beside it.
 MOST_ATTEMPTS = 3
+# A camera that has run for so long is no longer suspected of earlier losses.
+STEADY_SECONDS = 3600
+# How long suspects wait for their worker. If its node is gone, they are not to blame.
+RETURN_SECONDS = 30
 CAMERA_RETRY_SECONDS = 5
 # How long the first worker waits for the others, so that it does not take all the cameras.
 GATHERING_SECONDS = 30
 HUNG_SECONDS = 60
 STARTING_SECONDS = 600
+RESTART_SECONDS = 1
 RESTART_PAUSE_SECONDS = 30
 STOPPING_SECONDS = 5
+
+type Held = dict[Source, float]  # a worker's sources, and since when it has them
 
 
 @dataclass(frozen=True)
@@ -51,7 +60,9 @@ class Dispatcher:
         self.limits, self.progress = limits, progress
         self.cameras: asyncio.Queue[Source] = asyncio.Queue()
         self.files: asyncio.Queue[Source] = asyncio.Queue()
-        self.attempts: Counter[Source] = Counter()
+        self.attempts: Counter[Source] = Counter()  # of files
+        self.losses: Counter[Source] = Counter()  # of cameras
+        self.cameras_left = len(progress.cameras)
         self.up: list[Any] = []
         self.why_given_up: list[str] = []
         self.is_over = asyncio.Event()
@@ -98,40 +109,91 @@ class Dispatcher:
         return self.cameras if source.is_camera else self.files
 
     async def employ(self, worker: Any) -> None:
-        problem = await self.start(worker)
-        while not problem:
-            held: set[Source] = set()
-            self.up.append(worker)
-            try:
-                async with asyncio.TaskGroup() as group:
-                    group.create_task(self.listen(worker))
-                    group.create_task(self.feed(worker, self.cameras, self.limits.cameras, held))
-                    group.create_task(self.feed(worker, self.files, self.limits.files, held))
-            except* (self.ray.exceptions.RayError, TimeoutError) as errors:
-                self.progress.say(
-                    f"A worker was lost, with {len(held)} sources ({cause_of(errors)})."
-                )
-            # It may live on, and its cameras must not run twice.
-            self.ray.kill(worker, no_restart=False)
-            self.up.remove(worker)
-            if self.is_over.is_set():
-                return  # a task group that fails as it is cancelled drops the cancellation
-            for source in held:
-                if self.attempts[source] < MOST_ATTEMPTS:
-                    self.queue_of(source).put_nowait(source)
-                else:
-                    self.settle(source, f"Its worker was lost {MOST_ATTEMPTS} times.")
-            # It has started before, so what stops it now may pass.
-            for attempt in range(MOST_ATTEMPTS):
-                await asyncio.sleep(1 + attempt * RESTART_PAUSE_SECONDS)
-                if not (problem := await self.start(worker)):
-                    break
+        trial = Trial()
+        try:
+            problem = await self.start(worker)
+            while not problem:
+                held = await self.serve_until_lost(worker, trial)
+                if self.is_over.is_set():
+                    return  # a task group that fails as it is cancelled drops the cancellation
+                self.take_back(held, trial)
+                problem = await self.restart(worker, trial)
+                self.convict(trial)
+        finally:
+            self.dismiss(trial)
         self.ray.kill(worker)
         if problem not in self.why_given_up and len(self.why_given_up) + 1 < len(self.workers):
             self.progress.say(f"A worker cannot start: {problem}")
         self.why_given_up.append(problem)
         if len(self.why_given_up) == len(self.workers):
             self.is_over.set()
+
+    async def serve_until_lost(self, worker: Any, trial: Trial) -> Held:
+        held: Held = {}
+        cameras, files = map(asyncio.Semaphore, (self.limits.cameras, self.limits.files))
+        self.up.append(worker)
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(self.listen(worker))
+                while suspects := trial.next_group():
+                    for camera in suspects:
+                        held[camera] = time.monotonic()
+                        await cameras.acquire()
+                        group.create_task(self.play(worker, camera, held, cameras))
+                    await asyncio.sleep(trial.turn_seconds)
+                group.create_task(self.feed(worker, self.cameras, held, cameras))
+                group.create_task(self.feed(worker, self.files, held, files))
+        except* (self.ray.exceptions.RayError, TimeoutError) as errors:
+            logging.getLogger(__name__).error("A worker was lost.", exc_info=errors.exceptions[0])
+            self.progress.say(f"A worker was lost, with {len(held)} sources ({cause_of(errors)}).")
+        # It may live on, and its cameras must not run twice.
+        self.ray.kill(worker, no_restart=False)
+        self.up.remove(worker)
+        return held
+
+    def take_back(self, held: Held, trial: Trial) -> None:
+        """A camera that has lost two workers stays with this one, so that it harms no third."""
+        suspects, culprit = {}, None
+        for source, since in held.items():
+            seconds = time.monotonic() - since
+            if source.is_camera:
+                self.losses[source] = 1 + self.losses[source] * (seconds < STEADY_SECONDS)
+            is_proven = len(held) == 1 and seconds < QUICK_SECONDS
+            if self.attempts[source] >= MOST_ATTEMPTS:
+                self.settle(source, f"Its worker was lost {MOST_ATTEMPTS} times.")
+            elif self.losses[source] >= MOST_ATTEMPTS and is_proven:
+                culprit = source
+            elif self.losses[source] >= MOST_ATTEMPTS - 1:
+                suspects[source] = seconds
+            else:
+                self.queue_of(source).put_nowait(source)
+        trial.plan(suspects, had_files=not all(source.is_camera for source in held))
+        trial.culprit = culprit
+
+    def convict(self, trial: Trial) -> None:
+        if trial.culprit:
+            self.progress.fail(trial.culprit, "It crashes its worker, and is not tried again.")
+            trial.culprit = None
+            self.cameras_left -= 1
+            self.end_if_done()
+
+    def dismiss(self, trial: Trial) -> None:
+        for camera in trial.dismiss():
+            self.cameras.put_nowait(camera)
+
+    async def restart(self, worker: Any, trial: Trial) -> str | None:
+        await asyncio.sleep(RESTART_SECONDS)
+        try:
+            await asyncio.wait_for(self.wait_for_process(worker), RETURN_SECONDS)
+        except (self.ray.exceptions.RayError, TimeoutError):
+            self.dismiss(trial)
+        # It has started before, so what stops it now may pass.
+        for attempt in range(MOST_ATTEMPTS):
+            await asyncio.sleep(attempt * RESTART_PAUSE_SECONDS)
+            if not (problem := await self.start(worker)):
+                break
+            self.dismiss(trial)
+        return problem
 
     async def start(self, worker: Any) -> str | None:
         for _ in range(MOST_ATTEMPTS):
@@ -140,6 +202,7 @@ class Dispatcher:
                 starting = worker.start.remote(self.job)
                 problem: str | None = await asyncio.wait_for(starting, STARTING_SECONDS)
             except (self.ray.exceptions.RayError, TimeoutError) as error:
+                logging.getLogger(__name__).exception("A worker fails as it starts.")
                 problem = f"The worker's process fails as it starts ({cause_of(error)})."
                 self.ray.kill(worker, no_restart=False)
             else:
@@ -160,27 +223,27 @@ class Dispatcher:
             await asyncio.sleep(1)
 
     async def feed(
-        self, worker: Any, queue: asyncio.Queue[Source], most: int, held: set[Source]
+        self, worker: Any, queue: asyncio.Queue[Source], held: Held, room: asyncio.Semaphore
     ) -> None:
-        room = asyncio.Semaphore(most)
-
-        async def run(source: Source, places: int) -> None:
-            self.attempts[source] += not source.is_camera
-            problem = await worker.run.remote(source)
-            held.remove(source)
-            self.settle(source, problem)
-            for _ in range(places):
-                room.release()
-
         async with asyncio.TaskGroup() as group:
             while await room.acquire():
                 source = await queue.get()
-                held.add(source)
-                places = most if self.attempts[source] == MOST_ATTEMPTS - 1 else 1
+                held[source] = time.monotonic()
+                places = self.limits.files if self.attempts[source] == MOST_ATTEMPTS - 1 else 1
                 for _ in range(places - 1):
                     await room.acquire()
-                group.create_task(run(source, places))
+                group.create_task(self.play(worker, source, held, room, places))
                 await asyncio.sleep(0)  # the other workers' turn
+
+    async def play(
+        self, worker: Any, source: Source, held: Held, room: asyncio.Semaphore, places: int = 1
+    ) -> None:
+        self.attempts[source] += not source.is_camera
+        problem = await worker.run.remote(source)
+        del held[source]
+        self.settle(source, problem)
+        for _ in range(places):
+            room.release()
 
     def settle(self, source: Source, problem: str | None) -> None:
         if problem:
@@ -190,5 +253,8 @@ class Dispatcher:
             loop.call_later(CAMERA_RETRY_SECONDS, self.cameras.put_nowait, source)
             return
         self.progress.finished += not problem
-        if not self.progress.cameras and not self.progress.files_left:
+        self.end_if_done()
+
+    def end_if_done(self) -> None:
+        if not self.cameras_left and not self.progress.files_left:
             self.is_over.set()

@@ -23,6 +23,8 @@ class Progress:
         self.last_seen: dict[Source, float] = {}
         self.frames = 0
         self.history = deque([(time.monotonic(), 0)], maxlen=RECENT_SECONDS + 1)
+        # Later, these two names stand for Ray's log.
+        self.output, self.errors = sys.stdout, sys.stderr
         self.on_terminal = sys.stdout.isatty()
         self.next_line = 0.0
 
@@ -30,12 +32,15 @@ class Progress:
     def files_left(self) -> int:
         return self.files - self.finished - self.failed_files
 
-    def say(self, text: str) -> None:
+    def tell(self, text: str, end: str = "\n") -> None:
         # The cameras go on even if the log's disk is full, or its reader has gone.
         with suppress(OSError):
-            print(end="\x1b[K" if self.on_terminal else "", flush=True)
+            print(text, end=end, file=self.output, flush=True)
+
+    def say(self, text: str) -> None:
+        self.tell("\x1b[K" * self.on_terminal, end="")
         with suppress(OSError):
-            print(text, file=sys.stderr, flush=True)
+            print(text, file=self.errors, flush=True)
 
     def fail(self, source: Source, problem: str) -> None:
         if self.failures.get(source) != problem:
@@ -71,8 +76,7 @@ class Progress:
         parts += [f"{cameras_waiting} waiting for a worker"] * bool(cameras_waiting)
         parts += [f"{workers_up}/{workers} workers"]
         parts += [f"{(self.frames - frames_then) / (now - then):,.0f} frames/s"]
-        with suppress(OSError):
-            print(", ".join(parts), end="\x1b[K\r" if self.on_terminal else "\n", flush=True)
+        self.tell(", ".join(parts), end="\x1b[K\r" if self.on_terminal else "\n")
 
     def finish(self) -> int:
         """Sums up, and returns how many sources have failed."""

@@ -88,10 +88,8 @@ def read_record(path: Path) -> tuple[dict[str, object], dict[str, str]]:
 @contextmanager
 def open_results(folder: Path) -> Iterator[Results]:
     folder = folder.resolve()
-    if not str(folder).isprintable() or (folder.exists() and not folder.is_dir()):
-        raise CudavisionError(
-            f"--out must be a folder with a name in UTF-8, and {folder!r} is not."
-        )
+    if folder.exists() and not folder.is_dir():
+        raise CudavisionError(f"--out must be a folder, and {folder} is not.")
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / LOCK_NAME).open("a") as lock:
         try:

@@ -3,14 +3,17 @@
 import os
 import resource
 import socket
+import string
 import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import quote
 
 from cudavision.errors import CudavisionError
+from cudavision.files import as_text
 from cudavision.fleet.results import Results
 from cudavision.fleet.sources import Source
 from cudavision.fleet.streams import COUNTERS, Activity, Recipe, Streams
@@ -41,6 +44,11 @@ class Job:
     backend: str
     results: Results
     working_folder: Path
+
+
+def tag_of(source: Source) -> str:
+    """Ray takes only ASCII. An archive would make a time series of each file."""
+    return quote(source.stream_id, safe=string.punctuation + " ") if source.is_camera else "files"
 
 
 def end_if_unsound(streams: Streams) -> None:
@@ -91,11 +99,15 @@ class Worker:
             return self.in_users_terms(str(error))
         return None
 
+    def started(self) -> Streams:
+        if not self.streams:  # a call can reach the new process before the driver knows of it
+            raise RuntimeError("Its process has been restarted.")
+        return self.streams
+
     def run(self, source: Source) -> str | None:
-        streams = self.streams
-        assert streams
+        streams = self.started()
         if source.path and not os.path.lexists(source.path):
-            return f"There is no file {source.path} on {socket.gethostname()}."
+            return f"There is no file {as_text(source.path)} on {socket.gethostname()}."
         try:
             if not self.results.is_finished(source):  # by a worker that was lost before it said so
                 with self.results.writing(source) as location:
@@ -106,17 +118,16 @@ class Worker:
         return None
 
     def report(self) -> Activity:
-        assert self.streams
-        activity = self.streams.take_activity()
+        streams = self.started()
+        activity = streams.take_activity()
         if not activity.counts or any(count.new["frames"] for count in activity.counts):
             self.last_sign_of_life = time.monotonic()
         elif time.monotonic() - self.last_sign_of_life > QUIET_SECONDS:
-            end_if_unsound(self.streams)  # all its cameras may be down, or its GPU stuck
+            end_if_unsound(streams)  # all its cameras may be down, or its GPU stuck
             self.last_sign_of_life = time.monotonic()
         activity.warnings = [*map(self.in_users_terms, activity.warnings)]
         for source, new, latency in activity.counts:
-            # An archive would make a time series of each file.
-            tags = {"stream": source.stream_id if source.is_camera else "files"}
+            tags = {"stream": tag_of(source)}
             for name, number in new.items():
                 self.counters[name].inc(number, tags)
             if source.is_camera:
@@ -124,11 +135,10 @@ class Worker:
         return activity
 
     def stop(self) -> Activity:
-        assert self.streams
-        self.streams.stop()
+        self.started().stop()
         return self.report()
 
     def in_users_terms(self, text: str) -> str:
         for original, copy in self.unpacked.items():
             text = text.replace(f'"{copy}"', f'"{original}"')
-        return text
+        return as_text(text)  # which is all that Ray carries
