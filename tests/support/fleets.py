@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import site
 import subprocess
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
@@ -17,6 +18,8 @@ from cudavision.fleet.cluster import LOOPBACK, import_ray, without_dashboard_pro
 needs_ray = pytest.mark.skipif(not find_spec("ray"), reason="Ray is not installed")
 # No process is started ahead of need.
 RAY_SETTINGS = {"RAY_enable_worker_prestart": "0"}
+# Ray makes its token in the home folder, so a fleet gets another, but for these.
+FROM_HOME = {"PYTHONUSERBASE": site.getuserbase(), "XDG_CACHE_HOME": str(Path.home() / ".cache")}
 
 
 def descendants(pid):
@@ -85,8 +88,7 @@ class Fleet:
                 stdout=log,
                 stderr=log,
                 cwd=cwd or folder,
-                # Ray makes its token in the home folder.
-                env={**os.environ, **RAY_SETTINGS, "HOME": str(folder)},
+                env={**FROM_HOME, **os.environ, **RAY_SETTINGS, "HOME": str(folder)},
             )
 
     def __enter__(self):
