@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from cudavision import _readers
 from cudavision.errors import CudavisionError
-from cudavision.files import replacing
+from cudavision.files import as_text, replacing
 
 if TYPE_CHECKING:
     import torch
@@ -120,7 +120,7 @@ def save_model(module: "torch.jit.ScriptModule", card: AnyCard, path: Path) -> N
 
 def name_of(source: str) -> str:
     """For a card's `source`, which should not tell the path of a folder."""
-    return Path(source).resolve().name if Path(source).is_dir() else source
+    return as_text(Path(source).resolve().name if Path(source).is_dir() else source)
 
 
 def crop_fraction_for(crop: int, resized: int) -> float:

@@ -21,7 +21,7 @@ from cudavision.option_types import (
     within,
 )
 from cudavision.plugins import plugin_path
-from cudavision.signals import ending_as_on_ctrl_c
+from cudavision.signals import Signalled, ending_as_on_ctrl_c
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -272,6 +272,8 @@ def main(words: list[str] | None = None) -> int:
     except (CudavisionError, OSError) as error:
         print(f"cudavision: {error}", file=sys.stderr)
         return 1
+    except Signalled as signalled:
+        return 128 + int(signalled.args[0])  # as a shell reports it
     except KeyboardInterrupt:
         return INTERRUPTED
     return 0

@@ -105,6 +105,6 @@ def test_a_signal_leaves_no_unfinished_file(words, owner, step, number, monkeypa
 
     monkeypatch.setattr(owner, step, then_signal)
     inherited = signal.signal(number, signal.SIG_DFL)
-    assert main(words) == 130
+    assert main(words) == 128 + number
     assert signal.signal(number, inherited) == signal.SIG_DFL
     assert files() == before
