@@ -1,7 +1,9 @@
 #include "source/decoding.h"
 
+#include <gst/video/video.h>
+
 #include <algorithm>
-#include <format>
+#include <atomic>
 #include <span>
 
 #include "common/object.h"
@@ -34,8 +36,21 @@ bool suits_hardware(const GstCaps* jpeg) {
          number_in(jpeg, "width", 1) % 2 == 0 && number_in(jpeg, "height", 1) % 2 == 0;
 }
 
-bool is_nvidias(GstElementFactory* factory) {
-  return g_strcmp0(gst_plugin_feature_get_plugin_name(GST_PLUGIN_FEATURE(factory)), "nvcodec") == 0;
+// Each GPU has its own decoders. The number in a name such as nvh264device1dec does not tell which
+// GPU that is, as it counts only those that have the codec.
+std::optional<int> cuda_device_of(GstElementFactory* factory) {
+  if (!gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_DECODER) ||
+      !gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_HARDWARE)) {
+    return std::nullopt;
+  }
+  GstElement* made = gst_element_factory_create(factory, nullptr);
+  const ObjectRef<void> decoder(made != nullptr ? gst_object_ref_sink(made) : nullptr);
+  if (!decoder || !g_object_class_find_property(G_OBJECT_GET_CLASS(made), "cuda-device-id")) {
+    return std::nullopt;
+  }
+  int device = 0;
+  g_object_get(made, "cuda-device-id", &device, nullptr);
+  return device;
 }
 
 // Parsers, then NVDEC, then the rest. By rank alone, jpegdec would come before nvjpegdec.
@@ -47,33 +62,74 @@ GValueArray* with_nvidias_first(const GValueArray* factories) {
       std::span(sorted->values, sorted->n_values), {}, [](const GValue& value) {
         auto* factory = GST_ELEMENT_FACTORY_CAST(g_value_get_object(&value));
         return !gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_DECODER) ? 0
-               : is_nvidias(factory)                                                        ? 1
+               : cuda_device_of(factory)                                                    ? 1
                                                                                             : 2;
       });
   return sorted;
 }
 
 // JPEG is full-range BT.601, but nvjpegdec says so only if it is told.
-GstPadProbeReturn add_jpeg_colorimetry(GstPadProbeInfo& info) {
-  if (const GstCaps* given = new_caps_in(info)) {
-    const MiniRef<GstEvent> replaced(GST_PAD_PROBE_INFO_EVENT(&info));
-    const MiniRef<GstCaps> caps(gst_caps_copy(given));
-    gst_caps_set_simple(caps.get(), "colorimetry", G_TYPE_STRING, "1:4:0:0", nullptr);
-    info.data = gst_event_new_caps(caps.get());
+void add_jpeg_colorimetry(GstCaps* caps) {
+  gst_caps_set_simple(caps, "colorimetry", G_TYPE_STRING, "1:4:0:0", nullptr);
+}
+
+// The first 64 bits of a VP9 frame. Nothing, unless it is a key frame.
+std::optional<bool> is_full_range_vp9(std::uint64_t bits) {
+  const auto next = [&](int count) { return std::exchange(bits, bits << count) >> (64 - count); };
+  next(2);
+  const std::uint64_t low_bit = next(1);
+  const std::uint64_t profile = low_bit + 2 * next(1);
+  constexpr std::uint64_t kSyncCode = 0x498342;
+  if (next(profile == 3 ? 3 : 2) != 0 || (next(26) & 0xFFFFFF) != kSyncCode) {
+    return std::nullopt;
   }
-  return GST_PAD_PROBE_OK;
+  constexpr std::uint64_t kRgb = 7;
+  return (next(profile >= 2 ? 4 : 3) & 7) != kRgb && next(1) == 1;
+}
+
+// Where the stream names no matrix, vp9parse and vp9dec pass over its range too.
+void keep_vp9_range(GstElement* decoder) {
+  const auto is_full = std::make_shared<std::atomic<bool>>();
+  add_probe(pad_of(decoder, "sink").get(), GST_PAD_PROBE_TYPE_BUFFER,
+            [is_full](GstPadProbeInfo& info) {
+              guint64 start = 0;
+              gst_buffer_extract(GST_PAD_PROBE_INFO_BUFFER(&info), 0, &start, sizeof start);
+              *is_full = is_full_range_vp9(GUINT64_FROM_BE(start)).value_or(*is_full);
+              return GST_PAD_PROBE_OK;
+            });
+  amend_caps(pad_of(decoder, "src").get(), [is_full](GstCaps* caps) {
+    GstVideoInfo video;
+    if (*is_full && gst_video_info_from_caps(&video, caps)) {
+      video.colorimetry.range = GST_VIDEO_COLOR_RANGE_0_255;
+      const OwnedString text(gst_video_colorimetry_to_string(&video.colorimetry));
+      gst_caps_set_simple(caps, "colorimetry", G_TYPE_STRING, text.get(), nullptr);
+    }
+  });
+}
+
+// Before the decoder takes memory for such a frame.
+void refuse_large_frames(GstElement* decoder) {
+  add_probe(pad_of(decoder, "sink").get(), GST_PAD_PROBE_TYPE_DATA_DOWNSTREAM,
+            [decoder, is_refused = false](GstPadProbeInfo& info) mutable {
+              try {
+                if (const GstCaps* caps = new_caps_in(info)) {
+                  check_claimed_size(std::max(number_in(caps, "width", 0), 0),
+                                     std::max(number_in(caps, "height", 0), 0));
+                }
+              } catch (const std::runtime_error& error) {
+                is_refused = true;
+                post_stream_error(decoder, error.what());
+              }
+              return is_refused ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
+            });
 }
 
 bool is_wanted(const Decoding& decoding, const GstCaps* caps, GstElementFactory* factory) {
-  const std::string_view name = GST_OBJECT_NAME(factory);
-  if (is_nvidias(factory)) {
-    // Each GPU has its own elements, such as nvh264dec and nvh264device1dec.
-    return decoding.cuda_device &&
-           (*decoding.cuda_device == 0
-                ? name.find("device") == std::string_view::npos
-                : name.ends_with(std::format("device{}dec", *decoding.cuda_device))) &&
+  if (const std::optional<int> device = cuda_device_of(factory)) {
+    return device == decoding.cuda_device &&
            (media_type(caps) != "image/jpeg" || suits_hardware(caps));
   }
+  const std::string_view name = GST_OBJECT_NAME(factory);
   // libav's decoder is next in line. jpegdec fails on the grey files that claim to be subsampled.
   const std::string_view colors = text_in(caps, "colorspace");
   return name != "jpegdec" || (colors != "CMYK" && colors != "YCCK" &&
@@ -105,9 +161,12 @@ void Decoding::steer(GstElement* decodebin, GstElement* source) const {
         const std::string name = GST_OBJECT_NAME(gst_element_get_factory(part));
         log_decision(source, "decoder: " + name);
         if (name.starts_with("nvjpeg")) {
-          add_probe(pad_of(part, "sink").get(), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
-                    add_jpeg_colorimetry);
+          amend_caps(pad_of(part, "sink").get(), add_jpeg_colorimetry);
         }
+        if (name.find("vp9") != std::string::npos) {
+          keep_vp9_range(part);
+        }
+        refuse_large_frames(part);
       });
   // Sound comes out as it is, and is left unlinked.
   on_signal<GstPad*, GstCaps*>(

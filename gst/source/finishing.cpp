@@ -42,6 +42,33 @@ void put_on_white(GstVideoFrame& frame) {
   }
 }
 
+// GStreamer's converters throw away all of a colorimetry that has no matrix, and with it a full
+// range. They also guess the matrix from the height, which a turn changes.
+void complete_colorimetry(GstCaps* caps) {
+  GstVideoInfo video;
+  if (!gst_video_info_from_caps(&video, caps) || !GST_VIDEO_INFO_IS_YUV(&video)) {
+    return;
+  }
+  GstVideoColorimetry color = video.colorimetry;
+  if (const char* text = gst_structure_get_string(gst_caps_get_structure(caps, 0), "colorimetry")) {
+    gst_video_colorimetry_from_string(&color, text);
+    color.matrix = video.colorimetry.matrix;
+  }
+  const OwnedString text(gst_video_colorimetry_to_string(&color));
+  gst_caps_set_simple(caps, "colorimetry", G_TYPE_STRING, text.get(), nullptr);
+}
+
+void mend_description(GstCaps* caps) {
+  // avidemux works it out with the height, which is negative if the top row comes first.
+  int wide = 1;
+  int high = 1;
+  gst_structure_get_fraction(gst_caps_get_structure(caps, 0), "pixel-aspect-ratio", &wide, &high);
+  if (wide < 0) {
+    gst_caps_set_simple(caps, "pixel-aspect-ratio", GST_TYPE_FRACTION, -wide, high, nullptr);
+  }
+  complete_colorimetry(caps);
+}
+
 // CUDA memory has no grey formats. videoconvert would choose limited-range YUV for them, and not
 // convert the range.
 void send_gray_as_rgb(GstElement* converter, GstElement* filter, const std::string& usual_caps) {
@@ -113,6 +140,7 @@ void add_finishing(GstElement* bin, bool on_gpu, std::vector<GstElement*>& chain
       (on_gpu ? "video/x-raw(memory:CUDAMemory); " : "") + caps_text(supported_caps(false));
   GstElement* converter = add("videoconvert", {{"dither", "none"}});
   GstElement* filter = add("capsfilter", {{"caps", formats}});
+  amend_caps(pad_of(converter, "sink").get(), mend_description);
   if (!on_gpu) {
     log_decision(bin, "memory: system");
     add("videoflip", {{"video-direction", "auto"}});

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "common/errors.h"
+#include "core/image.h"
 
 namespace cudavision {
 
@@ -88,12 +89,55 @@ std::string text_of(GstMessage* message) {
   return text;
 }
 
+void post_stream_error(GstElement* part, const std::string& text) {
+  gst_element_message_full(part, GST_MESSAGE_ERROR, GST_STREAM_ERROR, GST_STREAM_ERROR_DECODE,
+                           valid_utf8(text).release(), nullptr, __FILE__, "", __LINE__);
+}
+
+void filter_messages(GstElement* part, std::function<bool(GstMessage*)> passes) {
+  struct Relay {
+    ObjectRef<GstBus> bins_bus;
+    std::function<bool(GstMessage*)> passes;
+  };
+  const ObjectRef<GstBus> bus(gst_bus_new());
+  gst_bus_set_sync_handler(
+      bus.get(),
+      [](GstBus*, GstMessage* message, gpointer data) {
+        MiniRef<GstMessage> owned(message);
+        if (const auto& relay = *static_cast<Relay*>(data); relay.passes(message)) {
+          gst_bus_post(relay.bins_bus.get(), owned.release());
+        }
+        return GST_BUS_DROP;
+      },
+      new Relay{ObjectRef<GstBus>(gst_element_get_bus(part)), std::move(passes)},
+      [](gpointer data) { delete static_cast<Relay*>(data); });
+  gst_element_set_bus(part, bus.get());
+}
+
+void check_claimed_size(std::uint64_t width, std::uint64_t height) {
+  if (width > kMaxDimension || height > kMaxDimension) {
+    throw std::runtime_error(std::format("It is {0}x{1}, but the limit is {2}x{2}. Scale it down.",
+                                         width, height, kMaxDimension));
+  }
+}
+
+void append(std::string& bytes, GstBuffer* buffer, std::size_t skipped) {
+  const std::size_t old_size = bytes.size();
+  bytes.resize(old_size + gst_buffer_get_size(buffer) - skipped);
+  gst_buffer_extract(buffer, skipped, bytes.data() + old_size, bytes.size() - old_size);
+}
+
 GstCaps* new_caps_in(const GstPadProbeInfo& info) {
   GstCaps* caps = nullptr;
   if (GST_IS_EVENT(info.data) && GST_EVENT_TYPE(info.data) == GST_EVENT_CAPS) {
     gst_event_parse_caps(GST_EVENT_CAST(info.data), &caps);
   }
   return caps;
+}
+
+void replace_event(GstPadProbeInfo& info, GstEvent* event) {
+  const MiniRef<GstEvent> replaced(GST_EVENT_CAST(std::exchange(info.data, event)));
+  gst_event_set_seqnum(event, gst_event_get_seqnum(replaced.get()));
 }
 
 void add_probe(GstPad* pad, int types, Probe probe) {
@@ -103,6 +147,35 @@ void add_probe(GstPad* pad, int types, Probe probe) {
         return (*static_cast<Probe*>(data))(*info);
       },
       new Probe(std::move(probe)), [](gpointer data) { delete static_cast<Probe*>(data); });
+}
+
+void amend_caps(GstPad* pad, const std::function<void(GstCaps*)>& amend) {
+  const auto amended = [amend](const GstCaps* given) {
+    MiniRef<GstCaps> caps(gst_caps_copy(given));
+    amend(caps.get());
+    return caps;
+  };
+  add_probe(pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, [amended](GstPadProbeInfo& info) {
+    if (const GstCaps* given = new_caps_in(info)) {
+      replace_event(info, gst_event_new_caps(amended(given).get()));
+    }
+    return GST_PAD_PROBE_OK;
+  });
+  constexpr int kUnanswered = GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM | GST_PAD_PROBE_TYPE_PUSH;
+  add_probe(pad, kUnanswered, [pad, amended](GstPadProbeInfo& info) {
+    GstQuery* query = GST_PAD_PROBE_INFO_QUERY(&info);
+    if (GST_QUERY_TYPE(query) != GST_QUERY_ACCEPT_CAPS || !GST_PAD_IS_SINK(pad)) {
+      return GST_PAD_PROBE_OK;
+    }
+    GstCaps* given = nullptr;
+    gst_query_parse_accept_caps(query, &given);
+    const MiniRef<GstCaps> caps = amended(given);
+    if (gst_caps_is_strictly_equal(caps.get(), given)) {
+      return GST_PAD_PROBE_OK;
+    }
+    gst_query_set_accept_caps_result(query, gst_pad_query_accept_caps(pad, caps.get()));
+    return GST_PAD_PROBE_HANDLED;
+  });
 }
 
 }  // namespace cudavision

@@ -1,6 +1,7 @@
 // Makes stock elements, and joins them to our code.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <initializer_list>
 #include <string>
@@ -32,11 +33,28 @@ std::string media_type(const GstCaps* caps);
 // The text of an error or a warning, with the part of its details that users can read.
 std::string text_of(GstMessage* message);
 
+// As a part's own error, which cudaurisrc then gives the input's name.
+void post_stream_error(GstElement* part, const std::string& text);
+
+// A part's message reaches its bin only if `passes` says so.
+void filter_messages(GstElement* part, std::function<bool(GstMessage*)> passes);
+
+// Throws if a header claims a size over the limit of a frame.
+void check_claimed_size(std::uint64_t width, std::uint64_t height);
+
+void append(std::string& bytes, GstBuffer* buffer, std::size_t skipped = 0);
+
 // The caps of a probe's caps event, which owns them. Null for any other data.
 GstCaps* new_caps_in(const GstPadProbeInfo& info);
 
+// Puts `event` in the place of a probe's own.
+void replace_event(GstPadProbeInfo& info, GstEvent* event);
+
 using Probe = std::function<GstPadProbeReturn(GstPadProbeInfo& info)>;
 void add_probe(GstPad* pad, int types, Probe probe);
+
+// Lets `amend` change a copy of all caps that pass a pad, or that a sink pad is asked about.
+void amend_caps(GstPad* pad, const std::function<void(GstCaps*)>& amend);
 
 // `handler` takes the signal's Arguments after the emitter. It must not throw.
 template <class... Arguments, class Handler>

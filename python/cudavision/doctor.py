@@ -36,10 +36,46 @@ NEEDS = [
     ),
     ("Cameras", "rtspsrc rtph264depay rtpjpegdepay v4l2src", "Install gst-plugins-good.", False),
     ("Parsers", "h264parse h265parse jpegparse", "Install gst-plugins-bad.", True),
+    (
+        "Other containers",
+        "avidemux tsdemux multipartdemux",
+        "Install gst-plugins-good and gst-plugins-bad.",
+        False,
+    ),
     ("Software decoders", "avdec_h264 avdec_h265 avdec_mjpeg", "Install gst-libav.", False),
     ("Software encoder", "x264enc", "Install gst-plugins-ugly.", False),
 ]
-RESCAN = "Then delete GStreamer's registry (~/.cache/gstreamer-1.0, or $GST_REGISTRY)."
+REGISTRY = "GStreamer's registry (~/.cache/gstreamer-1.0, or $GST_REGISTRY)"
+RESCAN = f"Then delete {REGISTRY}."
+# A codec, its decoders, of which any one will do, and where they come from.
+CODECS = [
+    ("H.264", "nvh264dec avdec_h264 openh264dec", "Install gst-libav."),
+    ("H.265", "nvh265dec avdec_h265 libde265dec", "Install gst-libav."),
+    ("VP8", "nvvp8dec vp8dec avdec_vp8", "Install gst-plugins-good."),
+    ("VP9", "nvvp9dec vp9dec avdec_vp9", "Install gst-plugins-good."),
+    (
+        "AV1",
+        "nvav1dec dav1ddec av1dec",
+        "Use a GPU that decodes it, or install dav1ddec (gst-plugins-rs) or av1dec "
+        "(gst-plugins-bad, if it was built with libaom).",
+    ),
+    ("MPEG-2", "nvmpeg2videodec avdec_mpeg2video mpeg2dec", "Install gst-libav."),
+    ("MPEG-4", "nvmpeg4videodec avdec_mpeg4", "Install gst-libav."),
+    ("BMP", "avdec_bmp gdkpixbufdec", "Install gst-libav."),
+    ("GIF", "avdec_gif gifdec", "Install gst-libav."),
+]
+# The formats for which cudaurisrc opens a library itself.
+PHOTO_LIBRARIES = [
+    ("TIFF", "libtiff.so.6", "Install libtiff 4.5 or newer (Ubuntu's libtiff6)."),
+    ("WebP", "libwebpdemux.so.2", "Install libwebp (Ubuntu's libwebpdemux2)."),
+]
+# What nvcodec has for each GPU, or for any.
+NVCODEC_ELEMENTS = ["cudaupload", "cudaconvertscale"] + [
+    f"nv{codec}{f'device{number}' if number else ''}{work}"
+    for codec in ["h264", "h265", "av1", "vp9", "jpeg"]
+    for work in ["dec", "enc"]
+    for number in range(16)
+]
 NVRTC = (
     "Without it, cudaurisrc turns, scales and converts frames on the host. Install NVRTC "
     "(libnvrtc.so); before GStreamer 1.26.7, that of CUDA 12, with GST_CUDA_NVRTC_LIBNAME set to "
@@ -96,6 +132,44 @@ def check_gpus() -> Iterator[Finding]:
             yield Finding("lacks", "GPU", f"{text} It must be a T4 (sm_75) or newer.")
 
 
+def can_be_made(element: str) -> bool:
+    try:
+        gstreamer().parse(element.encode())
+    except ValueError:
+        return False
+    return True
+
+
+def check_registry() -> Iterator[Finding]:
+    """The registry keeps what nvcodec found at its first scan. Loading it makes it look again."""
+    cached = set(filter(gstreamer().has_element, NVCODEC_ELEMENTS))
+    if not gstreamer().plugin_file("nvcodec"):
+        return
+    present = set(filter(can_be_made, filter(gstreamer().has_element, NVCODEC_ELEMENTS)))
+    if cached == present:
+        yield Finding("ok", "Registry", "It fits this machine's GPUs.")
+        return
+    differences = [("lacks", present - cached), ("still lists", cached - present)]
+    text = ", and ".join(f"{how} {', '.join(sorted(names))}" for how, names in differences if names)
+    cause = "It was cached with other GPUs or another driver"
+    yield Finding("lacks", "Registry", f"{cause}, and {text}. Delete {REGISTRY}.")
+
+
+def check_codecs() -> Iterator[Finding]:
+    for codec, names, remedy in CODECS:
+        if decoders := list(filter(gstreamer().has_element, names.split())):
+            yield Finding("ok", codec, f"{', '.join(decoders)}.")
+        else:
+            yield Finding("lacks", codec, f"There is no decoder for it. {remedy}")
+    for codec, library, remedy in PHOTO_LIBRARIES:
+        try:
+            ctypes.CDLL(library)
+        except OSError:
+            yield Finding("lacks", codec, f"There is no {library}. {remedy}")
+        else:
+            yield Finding("ok", codec, f"{library}.")
+
+
 def check_gstreamer(has_gpu: bool) -> Iterator[Finding]:
     try:
         version = gstreamer().version().split()[1]
@@ -106,6 +180,7 @@ def check_gstreamer(has_gpu: bool) -> Iterator[Finding]:
         yield Finding("ok", "GStreamer", f"{version}.")
     else:
         yield Finding("FAILS", "GStreamer", f"{version} is too old. Install 1.24 or newer.")
+    yield from check_registry()
     for topic, names, remedy, is_vital in NEEDS + GPU_NEEDS * has_gpu:
         if missing := [name for name in names.split() if not gstreamer().has_element(name)]:
             yield Finding(
@@ -113,6 +188,7 @@ def check_gstreamer(has_gpu: bool) -> Iterator[Finding]:
             )
         else:
             yield Finding("ok", topic, f"{', '.join(names.split())}.")
+    yield from check_codecs()
     if gstreamer().has_element("cudaclassify") and not why_no_torch():
         yield check_libtorch(has_gpu)
     if gstreamer().has_element("cudaclassify"):

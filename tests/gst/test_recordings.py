@@ -12,23 +12,14 @@ from support.commands import gst_launch
 from support.machine import ON_STAND_IN, current_context
 from support.mp4 import mark_as_sideways
 from support.needs import need_decoder, need_element
-from support.pipelines import CUDA_CAPS, SECOND, Pipeline, app_sink, cpu_and_gpu
+from support.pipelines import CUDA_CAPS, PATIENCE, SECOND, Pipeline, app_sink, cpu_and_gpu
+from support.recordings import all_frames, assert_shows, gradient, source
 
 ENCODINGS = {
     "mp4": "x264enc speed-preset=superfast key-int-max=10 ! mp4mux faststart=true",
     "mkv": "x264enc speed-preset=superfast key-int-max=10 ! matroskamux",
     "ts": "x264enc speed-preset=superfast key-int-max=10 ! mpegtsmux",
 }
-
-
-def source(path, backend="cpu", options=""):
-    return f'cudaurisrc name=source backend={backend} uri="{path}" {options}'
-
-
-def all_frames(elements):
-    with Pipeline(f"{elements} ! {app_sink()} wait-on-eos=false") as pipeline:
-        pipeline.finish()
-        return [pipeline.pull() for _ in range(pipeline.raw.get("source", "stats")["frames"])]
 
 
 def make_clip(path, backend="cpu", frames=40):
@@ -41,18 +32,6 @@ def make_clip(path, backend="cpu", frames=40):
     ) as pipeline:
         pipeline.finish()
     return path
-
-
-def gradient(size):
-    """Smooth, so that JPEG keeps it, and unlike itself however it is turned."""
-    y, x = np.meshgrid(*(np.linspace(0, 1, side) for side in size[::-1]), indexing="ij")
-    return Image.fromarray((255 * np.dstack([x, y, (1 - x) * y * 0.5 + 0.2])).astype(np.uint8))
-
-
-def assert_shows(frame, photo, route):
-    assert (frame.memory, frame.width, frame.height) == (route.memory, *photo.size)
-    errors = abs(255 * reference.to_rgb(frame) - np.asarray(photo))
-    assert errors.mean() < 2
 
 
 @cpu_and_gpu
@@ -167,6 +146,22 @@ def test_a_video_seeks(route, tmp_path):
         first = pipeline.pull().pts
         assert pipeline.raw.seek(first + SECOND)
         assert pipeline.pull().pts == pytest.approx(first + SECOND, abs=SECOND / 30)
+
+
+@pytest.mark.parametrize("is_ended_early", [False, True])
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_a_video_seeks_after_its_end(name, is_ended_early, tmp_path):
+    with Pipeline(f"{source(make_clip(tmp_path / name))} ! {app_sink(holds=1)}") as pipeline:
+        first = pipeline.pull().pts
+        if is_ended_early:
+            pipeline.raw.send_eos()
+        while pipeline.raw.pull("out", PATIENCE, None):
+            pass
+        pipeline.finish()
+        assert (pipeline.raw.get("source", "stats")["frames"] < 10) == is_ended_early
+        assert pipeline.raw.seek(SECOND)
+        times = [pipeline.pull().pts - first for _ in range(9)]
+        assert times == pytest.approx(np.arange(30, 39) * SECOND / 30, abs=SECOND / 1000)
 
 
 @cpu_and_gpu

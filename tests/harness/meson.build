@@ -44,6 +44,15 @@ shared_library(
 )
 
 shared_module(
+  'stand-in-decoders',
+  'stand_in_decoders.cpp',
+  name_prefix: '',
+  name_suffix: 'plugin',
+  dependencies: gst_dep,
+  override_options: unchecked,
+)
+
+shared_module(
   'nvtx-log',
   'nvtx_log.cpp',
   name_prefix: '',

@@ -1,3 +1,4 @@
+import os
 import re
 import shlex
 import sys
@@ -5,6 +6,7 @@ import sys
 import pytest
 
 from cudavision.cli import main
+from cudavision.plugins import gstreamer
 from support.commands import cudavision, run
 from support.machine import WITH_STAND_IN, WITHOUT_GPU
 from support.pipelines import CUDA_CAPS, has_gpu
@@ -17,6 +19,7 @@ def test_a_whole_machine(capsys):
     assert main(["doctor"]) == 0
     printed = capsys.readouterr().out
     assert re.search(rf"ok +libtorch: +A model ran on {'cuda:0' if has_gpu() else 'cpu'}", printed)
+    assert re.search(r"ok +VP9: .*vp9", printed)
     assert bool(re.search(r"ok +NVDEC", printed)) == has_gpu()
     assert has_gpu() or re.search(r"lacks +(Driver|GPU).*(Install|Check)", printed)
 
@@ -28,6 +31,26 @@ def test_missing_plugins_get_their_remedy(tmp_path):
     assert ran.returncode == 1
     assert re.search(r"FAILS The filters: +No cudagaussian.*\./run", ran.stdout)
     assert re.search(r"lacks Software decoders: +No avdec_h264.*Install gst-libav", ran.stdout)
+    for codec in ["H.264", "VP9", "AV1"]:
+        assert re.search(rf"lacks {codec}: +There is no decoder for it.*nstall", ran.stdout)
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "difference"),
+    [(WITHOUT_GPU, WITH_STAND_IN, "lacks"), (WITH_STAND_IN, WITHOUT_GPU, "still lists")],
+)
+def test_it_notices_a_registry_that_was_cached_with_other_gpus(then, now, difference, tmp_path):
+    if has_gpu():
+        pytest.skip("nvcodec would hand the stand-in's contexts to the real NVDEC library")
+    if not (nvcodec := gstreamer().plugin_file("nvcodec")):
+        pytest.skip("GStreamer has no nvcodec")
+    (tmp_path / "libgstnvcodec.so").symlink_to(os.fsdecode(nvcodec))
+    alone = dict.fromkeys(["GST_PLUGIN_PATH_1_0", "GST_PLUGIN_SYSTEM_PATH_1_0"], str(tmp_path))
+    alone["GST_REGISTRY_1_0"] = str(tmp_path / "registry")
+    script = "from cudavision.doctor import check_registry; print(*next(check_registry()))"
+    first, second = (run(sys.executable, "-c", script, env=alone | gpus) for gpus in [then, now])
+    assert first.stdout.startswith("ok Registry"), first.stdout + first.stderr
+    assert re.match(rf"lacks Registry .* {difference} .*cudaupload.* Delete", second.stdout)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,176 @@
+#include "source/first_track.h"
+
+#include <format>
+
+#include "common/errors.h"
+#include "readers/regex.h"
+#include "readers/user_file.h"
+#include "source/orientation.h"
+#include "source/parts.h"
+#include "source/photo/reader.h"
+
+namespace cudavision {
+namespace {
+
+// Muxers list the tracks well within this.
+constexpr std::size_t kKeptOfDownload = 1 << 20;
+
+bool has_alpha(GstCaps* caps) {
+  GstVideoInfo info;
+  return gst_caps_is_fixed(caps) && gst_video_info_from_caps(&info, caps) &&
+         GST_VIDEO_INFO_HAS_ALPHA(&info);
+}
+
+// AV1 for video/x-av1.
+std::string codec_of(const std::string& type) {
+  return OwnedString(g_ascii_strup(Regex("^.*/(x-|gst-libav-)?").replace(type, "").c_str(), -1))
+      .get();
+}
+
+// matroskademux ends a stream's id with the track's number and its UID.
+std::uint64_t matroska_track_at(GstPad* pad) {
+  const OwnedString id(gst_pad_get_stream_id(pad));
+  const std::vector<std::string> found = Regex(R"(/(\d{1,18}):\d+$)").find(id ? id.get() : "");
+  return found.empty() ? 0 : std::stoull(found[1]);
+}
+
+}  // namespace
+
+FirstTrack::FirstTrack(const InputPlan& plan, Listener listener)
+    : plan_(plan), listener_(std::move(listener)) {
+  recognise_more_photos();
+  GstElement* decodebin =
+      plan_.address.kind == Address::Kind::kFile ? open_file() : open_download();
+  // A picture file comes out as it is.
+  on_signal<GstPad*, GstCaps*>(decodebin, "autoplug-continue",
+                               [this](GstPad*, GstCaps* caps) -> gboolean {
+                                 if (!has_type_.exchange(true)) {
+                                   is_photo_ = media_type(caps).starts_with("image/");
+                                 }
+                                 return !is_photo_;
+                               });
+  follow(decodebin, true);
+}
+
+GstElement* FirstTrack::open_file() {
+  if (const UserFile file{"uri", plan_.address.path}; file.read_start(1).empty()) {
+    throw file.error("is empty.");
+  }
+  GstElement* reader = add_part(plan_.bin, "filesrc");
+  g_object_set(reader, "location", plan_.address.path.c_str(), nullptr);
+  GstElement* decodebin = add_part(plan_.bin, "decodebin");
+  link_in_order({reader, decodebin});
+  listener_.on_reader(reader);
+  return decodebin;
+}
+
+GstElement* FirstTrack::open_download() {
+  GstElement* decodebin = add_part(plan_.bin, "uridecodebin");
+  g_object_set(decodebin, "uri", plan_.address.uri.c_str(), nullptr);
+  on_signal<GstElement*>(decodebin, "source-setup", [this](GstElement* reader) {
+    listener_.on_reader(reader);
+    keep_start(reader);
+  });
+  return decodebin;
+}
+
+void FirstTrack::keep_start(GstElement* reader) {
+  if (const ObjectRef<GstPad> pad = pad_of(reader, "src")) {
+    add_probe(pad.get(), GST_PAD_PROBE_TYPE_BUFFER, [this](GstPadProbeInfo& info) {
+      GstBuffer* buffer = GST_PAD_PROBE_INFO_BUFFER(&info);
+      const std::scoped_lock lock(mutex_);
+      // A reader that can seek may give a part twice.
+      const guint64 known = download_start_.size() - GST_BUFFER_OFFSET(buffer);
+      if (known < gst_buffer_get_size(buffer)) {
+        append(download_start_, buffer, known);
+      }
+      return download_start_.size() < kKeptOfDownload ? GST_PAD_PROBE_OK : GST_PAD_PROBE_REMOVE;
+    });
+  }
+}
+
+void FirstTrack::follow(GstElement* decodebin, bool is_outer) {
+  plan_.decoding.steer(decodebin, plan_.bin);
+  timeline_.watch_demuxers(decodebin);
+  on_signal<GstPad*>(decodebin, "pad-added", [this, is_outer](GstPad* pad) {
+    reporting_errors(plan_.bin, [&] { is_outer&& is_photo_ ? open_photo(pad) : take(pad); });
+  });
+  on_signal<GstPad*, GstCaps*>(decodebin, "unknown-type", [this](GstPad*, GstCaps* caps) {
+    const std::string type = media_type(caps);
+    const std::scoped_lock lock(mutex_);
+    if (undecodable_type_.empty() && (type.starts_with("video/") || type.starts_with("image/"))) {
+      undecodable_type_ = type;
+    }
+  });
+  on_signal<>(decodebin, "no-more-pads", [this] {
+    if (!is_found_ && !is_photo_ && !report_missing_decoder()) {
+      listener_.on_failure("has no video that can be decoded.");
+    }
+  });
+  // Where no track at all can be decoded, decodebin has an error of its own, which names nothing.
+  filter_messages(decodebin, [this](GstMessage* message) {
+    return GST_MESSAGE_TYPE(message) != GST_MESSAGE_ERROR ||
+           !GST_IS_BIN(GST_MESSAGE_SRC(message)) || is_found_ || !report_missing_decoder();
+  });
+}
+
+void FirstTrack::open_photo(GstPad* pad) {
+  GstElement* decodebin = add_part(plan_.bin, "decodebin");
+  follow(decodebin, false);
+  GstElement* reader =
+      add_photo_reader(plan_.bin, [this](const PhotoHeader& header) { photo_ = header; });
+  link_in_order({reader, decodebin});
+  gst_element_sync_state_with_parent(decodebin);
+  gst_element_sync_state_with_parent(reader);
+  gst_pad_link_full(pad, pad_of(reader, "sink").get(), GST_PAD_LINK_CHECK_NOTHING);
+}
+
+void FirstTrack::take(GstPad* pad) {
+  MiniRef<GstCaps> caps(gst_pad_get_current_caps(pad));
+  if (!caps) {
+    caps.reset(gst_pad_query_caps(pad, nullptr));
+  }
+  if (media_type(caps.get()) != "video/x-raw" || (next_ && gst_pad_is_linked(next_.get()))) {
+    return;
+  }
+  ask_for_turn(pad, turn_of(pad));
+  timeline_.apply_to(pad);
+  // A chained file or a transport stream may replace its tracks midway.
+  if (!is_found_.exchange(true)) {
+    next_ =
+        listener_.on_found({is_photo_ && !photo_.is_animated, is_photo_ && has_alpha(caps.get())});
+  }
+  if (next_) {
+    gst_pad_link_full(pad, next_.get(), GST_PAD_LINK_CHECK_NOTHING);
+  }
+}
+
+GstVideoOrientationMethod FirstTrack::turn_of(GstPad* pad) {
+  if (is_photo_) {
+    return turn_for_exif(photo_.orientation);
+  }
+  const std::uint64_t track = matroska_track_at(pad);
+  if (track == 0 || plan_.address.kind != Address::Kind::kFile) {
+    const std::scoped_lock lock(mutex_);
+    return turn_in_matroska(download_start_, track);
+  }
+  // An editor may have moved the list of tracks to the file's end.
+  const std::unique_ptr<GMappedFile, Releaser<g_mapped_file_unref>> file(
+      g_mapped_file_new(plan_.address.path.c_str(), FALSE, nullptr));
+  return turn_in_matroska(file ? std::string_view(g_mapped_file_get_contents(file.get()),
+                                                  g_mapped_file_get_length(file.get()))
+                               : "",
+                          track);
+}
+
+bool FirstTrack::report_missing_decoder() {
+  const std::string type = (std::scoped_lock(mutex_), undecodable_type_);
+  if (!type.empty()) {
+    listener_.on_failure(std::format(
+        "holds {} ({}), for which no decoder is installed. `cudavision doctor` lists the decoders.",
+        codec_of(type), type));
+  }
+  return !type.empty();
+}
+
+}  // namespace cudavision

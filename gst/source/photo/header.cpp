@@ -1,0 +1,221 @@
+#include "source/photo/header.h"
+
+#include <zlib.h>
+
+#include <cstdlib>
+#include <string>
+#include <utility>
+
+#include "readers/regex.h"
+#include "source/bytes.h"
+
+namespace cudavision {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::string_view kExifMark = "Exif\0\0"sv;
+
+// From the first directory of a TIFF file, which is also the form of EXIF. 0 if it is not there.
+std::uint64_t tiff_field(std::string_view tiff, std::uint64_t tag) {
+  const auto number = tiff.starts_with("II") ? little_endian : big_endian;
+  const std::size_t wide = number(tiff, 2, 2) == 43 ? 8 : 4;  // BigTIFF
+  const std::size_t count_size = wide == 8 ? 8 : 2;
+  const std::string_view directory = slice(tiff, number(tiff, wide, wide));
+  std::string_view entry = slice(directory, count_size);
+  for (std::uint64_t left = number(directory, 0, count_size); left > 0 && !entry.empty(); --left) {
+    if (number(entry, 0, 2) == tag) {
+      const std::uint64_t type = number(entry, 2, 2);
+      return number(entry, 4 + wide, type == 3 ? 2 : type == 16 ? 8 : 4);
+    }
+    entry = slice(entry, 4 + 2 * wide);
+  }
+  return 0;
+}
+
+// EXIF counts before XMP, as it does for Pillow.
+int orientation_in(std::string_view exif, std::string_view xmp) {
+  const std::uint64_t number =
+      tiff_field(slice(exif, exif.starts_with(kExifMark) ? kExifMark.size() : 0), 0x112);
+  if (number != 0 || xmp.empty()) {
+    return number <= 8 ? static_cast<int>(number) : 0;
+  }
+  const std::vector<std::string> found = Regex("tiff:Orientation(?:=\"|>)([1-8])").find(xmp);
+  return found.empty() ? 0 : std::stoi(found[1]);
+}
+
+PhotoHeader tiff_header(std::string_view bytes) {
+  return {tiff_field(bytes, 0x100), tiff_field(bytes, 0x101), orientation_in(bytes, {})};
+}
+
+// One picture of a JPEG file.
+struct JpegPicture {
+  PhotoHeader header;
+  bool has_companions = false;  // such as a depth map, an HDR gain map or the other eye's view
+  std::string_view rest;
+
+  explicit JpegPicture(std::string_view bytes) {
+    std::string_view exif;
+    std::string_view xmp;
+    for (std::size_t at = 0; (at = bytes.find('\xFF', at)) != std::string_view::npos;) {
+      const std::uint64_t marker = big_endian(bytes, ++at, 1);
+      if (marker == 0xD9) {
+        rest = slice(bytes, at + 1);
+        break;
+      }
+      // These have no length: padding, restarts, and what stands for 0xFF within a scan.
+      if (marker < 0xC0 || marker == 0xFF || (marker >= 0xD0 && marker <= 0xD8)) {
+        continue;
+      }
+      const std::size_t length = big_endian(bytes, at + 1, 2);
+      const std::string_view data = slice(slice(bytes, at + 1, length), 2);
+      at += 1 + length;
+      if (marker < 0xD0 && marker != 0xC4 && marker != 0xCC) {
+        header.height = std::max(header.height, big_endian(data, 1, 2));
+        header.width = std::max(header.width, big_endian(data, 3, 2));
+      } else if (marker == 0xE1 && data.starts_with(kExifMark) && exif.empty()) {
+        exif = data;
+      } else if (marker == 0xE1 && data.starts_with("http://ns.adobe.com/xap/")) {
+        xmp = data;
+      }
+      has_companions = has_companions || (marker == 0xE2 && data.starts_with("MPF"));
+    }
+    header.orientation = orientation_in(exif, xmp);
+    has_companions = has_companions || xmp.find("Container:Directory") != std::string_view::npos;
+  }
+};
+
+// Phones append all sorts to a photo. In MJPEG, a picture of the same size follows closely.
+PhotoHeader jpeg_header(std::string_view bytes) {
+  constexpr std::size_t kMostPadding = 4096;
+  JpegPicture first(bytes);
+  const std::size_t next = first.rest.find("\xFF\xD8\xFF");
+  if (!first.has_companions && next != std::string_view::npos &&
+      (next <= kMostPadding || first.rest.find_first_not_of('\0') == next)) {
+    const PhotoHeader second = JpegPicture(first.rest.substr(next)).header;
+    first.header.is_animated =
+        second.width == first.header.width && second.height == first.header.height;
+  }
+  return first.header;
+}
+
+// GIMP and ImageMagick keep EXIF in a text chunk, as hex digits after three lines of heading.
+std::string exif_in_text(const Chunk& chunk) {
+  std::string text(slice(chunk.data, chunk.data.find('\0') + (chunk.name == "zTXt" ? 2 : 1)));
+  if (chunk.name == "zTXt") {
+    const std::string packed = std::exchange(text, std::string(1 << 18, '\0'));
+    uLongf size = text.size();
+    uncompress(reinterpret_cast<Bytef*>(text.data()), &size,
+               reinterpret_cast<const Bytef*>(packed.data()), packed.size());
+    text.resize(size);
+  }
+  const std::string digits = Regex("\\A(?:.*\n){3}|\\s").replace(text, "");
+  std::string exif;
+  for (std::size_t at = 0; at + 1 < digits.size(); at += 2) {
+    exif += static_cast<char>(16 * g_ascii_xdigit_value(digits[at]) +
+                              g_ascii_xdigit_value(digits[at + 1]));
+  }
+  return exif;
+}
+
+PhotoHeader png_header(std::string_view bytes) {
+  PhotoHeader header{big_endian(bytes, 16, 4), big_endian(bytes, 20, 4)};
+  std::string exif;
+  std::string_view xmp;
+  for (const Chunk& chunk : png_chunks(bytes)) {
+    if (chunk.name == "acTL") {
+      header.is_animated = big_endian(chunk.data, 0, 4) > 1;
+    } else if (chunk.name == "eXIf") {
+      exif = chunk.data;
+    } else if (chunk.data.starts_with("Raw profile type exif\0"sv) && exif.empty()) {
+      exif = exif_in_text(chunk);
+    } else if (chunk.data.starts_with("XML:com.adobe.xmp\0"sv)) {
+      xmp = chunk.data;
+    }
+  }
+  header.orientation = orientation_in(exif, xmp);
+  return header;
+}
+
+// Without a VP8X chunk, a WebP cannot be too large.
+PhotoHeader webp_header(std::string_view bytes) {
+  PhotoHeader header;
+  std::string_view exif;
+  std::string_view xmp;
+  int frames = 0;
+  for (bytes = slice(bytes, 12); !bytes.empty();) {
+    const std::size_t size = little_endian(bytes, 4, 4);
+    const std::string_view data = slice(bytes, 8, size);
+    if (bytes.starts_with("VP8X") && header.width == 0) {
+      header = {little_endian(data, 4, 3) + 1, little_endian(data, 7, 3) + 1};
+    }
+    exif = bytes.starts_with("EXIF") ? data : exif;
+    xmp = bytes.starts_with("XMP ") ? data : xmp;
+    frames += bytes.starts_with("ANMF") ? 1 : 0;
+    bytes = slice(bytes, 8 + size + size % 2);
+  }
+  return {header.width, header.height, orientation_in(exif, xmp), frames > 1};
+}
+
+PhotoHeader gif_header(std::string_view bytes) {
+  return {little_endian(bytes, 6, 2), little_endian(bytes, 8, 2), 0, gif_frames(bytes).size() > 1};
+}
+
+// The height is negative if the top row comes first.
+PhotoHeader bmp_header(std::string_view bytes) {
+  const std::size_t size = little_endian(bytes, 14, 4) == 12 ? 2 : 4;
+  const std::int64_t height = static_cast<std::int32_t>(little_endian(bytes, 18 + size, size));
+  return {little_endian(bytes, 18, size), static_cast<std::uint64_t>(std::abs(height))};
+}
+
+}  // namespace
+
+PhotoHeader read_photo_header(std::string_view type, std::string_view bytes) {
+  const auto big = [&](int at, int size) { return big_endian(bytes, at, size); };
+  const auto little = [&](int at, int size) { return little_endian(bytes, at, size); };
+  return type == "image/jpeg"    ? jpeg_header(bytes)
+         : type == "image/png"   ? png_header(bytes)
+         : type == "image/webp"  ? webp_header(bytes)
+         : type == "image/tiff"  ? tiff_header(bytes)
+         : type == "image/gif"   ? gif_header(bytes)
+         : type == "image/bmp"   ? bmp_header(bytes)
+         : type == "image/qoi"   ? PhotoHeader{big(4, 4), big(8, 4)}
+         : type == "image/x-sgi" ? PhotoHeader{big(6, 2), big(8, 2)}
+         : type == "image/x-pcx" ? PhotoHeader{little(8, 2) + 1, little(10, 2) + 1}
+         : type == "image/x-tga" ? PhotoHeader{little(12, 2), little(14, 2)}
+                                 : PhotoHeader{};
+}
+
+std::vector<GifFrame> gif_frames(std::string_view bytes) {
+  const auto palette_size = [&](std::size_t flags_at) -> std::size_t {
+    const std::uint64_t flags = little_endian(bytes, flags_at, 1);
+    return (flags & 0x80) != 0 ? 6 << (flags & 7) : 0;
+  };
+  std::vector<GifFrame> frames;
+  std::uint64_t delay = 0;
+  for (std::size_t start = 0, at = 13 + palette_size(10); at < bytes.size() && bytes[at] != ';';) {
+    const bool is_picture = bytes[at] == ',';
+    delay = slice(bytes, at, 2) == "!\xF9" ? little_endian(bytes, at + 4, 2) : delay;
+    at += is_picture ? 11 + palette_size(at + 9) : 2;
+    while (const std::size_t block = little_endian(bytes, at++, 1)) {
+      at += block;
+    }
+    if (is_picture) {
+      frames.push_back({slice(bytes, start, at - start), std::exchange(delay, 0)});
+      start = at;
+    }
+  }
+  return frames;
+}
+
+std::vector<Chunk> png_chunks(std::string_view bytes) {
+  std::vector<Chunk> chunks;
+  for (bytes = slice(bytes, 8); g_ascii_isalpha(big_endian(bytes, 4, 1));) {
+    const std::size_t size = big_endian(bytes, 0, 4);
+    chunks.push_back({slice(bytes, 4, 4), slice(bytes, 8, size)});
+    bytes = chunks.back().name == "IEND" ? "" : slice(bytes, 12 + size);
+  }
+  return chunks;
+}
+
+}  // namespace cudavision

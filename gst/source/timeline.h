@@ -1,0 +1,31 @@
+// Makes a recording's stream time what a player shows, which counts from the start of its earliest
+// track. Frames keep their timestamps and their running time, and get them if they have none.
+#pragma once
+
+#include <gst/gst.h>
+
+#include <mutex>
+#include <optional>
+
+namespace cudavision {
+
+// It must outlive the streaming on what it is given.
+class Timeline {
+ public:
+  void watch_demuxers(GstElement* decodebin);
+  // For a source pad with decoded frames.
+  void apply_to(GstPad* pad);
+
+ private:
+  void note_start(GstPad* track);
+  void note_cut(GstPad* track);
+  // The demuxer's stream time at which a player starts. Once it has been asked for, it stays.
+  GstClockTime origin();
+
+  std::mutex mutex_;
+  GstClockTime earliest_ = GST_CLOCK_TIME_NONE;
+  std::optional<GstClockTime> cut_;
+  std::optional<GstClockTime> origin_;
+};
+
+}  // namespace cudavision

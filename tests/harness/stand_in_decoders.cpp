@@ -1,0 +1,51 @@
+// A plugin with two GPUs' VP8 decoders, whose names do not tell their GPUs. They decode in
+// software.
+#include <gst/gst.h>
+
+#include <array>
+
+namespace {
+
+struct Decoder {
+  const char* name;
+  guint device;
+};
+
+constexpr std::array kDecoders{Decoder{"nvvp8dec", 1}, Decoder{"nvvp8device1dec", 0}};
+
+void init_decoder_class(gpointer type_class, gpointer data) {
+  GObjectClass* object_class = G_OBJECT_CLASS(type_class);
+  object_class->get_property = [](GObject*, guint id, GValue* value, GParamSpec*) {
+    g_value_set_uint(value, id - 1);
+  };
+  // As in nvcodec, the default says nothing.
+  g_object_class_install_property(
+      object_class, static_cast<const Decoder*>(data)->device + 1,
+      g_param_spec_uint("cuda-device-id", "-", "-", 0, G_MAXINT, 0, G_PARAM_READABLE));
+  gst_element_class_set_static_metadata(GST_ELEMENT_CLASS(type_class), "Stand-in decoder",
+                                        "Codec/Decoder/Video/Hardware", "-", "-");
+}
+
+gboolean register_decoders(GstPlugin* plugin) {
+  GstElement* software = gst_element_factory_make("vp8dec", nullptr);
+  if (software == nullptr) {
+    return FALSE;
+  }
+  GTypeQuery parent;
+  g_type_query(G_OBJECT_TYPE(software), &parent);
+  gst_object_unref(software);
+  for (const Decoder& decoder : kDecoders) {
+    const GTypeInfo info{.class_size = static_cast<guint16>(parent.class_size),
+                         .class_init = init_decoder_class,
+                         .class_data = &decoder,
+                         .instance_size = static_cast<guint16>(parent.instance_size)};
+    gst_element_register(plugin, decoder.name, GST_RANK_PRIMARY + 1,
+                         g_type_register_static(parent.type, decoder.name, &info, {}));
+  }
+  return TRUE;
+}
+
+}  // namespace
+
+GST_PLUGIN_DEFINE(GST_VERSION_MAJOR, GST_VERSION_MINOR, stand_in_decoders, "Stand-in decoders",
+                  register_decoders, VERSION, "MIT/X11", PACKAGE, "-")
