@@ -136,12 +136,19 @@ bool is_wanted(const Decoding& decoding, const GstCaps* caps, GstElementFactory*
                                (colors != "GRAY" || !is_installed("avdec_mjpeg")));
 }
 
+bool is_of_kind(GstElement* element, GstElementFactoryListType kind) {
+  GstElementFactory* factory = element != nullptr ? gst_element_get_factory(element) : nullptr;
+  return factory != nullptr && gst_element_factory_list_is_type(factory, kind);
+}
+
 }  // namespace
 
 bool is_decoder(GstElement* element) {
-  GstElementFactory* factory = element != nullptr ? gst_element_get_factory(element) : nullptr;
-  return factory != nullptr &&
-         gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_DECODER);
+  return is_of_kind(element, GST_ELEMENT_FACTORY_TYPE_DECODER);
+}
+
+bool is_demuxer(GstElement* element) {
+  return is_of_kind(element, GST_ELEMENT_FACTORY_TYPE_DEMUXER);
 }
 
 void Decoding::steer(GstElement* decodebin, GstElement* source) const {

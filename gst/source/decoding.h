@@ -21,5 +21,6 @@ struct Decoding {
 };
 
 bool is_decoder(GstElement* element);
+bool is_demuxer(GstElement* element);
 
 }  // namespace cudavision

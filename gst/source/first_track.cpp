@@ -8,6 +8,7 @@
 #include "source/orientation.h"
 #include "source/parts.h"
 #include "source/photo/reader.h"
+#include "source/raw_avi.h"
 
 namespace cudavision {
 namespace {
@@ -95,13 +96,20 @@ void FirstTrack::follow(GstElement* decodebin, bool is_outer) {
   on_signal<GstPad*>(decodebin, "pad-added", [this, is_outer](GstPad* pad) {
     reporting_errors(plan_.bin, [&] { is_outer&& is_photo_ ? open_photo(pad) : take(pad); });
   });
-  on_signal<GstPad*, GstCaps*>(decodebin, "unknown-type", [this](GstPad*, GstCaps* caps) {
-    const std::string type = media_type(caps);
-    const std::scoped_lock lock(mutex_);
-    if (undecodable_type_.empty() && (type.starts_with("video/") || type.starts_with("image/"))) {
-      undecodable_type_ = type;
-    }
+  // "unknown-type" alone may come after decodebin has given up, on another thread.
+  on_signal<GstPad*, GstCaps*>(decodebin, "unknown-type",
+                               [this](GstPad*, GstCaps* caps) { note_undecoded(caps); });
+  on_signal<GstPad*, GstCaps*>(decodebin, "autoplug-continue", [this](GstPad*, GstCaps* caps) {
+    note_undecoded(caps);
+    return TRUE;
   });
+  on_signal<GstBin*, GstElement*>(decodebin, "deep-element-added",
+                                  [this](GstBin*, GstElement* part) {
+                                    if (is_decoder(part) || is_demuxer(part)) {
+                                      const std::scoped_lock lock(mutex_);
+                                      undecoded_type_.clear();
+                                    }
+                                  });
   on_signal<>(decodebin, "no-more-pads", [this] {
     if (!is_found_ && !is_photo_ && !report_missing_decoder()) {
       listener_.on_failure("has no video that can be decoded.");
@@ -133,7 +141,7 @@ void FirstTrack::take(GstPad* pad) {
   if (media_type(caps.get()) != "video/x-raw" || (next_ && gst_pad_is_linked(next_.get()))) {
     return;
   }
-  ask_for_turn(pad, turn_of(pad));
+  is_photo_ ? ask_for_turn(pad, turn_for_exif(photo_.orientation)) : consult_container(pad);
   timeline_.apply_to(pad);
   // A chained file or a transport stream may replace its tracks midway.
   if (!is_found_.exchange(true)) {
@@ -145,26 +153,33 @@ void FirstTrack::take(GstPad* pad) {
   }
 }
 
-GstVideoOrientationMethod FirstTrack::turn_of(GstPad* pad) {
-  if (is_photo_) {
-    return turn_for_exif(photo_.orientation);
-  }
-  const std::uint64_t track = matroska_track_at(pad);
-  if (track == 0 || plan_.address.kind != Address::Kind::kFile) {
+// For what the demuxers pass over. A file is mapped whole, as an editor may have moved Matroska's
+// list of tracks to its end.
+void FirstTrack::consult_container(GstPad* pad) {
+  const std::unique_ptr<GMappedFile, Releaser<g_mapped_file_unref>> mapped(
+      plan_.address.kind == Address::Kind::kFile
+          ? g_mapped_file_new(plan_.address.path.c_str(), FALSE, nullptr)
+          : nullptr);
+  const std::scoped_lock lock(mutex_);
+  const std::string_view file = mapped ? std::string_view(g_mapped_file_get_contents(mapped.get()),
+                                                          g_mapped_file_get_length(mapped.get()))
+                                       : download_start_;
+  ask_for_turn(pad, turn_in_matroska(file, matroska_track_at(pad)));
+  mend_raw_avi(pad, file);
+}
+
+void FirstTrack::note_undecoded(const GstCaps* caps) {
+  const std::string type = media_type(caps);
+  if ((type.starts_with("video/") || type.starts_with("image/")) && type != "video/x-raw") {
     const std::scoped_lock lock(mutex_);
-    return turn_in_matroska(download_start_, track);
+    undecoded_type_ = type;
   }
-  // An editor may have moved the list of tracks to the file's end.
-  const std::unique_ptr<GMappedFile, Releaser<g_mapped_file_unref>> file(
-      g_mapped_file_new(plan_.address.path.c_str(), FALSE, nullptr));
-  return turn_in_matroska(file ? std::string_view(g_mapped_file_get_contents(file.get()),
-                                                  g_mapped_file_get_length(file.get()))
-                               : "",
-                          track);
 }
 
 bool FirstTrack::report_missing_decoder() {
-  const std::string type = (std::scoped_lock(mutex_), undecodable_type_);
+  std::unique_lock lock(mutex_);
+  const std::string type = undecoded_type_;
+  lock.unlock();
   if (!type.empty()) {
     listener_.on_failure(std::format(
         "holds {} ({}), for which no decoder is installed. `cudavision doctor` lists the decoders.",

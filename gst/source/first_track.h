@@ -1,8 +1,6 @@
 // Opens a file or a download, and decodes the first video track that it can.
 #pragma once
 
-#include <gst/video/video.h>
-
 #include <atomic>
 #include <functional>
 #include <mutex>
@@ -39,7 +37,8 @@ class FirstTrack {
   void follow(GstElement* decodebin, bool is_outer);
   void take(GstPad* pad);
   void open_photo(GstPad* pad);
-  GstVideoOrientationMethod turn_of(GstPad* pad);
+  void consult_container(GstPad* pad);
+  void note_undecoded(const GstCaps* caps);
   bool report_missing_decoder();
 
   const InputPlan& plan_;
@@ -52,7 +51,7 @@ class FirstTrack {
   ObjectRef<GstPad> next_;
   std::mutex mutex_;
   std::string download_start_;
-  std::string undecodable_type_;
+  std::string undecoded_type_;
 };
 
 }  // namespace cudavision

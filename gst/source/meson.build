@@ -11,6 +11,7 @@ source_sources = files(
   'photo/reader.cpp',
   'photo/tiff.cpp',
   'photo/webp.cpp',
+  'raw_avi.cpp',
   'recording.cpp',
   'timeline.cpp',
   'uri_source.cpp',

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "source/decoding.h"
 #include "source/parts.h"
 
 namespace cudavision {
@@ -124,12 +125,12 @@ void stamp_where_missing(GstPad* pad) {
 void Timeline::watch_demuxers(GstElement* decodebin) {
   on_signal<GstBin*, GstElement*>(
       decodebin, "deep-element-added", [this](GstBin*, GstElement* part) {
-        GstElementFactory* factory = gst_element_get_factory(part);
-        if (factory == nullptr ||
-            !gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_DEMUXER)) {
+        if (!is_demuxer(part)) {
           return;
         }
-        const bool is_mp4 = std::string_view(GST_OBJECT_NAME(factory)) == "qtdemux";
+        const std::string_view type = G_OBJECT_TYPE_NAME(part);
+        const bool is_mp4 = type == "GstQTDemux";
+        is_matroska_ = type == "GstMatroskaDemux";
         on_signal<GstPad*>(part, "pad-added", [this, is_mp4](GstPad* pad) {
           note_start(pad);
           if (is_mp4 && std::string_view(GST_PAD_NAME(pad)).starts_with("video")) {
@@ -148,6 +149,7 @@ void Timeline::note_start(GstPad* track) {
       const GstClockTime start = std::max<gint64>(span_of(track, info).start, 0);
       const std::scoped_lock lock(mutex_);
       earliest_ = std::min(earliest_, start);
+      lowest_pts_ = std::min(lowest_pts_, GST_BUFFER_PTS(info.data));
     }
     return GST_PAD_PROBE_REMOVE;
   });
@@ -173,7 +175,27 @@ GstClockTime Timeline::origin() {
   return *origin_;
 }
 
+// matroskademux starts its time with the first block that it reads, and corrects that only for
+// later frames if the sound turns out to start earlier.
+void Timeline::correct_first_segment(GstPad* pad) {
+  add_probe(pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, [this](GstPadProbeInfo& info) {
+    if (GST_EVENT_TYPE(info.data) != GST_EVENT_SEGMENT) {
+      return GST_PAD_PROBE_OK;
+    }
+    GstSegment segment;
+    gst_event_copy_segment(GST_PAD_PROBE_INFO_EVENT(&info), &segment);
+    if (const std::scoped_lock lock(mutex_); segment.time == 0 && segment.start > lowest_pts_) {
+      segment.time = segment.start - lowest_pts_;
+      replace_event(info, gst_event_new_segment(&segment));
+    }
+    return GST_PAD_PROBE_REMOVE;
+  });
+}
+
 void Timeline::apply_to(GstPad* pad) {
+  if (is_matroska_) {
+    correct_first_segment(pad);
+  }
   add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, [this, pad](GstPadProbeInfo& info) {
     const Span frame = span_of(pad, info);
     const bool is_cut =

@@ -4,6 +4,7 @@
 
 #include <gst/gst.h>
 
+#include <atomic>
 #include <mutex>
 #include <optional>
 
@@ -19,10 +20,13 @@ class Timeline {
  private:
   void note_start(GstPad* track);
   void note_cut(GstPad* track);
+  void correct_first_segment(GstPad* pad);
   // The demuxer's stream time at which a player starts. Once it has been asked for, it stays.
   GstClockTime origin();
 
+  std::atomic<bool> is_matroska_ = false;
   std::mutex mutex_;
+  GstClockTime lowest_pts_ = GST_CLOCK_TIME_NONE;
   GstClockTime earliest_ = GST_CLOCK_TIME_NONE;
   std::optional<GstClockTime> cut_;
   std::optional<GstClockTime> origin_;

@@ -72,7 +72,7 @@ PHOTO_LIBRARIES = [
 # What nvcodec has for each GPU, or for any.
 NVCODEC_ELEMENTS = ["cudaupload", "cudaconvertscale"] + [
     f"nv{codec}{f'device{number}' if number else ''}{work}"
-    for codec in ["h264", "h265", "av1", "vp9", "jpeg"]
+    for codec in ["h264", "h265", "av1", "vp8", "vp9", "jpeg"]
     for work in ["dec", "enc"]
     for number in range(16)
 ]

@@ -69,7 +69,6 @@ def moving(count, mode="RGB"):
         ("a.png", "P", {"transparency": 52}),
         ("a.ppm", "RGB", {}),
         ("a.ppm", "L", {}),
-        ("a.ppm", "1", {}),
         *((f"a.{suffix}", "RGB", {}) for suffix in ["jp2", "pcx", "qoi", "sgi", "tga"]),
         ("a.tga", "RGBA", {"rle": True}),
     ],
@@ -94,6 +93,12 @@ def test_a_tiff_of_16_bits(channels, tmp_path):
     cv2.imwrite(str(readable(tmp_path / "a.tiff")), stored.astype(np.uint16) * 257)
     [frame] = all_frames(source(tmp_path / "a.tiff"))
     assert_shows(frame, Image.fromarray(values).convert("RGB"), CPU)
+
+
+@pytest.mark.parametrize("header", [b"P4\n9 9\n", b"P6\n# by hand\n4 4\n65535\n"])
+def test_what_gstreamer_would_misread_is_refused(header, tmp_path):
+    (tmp_path / "a.pnm").write_bytes(header + bytes(96))
+    assert "Save it as PNG" in error_of_file(tmp_path / "a.pnm")
 
 
 def test_a_bmp_whose_top_row_comes_first(tmp_path):

@@ -159,9 +159,10 @@ def test_a_video_seeks_after_its_end(name, is_ended_early, tmp_path):
             pass
         pipeline.finish()
         assert (pipeline.raw.get("source", "stats")["frames"] < 10) == is_ended_early
-        assert pipeline.raw.seek(SECOND)
-        times = [pipeline.pull().pts - first for _ in range(9)]
-        assert times == pytest.approx(np.arange(30, 39) * SECOND / 30, abs=SECOND / 1000)
+        assert pipeline.raw.seek(SECOND + SECOND // 100)
+        assert pipeline.pull().pts - first == SECOND + SECOND // 100
+        times = [pipeline.pull().pts - first for _ in range(8)]
+        assert times == pytest.approx(np.arange(31, 39) * SECOND / 30, abs=SECOND / 1000)
 
 
 @cpu_and_gpu

@@ -117,9 +117,9 @@ def test_hdr_and_wide_pixels_are_turned_but_not_converted(route, transfer, name,
     [
         ("bgr24", (101, 67)),
         ("bgra", (101, 67)),
-        ("yuv420p", SIZE),
+        ("yuv420p", (254, 160)),
         ("yuyv422", SIZE),
-        ("gray", SIZE),
+        ("gray", (101, 67)),
         ("pal8", (101, 67)),
         ("bgr24 -flipped_raw_rgb 1 -vf vflip", (101, 67)),
     ],
@@ -145,6 +145,7 @@ COPIES = {
     "after_its_sound.ts": "-itsoffset 0.4 -i a.mp4 -i a.mp4 -map 0:v -map 1:a",
     "before_its_sound.ts": "-i a.mp4 -itsoffset 0.4 -i a.mp4 -map 0:v -map 1:a",
     "silent.ts": "-i a.mp4 -an",
+    "with_sound.mkv": "-i a.mp4",
     "late.mkv": "-itsoffset 3 -i a.mp4 -an",
     "silent.flv": "-i a.mp4 -an",
 }
@@ -226,7 +227,7 @@ def test_a_decoder_is_chosen_by_its_gpu_and_not_by_its_name(backend, tmp_path):
         pytest.skip("the stand-in decoders take the names of NVDEC's")
     made = "videotestsrc num-buffers=1 ! vp8enc ! matroskamux ! filesink location=a.mkv"
     assert gst_launch(made, cwd=tmp_path).returncode == 0
-    plugin = f"--gst-plugin-load={BUILD}/tests/harness/stand-in-decoders.plugin"
+    plugin = f"--gst-plugin-load={BUILD}/tests/harness/nvcodec.stand-in"
     line = f"{plugin} cudaurisrc backend={backend} uri=a.mkv ! fakesink"
     ran = gst_launch(line, cwd=tmp_path, env={"GST_DEBUG": "cudaurisrc:4"})
     expected = "vp8dec" if backend == "cpu" else "nvvp8device1dec"

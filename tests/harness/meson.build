@@ -44,10 +44,10 @@ shared_library(
 )
 
 shared_module(
-  'stand-in-decoders',
-  'stand_in_decoders.cpp',
+  'nvcodec',
+  'stand_in_nvcodec.cpp',
   name_prefix: '',
-  name_suffix: 'plugin',
+  name_suffix: 'stand-in',
   dependencies: gst_dep,
   override_options: unchecked,
 )

@@ -1,4 +1,3 @@
-import os
 import re
 import shlex
 import sys
@@ -6,9 +5,8 @@ import sys
 import pytest
 
 from cudavision.cli import main
-from cudavision.plugins import gstreamer
 from support.commands import cudavision, run
-from support.machine import WITH_STAND_IN, WITHOUT_GPU
+from support.machine import BUILD, WITH_STAND_IN, WITHOUT_GPU
 from support.pipelines import CUDA_CAPS, has_gpu
 
 SOURCE = "videotestsrc is-live=true ! video/x-raw,format=NV12,width=160,height=128,framerate=10/1"
@@ -35,22 +33,17 @@ def test_missing_plugins_get_their_remedy(tmp_path):
         assert re.search(rf"lacks {codec}: +There is no decoder for it.*nstall", ran.stdout)
 
 
-@pytest.mark.parametrize(
-    ("then", "now", "difference"),
-    [(WITHOUT_GPU, WITH_STAND_IN, "lacks"), (WITH_STAND_IN, WITHOUT_GPU, "still lists")],
-)
-def test_it_notices_a_registry_that_was_cached_with_other_gpus(then, now, difference, tmp_path):
-    if has_gpu():
-        pytest.skip("nvcodec would hand the stand-in's contexts to the real NVDEC library")
-    if not (nvcodec := gstreamer().plugin_file("nvcodec")):
-        pytest.skip("GStreamer has no nvcodec")
-    (tmp_path / "libgstnvcodec.so").symlink_to(os.fsdecode(nvcodec))
+@pytest.mark.parametrize(("gpus", "difference"), [(["", "0"], "lacks"), (["0", ""], "still lists")])
+def test_it_notices_a_registry_that_was_cached_with_other_gpus(gpus, difference, tmp_path):
+    (tmp_path / "libgstnvcodec.so").symlink_to(BUILD / "tests/harness/nvcodec.stand-in")
     alone = dict.fromkeys(["GST_PLUGIN_PATH_1_0", "GST_PLUGIN_SYSTEM_PATH_1_0"], str(tmp_path))
     alone["GST_REGISTRY_1_0"] = str(tmp_path / "registry")
     script = "from cudavision.doctor import check_registry; print(*next(check_registry()))"
-    first, second = (run(sys.executable, "-c", script, env=alone | gpus) for gpus in [then, now])
+    first, second = (
+        run(sys.executable, "-c", script, env=alone | {"CUDA_VISIBLE_DEVICES": it}) for it in gpus
+    )
     assert first.stdout.startswith("ok Registry"), first.stdout + first.stderr
-    assert re.match(rf"lacks Registry .* {difference} .*cudaupload.* Delete", second.stdout)
+    assert re.match(rf"lacks Registry .* {difference} nvvp8dec, nvvp8dev.* Delete", second.stdout)
 
 
 @pytest.mark.parametrize(

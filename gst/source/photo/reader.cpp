@@ -111,6 +111,11 @@ class PhotoReader {
   GstFlowReturn pass_on(const PhotoHeader& header) {
     on_header(header);
     const std::string bytes = std::move(bytes_);
+    if (!Regex(R"(\A(P[14]|P[36](?:(?:\s|#.*)++\d++){2}(?:\s|#.*)++(?:\d{4}|[3-9]\d\d)))")
+             .find(bytes.substr(0, 1024))
+             .empty()) {
+      throw std::runtime_error("GStreamer misreads PBM, and PPM of over 8 bits. Save it as PNG.");
+    }
     if (type_ == "image/gif") {
       return push_gif(bytes);
     }

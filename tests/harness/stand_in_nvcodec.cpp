@@ -1,5 +1,5 @@
-// A plugin with two GPUs' VP8 decoders, whose names do not tell their GPUs. They decode in
-// software.
+// Takes nvcodec's place, with two GPUs' VP8 decoders whose names do not tell their GPUs. They
+// decode in software. As in nvcodec, there are none while CUDA_VISIBLE_DEVICES is empty.
 #include <gst/gst.h>
 
 #include <array>
@@ -27,13 +27,14 @@ void init_decoder_class(gpointer type_class, gpointer data) {
 }
 
 gboolean register_decoders(GstPlugin* plugin) {
-  GstElement* software = gst_element_factory_make("vp8dec", nullptr);
-  if (software == nullptr) {
-    return FALSE;
+  if (g_strcmp0(g_getenv("CUDA_VISIBLE_DEVICES"), "") == 0) {
+    return TRUE;
   }
+  // The registry's scanner knows no other plugin.
+  GstElement* software = gst_element_factory_make("vp8dec", nullptr);
   GTypeQuery parent;
-  g_type_query(G_OBJECT_TYPE(software), &parent);
-  gst_object_unref(software);
+  g_type_query(software != nullptr ? G_OBJECT_TYPE(software) : GST_TYPE_ELEMENT, &parent);
+  gst_clear_object(&software);
   for (const Decoder& decoder : kDecoders) {
     const GTypeInfo info{.class_size = static_cast<guint16>(parent.class_size),
                          .class_init = init_decoder_class,
@@ -47,5 +48,5 @@ gboolean register_decoders(GstPlugin* plugin) {
 
 }  // namespace
 
-GST_PLUGIN_DEFINE(GST_VERSION_MAJOR, GST_VERSION_MINOR, stand_in_decoders, "Stand-in decoders",
+GST_PLUGIN_DEFINE(GST_VERSION_MAJOR, GST_VERSION_MINOR, nvcodec, "Stand-in decoders",
                   register_decoders, VERSION, "MIT/X11", PACKAGE, "-")
