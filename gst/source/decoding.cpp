@@ -36,21 +36,20 @@ bool suits_hardware(const GstCaps* jpeg) {
          number_in(jpeg, "width", 1) % 2 == 0 && number_in(jpeg, "height", 1) % 2 == 0;
 }
 
+bool is_nvidias(GstElementFactory* factory) {
+  return g_strcmp0(gst_plugin_feature_get_plugin_name(GST_PLUGIN_FEATURE(factory)), "nvcodec") == 0;
+}
+
 // Each GPU has its own decoders. The number in a name such as nvh264device1dec does not tell which
 // GPU that is, as it counts only those that have the codec.
-std::optional<int> cuda_device_of(GstElementFactory* factory) {
-  if (!gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_DECODER) ||
-      !gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_HARDWARE)) {
-    return std::nullopt;
-  }
+bool runs_on(int device, GstElementFactory* factory) {
   GstElement* made = gst_element_factory_create(factory, nullptr);
   const ObjectRef<void> decoder(made != nullptr ? gst_object_ref_sink(made) : nullptr);
-  if (!decoder || !g_object_class_find_property(G_OBJECT_GET_CLASS(made), "cuda-device-id")) {
-    return std::nullopt;
+  int own = -1;
+  if (decoder) {
+    g_object_get(made, "cuda-device-id", &own, nullptr);
   }
-  int device = 0;
-  g_object_get(made, "cuda-device-id", &device, nullptr);
-  return device;
+  return own == device;
 }
 
 // Parsers, then NVDEC, then the rest. By rank alone, jpegdec would come before nvjpegdec.
@@ -62,7 +61,7 @@ GValueArray* with_nvidias_first(const GValueArray* factories) {
       std::span(sorted->values, sorted->n_values), {}, [](const GValue& value) {
         auto* factory = GST_ELEMENT_FACTORY_CAST(g_value_get_object(&value));
         return !gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_DECODER) ? 0
-               : cuda_device_of(factory)                                                    ? 1
+               : is_nvidias(factory)                                                        ? 1
                                                                                             : 2;
       });
   return sorted;
@@ -125,8 +124,8 @@ void refuse_large_frames(GstElement* decoder) {
 }
 
 bool is_wanted(const Decoding& decoding, const GstCaps* caps, GstElementFactory* factory) {
-  if (const std::optional<int> device = cuda_device_of(factory)) {
-    return device == decoding.cuda_device &&
+  if (is_nvidias(factory)) {
+    return decoding.cuda_device && runs_on(*decoding.cuda_device, factory) &&
            (media_type(caps) != "image/jpeg" || suits_hardware(caps));
   }
   const std::string_view name = GST_OBJECT_NAME(factory);

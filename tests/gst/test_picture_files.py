@@ -174,11 +174,12 @@ def test_mjpeg_gives_25_frames_a_second(form, tmp_path):
         assert_shows(frame, picture, CPU)
 
 
-@pytest.mark.parametrize("addition", ["other view", "preview", "video"])
+@pytest.mark.parametrize("addition", ["other view", "named block", "preview", "video"])
 def test_what_a_phone_appends_to_a_photo_is_no_frame(addition, tmp_path):
     photo = gradient(SIZE)
     content = {
         "other view": encoded(photo, "MPO", save_all=True, append_images=moving(1), quality=95),
+        "named block": encoded(photo, quality=95, exif=exif_with(1)) + b"DualShot" + encoded(photo),
         "preview": encoded(photo, quality=95) + encoded(gradient((32, 24))),
         "video": encoded(photo, quality=95) + np.random.default_rng(1).bytes(300_000),
     }[addition]

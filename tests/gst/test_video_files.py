@@ -130,7 +130,7 @@ def test_uncompressed_avi(format, size, tmp_path):
     ffmpeg("-i a.avi -frames 1 -pix_fmt rgb24 shown.png", tmp_path)
     frames = all_frames(source(tmp_path / "a.avi"))
     assert len(frames) == 3
-    assert_shows(frames[2], Image.open(tmp_path / "shown.png"), CPU)
+    assert_shows(frames[0], Image.open(tmp_path / "shown.png"), CPU)
 
 
 # How each is copied from a video with B-frames and sound.

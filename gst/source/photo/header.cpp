@@ -52,10 +52,10 @@ PhotoHeader tiff_header(std::string_view bytes) {
 struct JpegPicture {
   PhotoHeader header;
   bool has_companions = false;  // such as a depth map, an HDR gain map or the other eye's view
+  std::string_view exif;
   std::string_view rest;
 
   explicit JpegPicture(std::string_view bytes) {
-    std::string_view exif;
     std::string_view xmp;
     for (std::size_t at = 0; (at = bytes.find('\xFF', at)) != std::string_view::npos;) {
       const std::uint64_t marker = big_endian(bytes, ++at, 1);
@@ -85,13 +85,16 @@ struct JpegPicture {
   }
 };
 
-// Phones append all sorts to a photo. In MJPEG, a picture of the same size follows closely.
+// In MJPEG, a picture of the same size follows, after padding or a few lines of heading. A phone's
+// photo, which has EXIF, may have such a picture too, but in a block with a name.
 PhotoHeader jpeg_header(std::string_view bytes) {
-  constexpr std::size_t kMostPadding = 4096;
+  constexpr std::size_t kMostHeading = 1024;
   JpegPicture first(bytes);
   const std::size_t next = first.rest.find("\xFF\xD8\xFF");
-  if (!first.has_companions && next != std::string_view::npos &&
-      (next <= kMostPadding || first.rest.find_first_not_of('\0') == next)) {
+  const bool follows =
+      next != std::string_view::npos && (first.rest.find_first_not_of("\0\r\n\xFF"sv) > next ||
+                                         (first.exif.empty() && next <= kMostHeading));
+  if (follows && !first.has_companions) {
     const PhotoHeader second = JpegPicture(first.rest.substr(next)).header;
     first.header.is_animated =
         second.width == first.header.width && second.height == first.header.height;
