@@ -12,10 +12,6 @@
 namespace cudavision {
 namespace {
 
-// GstAutoplugSelectResult, which has no public header.
-constexpr int kTry = 0;
-constexpr int kSkip = 2;
-
 std::string_view text_in(const GstCaps* caps, const char* field) {
   const char* text = gst_structure_get_string(gst_caps_get_structure(caps, 0), field);
   return text != nullptr ? text : "";
@@ -154,7 +150,7 @@ void Decoding::steer(GstElement* decodebin, GstElement* source) const {
   on_signal<GstPad*, GstCaps*, GstElementFactory*>(
       decodebin, "autoplug-select",
       [decoding = *this](GstPad*, GstCaps* caps, GstElementFactory* factory) {
-        return is_wanted(decoding, caps, factory) ? kTry : kSkip;
+        return is_wanted(decoding, caps, factory) ? kTryFactory : kSkipFactory;
       });
   on_signal<GstPad*, GstCaps*, GValueArray*>(
       decodebin, "autoplug-sort",

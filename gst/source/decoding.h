@@ -7,6 +7,10 @@
 
 namespace cudavision {
 
+// GstAutoplugSelectResult, which has no public header.
+inline constexpr int kTryFactory = 0;
+inline constexpr int kSkipFactory = 2;
+
 struct Decoding {
   std::optional<int> cuda_device;  // without one, in software
   bool keeps_on_gpu = false;

@@ -125,6 +125,13 @@ void FirstTrack::follow(GstElement* decodebin, bool is_outer) {
 void FirstTrack::open_photo(GstPad* pad) {
   GstElement* decodebin = add_part(plan_.bin, "decodebin");
   follow(decodebin, false);
+  // jpegdec would put those colours in the wrong rows.
+  on_signal<GstPad*, GstCaps*, GstElementFactory*>(
+      decodebin, "autoplug-select", [this](GstPad*, GstCaps*, GstElementFactory* factory) {
+        const bool misreads = photo_.has_tall_chroma_blocks &&
+                              std::string_view(GST_OBJECT_NAME(factory)) == "jpegdec";
+        return misreads && is_installed("avdec_mjpeg") ? kSkipFactory : kTryFactory;
+      });
   GstElement* reader =
       add_photo_reader(plan_.bin, [this](const PhotoHeader& header) { photo_ = header; });
   link_in_order({reader, decodebin});
@@ -145,8 +152,8 @@ void FirstTrack::take(GstPad* pad) {
   timeline_.apply_to(pad);
   // A chained file or a transport stream may replace its tracks midway.
   if (!is_found_.exchange(true)) {
-    next_ =
-        listener_.on_found({is_photo_ && !photo_.is_animated, is_photo_ && has_alpha(caps.get())});
+    next_ = listener_.on_found({is_photo_ && !photo_.is_animated,
+                                is_photo_ && !photo_.is_opaque && has_alpha(caps.get())});
   }
   if (next_) {
     gst_pad_link_full(pad, next_.get(), GST_PAD_LINK_CHECK_NOTHING);

@@ -7,6 +7,7 @@ source_sources = files(
   'orientation.cpp',
   'parts.cpp',
   'photo/apng.cpp',
+  'photo/avif.cpp',
   'photo/header.cpp',
   'photo/reader.cpp',
   'photo/tiff.cpp',

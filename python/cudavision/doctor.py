@@ -66,6 +66,7 @@ CODECS = [
 ]
 # The formats for which cudaurisrc opens a library itself.
 PHOTO_LIBRARIES = [
+    ("AVIF", "libavif.so.16", "Install libavif 1 (libavif16 in Ubuntu and conda-forge)."),
     ("TIFF", "libtiff.so.6", "Install libtiff 4.5 or newer (Ubuntu's libtiff6)."),
     ("WebP", "libwebpdemux.so.2", "Install libwebp (Ubuntu's libwebpdemux2)."),
 ]

@@ -11,18 +11,28 @@ from PIL import Image, ImageOps, ImageSequence, PngImagePlugin
 
 from support.needs import need_element
 from support.pipelines import CPU, SECOND, Pipeline, cpu_and_gpu
-from support.recordings import all_frames, assert_shows, error_of_file, gradient, served, source
+from support.recordings import (
+    all_frames,
+    assert_shows,
+    error_of_file,
+    ffmpeg,
+    gradient,
+    served,
+    source,
+)
 
 SIZE = (101, 67)
 ELEMENTS = {".ppm": "pnmdec", ".jp2": "avdec_jpeg2000", ".tga": "avdec_targa"}
 ELEMENTS |= {f".{name}": f"avdec_{name}" for name in ["bmp", "gif", "pcx", "qoi", "sgi"]}
-LIBRARIES = {".tiff": "libtiff.so.6", ".webp": "libwebpdemux.so.2"}
+LIBRARIES = {".avif": "libavif.so.16", ".tiff": "libtiff.so.6", ".webp": "libwebpdemux.so.2"}
 
 
 def readable(path):
     """It skips the test where that kind of file has no decoder."""
     if path.suffix in ELEMENTS:
         need_element(ELEMENTS[path.suffix])
+    if path.suffix not in Image.registered_extensions():
+        pytest.skip(f"Pillow cannot write {path.suffix}")
     try:
         ctypes.CDLL(LIBRARIES.get(path.suffix))
     except OSError as error:
@@ -64,6 +74,8 @@ def moving(count, mode="RGB"):
         *(("a.tiff", "RGB", {"compression": it}) for it in ["tiff_lzw", "tiff_deflate", "jpeg"]),
         ("a.tiff", "1", {"compression": "group4"}),
         ("a.tiff", "RGB", {"big_tiff": True}),
+        ("a.bmp", "RGBA", {}),
+        *(("a.avif", mode, {}) for mode in ["RGB", "RGBA"]),
         ("a.gif", "P", {}),
         ("a.gif", "P", {"transparency": 52}),
         ("a.png", "P", {"transparency": 52}),
@@ -101,6 +113,14 @@ def test_what_gstreamer_would_misread_is_refused(header, tmp_path):
     assert "Save it as PNG" in error_of_file(tmp_path / "a.pnm")
 
 
+@pytest.mark.parametrize("format", ["yuvj422p", "yuvj444p"])
+def test_a_jpeg_as_ffmpeg_samples_it(format, tmp_path):
+    need_element("avdec_mjpeg")
+    gradient(SIZE).save(tmp_path / "a.png")
+    ffmpeg(f"-i a.png -q 2 -pix_fmt {format} a.jpg", tmp_path)
+    assert_shows(all_frames(source(tmp_path / "a.jpg"))[0], Image.open(tmp_path / "a.jpg"), CPU)
+
+
 def test_a_bmp_whose_top_row_comes_first(tmp_path):
     content = bytearray(encoded(ImageOps.flip(gradient(SIZE)), "BMP"))
     struct.pack_into("<i", content, 22, -SIZE[1])
@@ -109,11 +129,11 @@ def test_a_bmp_whose_top_row_comes_first(tmp_path):
 
 
 @cpu_and_gpu
-@pytest.mark.parametrize("name", ["a.png", "a.webp", "a.tiff"])
+@pytest.mark.parametrize("name", ["a.png", "a.webp", "a.tiff", "a.avif"])
 def test_exif_turns_a_photo_of_any_format(route, name, tmp_path):
     path = readable(tmp_path / name)
     for orientation in range(1, 9):
-        gradient(SIZE).save(path, exif=exif_with(orientation), lossless=True)
+        gradient(SIZE).save(path, exif=exif_with(orientation), lossless=True, quality=95)
         gradient(SIZE).save(tmp_path / "b.png", exif=exif_with(orientation))
         [frame] = all_frames(source(path, route.backend))
         assert_shows(frame, ImageOps.exif_transpose(Image.open(tmp_path / "b.png")), route)
@@ -198,6 +218,8 @@ def claiming_30000_pixels(format):
             struct.pack_into("<I", content, content.index(struct.pack("<2H", tag, 4)) + 8, 30000)
     elif format == "WEBP":
         content[24:30] = (29999).to_bytes(3, "little") * 2
+    elif format == "AVIF":
+        struct.pack_into(">2I", content, content.index(b"ispe") + 8, 30000, 30000)
     elif format == "PPM":
         content = content.replace(b"101 67", b"30000 30000")
     else:
@@ -207,7 +229,9 @@ def claiming_30000_pixels(format):
     return content
 
 
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "PPM", "TGA"])
+@pytest.mark.parametrize(
+    "format", ["JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "PPM", "TGA", "AVIF"]
+)
 def test_an_oversized_photo_is_refused_from_its_header(format, tmp_path):
     path = readable(tmp_path / f"a.{format.lower()}")
     path.write_bytes(claiming_30000_pixels(format))

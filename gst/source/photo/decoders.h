@@ -22,6 +22,7 @@ using PictureSink = std::function<bool(const RgbaPicture&)>;
 // These take a whole file whose header has been checked. They throw std::runtime_error with the
 // cause, as a sentence.
 void decode_apng(std::string_view bytes, const PictureSink& sink);
+void decode_avif(std::string_view bytes, const PictureSink& sink);
 void decode_tiff(std::string_view bytes, const PictureSink& sink);
 void decode_webp(std::string_view bytes, const PictureSink& sink);
 

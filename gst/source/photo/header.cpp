@@ -2,7 +2,9 @@
 
 #include <zlib.h>
 
+#include <array>
 #include <cstdlib>
+#include <map>
 #include <string>
 #include <utility>
 
@@ -73,6 +75,7 @@ struct JpegPicture {
       if (marker < 0xD0 && marker != 0xC4 && marker != 0xCC) {
         header.height = std::max(header.height, big_endian(data, 1, 2));
         header.width = std::max(header.width, big_endian(data, 3, 2));
+        header.has_tall_chroma_blocks = (big_endian(data, 10, 1) & 15) > 1;
       } else if (marker == 0xE1 && data.starts_with(kExifMark) && exif.empty()) {
         exif = data;
       } else if (marker == 0xE1 && data.starts_with("http://ns.adobe.com/xap/")) {
@@ -164,29 +167,48 @@ PhotoHeader gif_header(std::string_view bytes) {
   return {little_endian(bytes, 6, 2), little_endian(bytes, 8, 2), 0, gif_frames(bytes).size() > 1};
 }
 
-// The height is negative if the top row comes first.
+// Its properties are boxes that come before the data. A turn is anticlockwise, and then mirrored.
+PhotoHeader avif_header(std::string_view bytes) {
+  const std::string_view all = slice(bytes, bytes.find("ipco"));
+  const std::string_view boxes = slice(all, 0, big_endian(bytes, bytes.find("ipco") - 4, 4));
+  const auto box = [&](std::string_view name) { return slice(slice(boxes, boxes.find(name)), 4); };
+  constexpr std::array kAsExif{1, 8, 3, 6, 4, 5, 2, 7, 2, 7, 4, 5};
+  const std::size_t mirror = box("imir").empty() ? 0 : 1 + (big_endian(box("imir"), 0, 1) & 1);
+  return {big_endian(box("ispe"), 4, 4), big_endian(box("ispe"), 8, 4),
+          kAsExif.at(4 * mirror + (big_endian(box("irot"), 0, 1) & 3))};
+}
+
+// The height is negative if the top row comes first. Only a file with bit masks has alpha.
 PhotoHeader bmp_header(std::string_view bytes) {
   const std::size_t size = little_endian(bytes, 14, 4) == 12 ? 2 : 4;
   const std::int64_t height = static_cast<std::int32_t>(little_endian(bytes, 18 + size, size));
-  return {little_endian(bytes, 18, size), static_cast<std::uint64_t>(std::abs(height))};
+  return {.width = little_endian(bytes, 18, size),
+          .height = static_cast<std::uint64_t>(std::abs(height)),
+          .is_opaque = size == 2 || little_endian(bytes, 30, 4) == 0};
+}
+
+// For the formats with nothing but a size to tell.
+template <auto kNumber, int kPlace, int kSize, int kAdded = 0>
+PhotoHeader plain_header(std::string_view bytes) {
+  return {kNumber(bytes, kPlace, kSize) + kAdded, kNumber(bytes, kPlace + kSize, kSize) + kAdded};
 }
 
 }  // namespace
 
 PhotoHeader read_photo_header(std::string_view type, std::string_view bytes) {
-  const auto big = [&](int at, int size) { return big_endian(bytes, at, size); };
-  const auto little = [&](int at, int size) { return little_endian(bytes, at, size); };
-  return type == "image/jpeg"    ? jpeg_header(bytes)
-         : type == "image/png"   ? png_header(bytes)
-         : type == "image/webp"  ? webp_header(bytes)
-         : type == "image/tiff"  ? tiff_header(bytes)
-         : type == "image/gif"   ? gif_header(bytes)
-         : type == "image/bmp"   ? bmp_header(bytes)
-         : type == "image/qoi"   ? PhotoHeader{big(4, 4), big(8, 4)}
-         : type == "image/x-sgi" ? PhotoHeader{big(6, 2), big(8, 2)}
-         : type == "image/x-pcx" ? PhotoHeader{little(8, 2) + 1, little(10, 2) + 1}
-         : type == "image/x-tga" ? PhotoHeader{little(12, 2), little(14, 2)}
-                                 : PhotoHeader{};
+  static const std::map<std::string_view, PhotoHeader (*)(std::string_view)> readers{
+      {"image/avif", avif_header},
+      {"image/bmp", bmp_header},
+      {"image/gif", gif_header},
+      {"image/jpeg", jpeg_header},
+      {"image/png", png_header},
+      {"image/qoi", plain_header<big_endian, 4, 4>},
+      {"image/tiff", tiff_header},
+      {"image/webp", webp_header},
+      {"image/x-pcx", plain_header<little_endian, 8, 2, 1>},
+      {"image/x-sgi", plain_header<big_endian, 6, 2>},
+      {"image/x-tga", plain_header<little_endian, 12, 2>}};
+  return readers.contains(type) ? readers.at(type)(bytes) : PhotoHeader{};
 }
 
 std::vector<GifFrame> gif_frames(std::string_view bytes) {

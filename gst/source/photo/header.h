@@ -12,6 +12,8 @@ struct PhotoHeader {
   std::uint64_t height = 0;
   int orientation = 0;  // as in EXIF, or 0
   bool is_animated = false;
+  bool is_opaque = false;               // whatever the decoder takes for alpha
+  bool has_tall_chroma_blocks = false;  // as in ffmpeg's JPEG of 4:2:2 and 4:4:4
 };
 
 // `type` is the media type. `bytes` may be only the file's start, or damaged.

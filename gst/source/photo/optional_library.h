@@ -4,12 +4,15 @@
 #include <dlfcn.h>
 
 #include <format>
+#include <memory>
 #include <stdexcept>
 
 namespace cudavision {
 
 class OptionalLibrary {
  public:
+  using Handle = std::unique_ptr<void, void (*)(void*)>;
+
   // It is never closed.
   OptionalLibrary(const char* file, const char* format) : handle_(dlopen(file, RTLD_NOW)) {
     if (handle_ == nullptr) {
@@ -23,6 +26,10 @@ class OptionalLibrary {
   template <class Function>
   [[nodiscard]] Function* find(const char* name) const {
     return reinterpret_cast<Function*>(dlsym(handle_, name));
+  }
+
+  [[nodiscard]] Handle own(void* object, const char* releaser) const {
+    return {object, find<void(void*)>(releaser)};
   }
 
   // The arguments must have the very types that the function declares.

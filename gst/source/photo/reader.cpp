@@ -19,6 +19,12 @@ constexpr std::size_t kMostPhotoBytes = (std::size_t{2} << 30) - 1;
 // What browsers give a frame that asks for no time at all.
 constexpr GstClockTime kUsualDelay = 100 * GST_MSECOND;
 
+// pnmdec gets the rows of a PBM wrong, and takes every PPM for one of 8 bits.
+bool is_misread_pnm(std::string_view bytes) {
+  const Regex header(R"(\A(P[14]|P[36](?:(?:\s|#.*)++\d++){2}(?:\s|#.*)++(?:\d{4}|[3-9]\d\d)))");
+  return !header.find(bytes.substr(0, 1024)).empty();
+}
+
 class PhotoReader {
  public:
   explicit PhotoReader(GstElement* element)
@@ -111,15 +117,14 @@ class PhotoReader {
   GstFlowReturn pass_on(const PhotoHeader& header) {
     on_header(header);
     const std::string bytes = std::move(bytes_);
-    if (!Regex(R"(\A(P[14]|P[36](?:(?:\s|#.*)++\d++){2}(?:\s|#.*)++(?:\d{4}|[3-9]\d\d)))")
-             .find(bytes.substr(0, 1024))
-             .empty()) {
+    if (is_misread_pnm(bytes)) {
       throw std::runtime_error("GStreamer misreads PBM, and PPM of over 8 bits. Save it as PNG.");
     }
     if (type_ == "image/gif") {
       return push_gif(bytes);
     }
     const auto decode = type_ == "image/webp"                        ? decode_webp
+                        : type_ == "image/avif"                      ? decode_avif
                         : type_ == "image/tiff"                      ? decode_tiff
                         : type_ == "image/png" && header.is_animated ? decode_apng
                                                                      : nullptr;
@@ -206,11 +211,12 @@ GType photo_reader_type() {
   return type;
 }
 
-// Pillow reads these too. GStreamer has their decoders, but does not know them by their start.
+// Pillow reads these too. GStreamer does not know them by their start.
 void find_photo_type(GstTypeFind* find, gpointer /*data*/) {
-  constexpr std::array<std::pair<const char*, const char*>, 6> kStarts{{
+  constexpr std::array<std::pair<const char*, const char*>, 7> kStarts{{
       {"image/bmp", R"((?s)\ABM.{12}[(48@l|]\0\0\0)"},     // also if its top row comes first
       {"image/tiff", R"(\A(II\+\0\x08\0|MM\0\+\0\x08))"},  // BigTIFF
+      {"image/avif", R"((?s)\A.{4}ftypavif)"},
       {"image/qoi", R"(\Aqoif)"},
       {"image/x-sgi", R"(\A\x01\xDA[\0\x01][\x01\x02]\0[\x01-\x03])"},
       {"image/x-pcx", R"(\A\x0A[\0\x02-\x05]\x01[\x01\x02\x04\x08]\0{4})"},
@@ -221,7 +227,10 @@ void find_photo_type(GstTypeFind* find, gpointer /*data*/) {
   const auto* start = reinterpret_cast<const char*>(gst_type_find_peek(find, 0, kEnough));
   for (const auto& [type, pattern] : kStarts) {
     if (start != nullptr && !Regex(pattern).find({start, kEnough}).empty()) {
-      gst_type_find_suggest_empty_simple(find, GST_TYPE_FIND_LIKELY, type);
+      // AVIF must win over QuickTime, whose start it shares.
+      const bool is_avif = std::string_view(type) == "image/avif";
+      gst_type_find_suggest_empty_simple(
+          find, is_avif ? GST_TYPE_FIND_MAXIMUM : GST_TYPE_FIND_LIKELY, type);
     }
   }
 }
@@ -237,7 +246,7 @@ GstElement* add_photo_reader(GstElement* bin, std::function<void(const PhotoHead
 
 void recognise_more_photos() {
   [[maybe_unused]] static const bool once =
-      gst_type_find_register(nullptr, "cudavision-photos", GST_RANK_PRIMARY, find_photo_type,
+      gst_type_find_register(nullptr, "cudavision-photos", GST_RANK_PRIMARY + 1, find_photo_type,
                              nullptr, nullptr, nullptr, nullptr);
 }
 

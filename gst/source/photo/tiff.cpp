@@ -52,17 +52,15 @@ class TiffFile : NoCopy {
                    std::ptrdiff_t{8} * kMaxDimension * kMaxDimension);
     libtiff().call("TIFFOpenOptionsSetErrorHandlerExtR", options, keep_tiff_message, &error_);
     libtiff().call("TIFFOpenOptionsSetWarningHandlerExtR", options, keep_tiff_message, nullptr);
-    tiff_ = libtiff().call<void*>("TIFFFdOpenExt", fileno(copy_.get()), "TIFF", "r", options);
+    tiff_.reset(libtiff().call<void*>("TIFFFdOpenExt", fileno(copy_.get()), "TIFF", "r", options));
     libtiff().call("TIFFOpenOptionsFree", options);
     check(tiff_ != nullptr);
   }
 
-  ~TiffFile() { libtiff().call("TIFFCleanup", tiff_); }
-
   template <class Value>
   [[nodiscard]] Value field(std::uint32_t tag, Value otherwise) const {
     using GetField = int(void*, std::uint32_t, ...);
-    libtiff().find<GetField>("TIFFGetField")(tiff_, tag, &otherwise);
+    libtiff().find<GetField>("TIFFGetField")(tiff_.get(), tag, &otherwise);
     return otherwise;
   }
 
@@ -71,7 +69,7 @@ class TiffFile : NoCopy {
     std::vector<TiffPixel> all(std::size_t{width} * height);
     const int orientation = field<std::uint16_t>(kTiffOrientation, 1);
     error_.clear();
-    check(libtiff().call<int>("TIFFReadRGBAImageOriented", tiff_, width, height, all.data(),
+    check(libtiff().call<int>("TIFFReadRGBAImageOriented", tiff_.get(), width, height, all.data(),
                               orientation, /*stop_on_error=*/1));
     return all;
   }
@@ -89,7 +87,7 @@ class TiffFile : NoCopy {
 
   std::unique_ptr<std::FILE, Closer> copy_;
   std::string error_;
-  void* tiff_ = nullptr;
+  OptionalLibrary::Handle tiff_ = libtiff().own(nullptr, "TIFFCleanup");
 };
 
 }  // namespace

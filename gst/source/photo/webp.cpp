@@ -1,6 +1,4 @@
 // GStreamer's webpdec is missing from conda-forge's build, and plays no animation.
-#include <memory>
-
 #include "source/photo/decoders.h"
 #include "source/photo/optional_library.h"
 
@@ -26,9 +24,9 @@ struct WebpAnimInfo {
 void decode_webp(std::string_view bytes, const PictureSink& sink) {
   static const OptionalLibrary webp("libwebpdemux.so.2", "WebP");
   const WebpData data{bytes.data(), bytes.size()};
-  const auto release = [](void* decoder) { webp.call("WebPAnimDecoderDelete", decoder); };
-  const std::unique_ptr<void, decltype(release)> decoder(
-      webp.call<void*>("WebPAnimDecoderNewInternal", &data, nullptr, kWebpDemuxAbi));
+  const auto decoder =
+      webp.own(webp.call<void*>("WebPAnimDecoderNewInternal", &data, nullptr, kWebpDemuxAbi),
+               "WebPAnimDecoderDelete");
   WebpAnimInfo info{};
   bool is_sound = decoder && webp.call<int>("WebPAnimDecoderGetInfo", decoder.get(), &info);
   for (int start = 0, end = 0;
