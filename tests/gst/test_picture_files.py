@@ -27,16 +27,20 @@ ELEMENTS |= {f".{name}": f"avdec_{name}" for name in ["bmp", "gif", "pcx", "qoi"
 LIBRARIES = {".avif": "libavif.so.16", ".tiff": "libtiff.so.6", ".webp": "libwebpdemux.so.2"}
 
 
+def need_library(suffix):
+    try:
+        ctypes.CDLL(LIBRARIES.get(suffix))
+    except OSError as error:
+        pytest.skip(str(error))
+
+
 def readable(path):
     """It skips the test where that kind of file has no decoder."""
     if path.suffix in ELEMENTS:
         need_element(ELEMENTS[path.suffix])
     if path.suffix not in Image.registered_extensions():
         pytest.skip(f"Pillow cannot write {path.suffix}")
-    try:
-        ctypes.CDLL(LIBRARIES.get(path.suffix))
-    except OSError as error:
-        pytest.skip(str(error))
+    need_library(path.suffix)
     return path
 
 
@@ -119,6 +123,18 @@ def test_a_jpeg_as_ffmpeg_samples_it(format, tmp_path):
     gradient(SIZE).save(tmp_path / "a.png")
     ffmpeg(f"-i a.png -q 2 -pix_fmt {format} a.jpg", tmp_path)
     assert_shows(all_frames(source(tmp_path / "a.jpg"))[0], Image.open(tmp_path / "a.jpg"), CPU)
+
+
+def test_an_avif_of_10_bits(tmp_path):
+    """By OpenCV, as conda-forge's Pillow has no AVIF."""
+    import cv2
+
+    need_library(".avif")
+    if not cv2.haveImageWriter(".avif"):
+        pytest.skip("OpenCV cannot write AVIF")
+    values = np.round(np.asarray(gradient(SIZE))[..., ::-1] / 255 * 1023).astype(np.uint16)
+    cv2.imwrite(str(tmp_path / "a.avif"), values, [cv2.IMWRITE_AVIF_DEPTH, 10])
+    assert_shows(all_frames(source(tmp_path / "a.avif"))[0], gradient(SIZE), CPU)
 
 
 def test_a_bmp_whose_top_row_comes_first(tmp_path):
