@@ -1,5 +1,6 @@
 #include "common/errors.h"
 
+#include "common/handles.h"
 #include "readers/user_file.h"
 
 namespace cudavision {
@@ -8,7 +9,7 @@ namespace {
 void post(GstElement* element, GstMessageType type, GQuark domain, int code, const char* text,
           std::source_location where) {
   // File names need not be UTF-8, but messages must be.
-  gst_element_message_full(element, type, domain, code, g_utf8_make_valid(text, -1), nullptr,
+  gst_element_message_full(element, type, domain, code, valid_utf8(text).release(), nullptr,
                            where.file_name(), where.function_name(),
                            static_cast<int>(where.line()));
 }
@@ -41,8 +42,9 @@ void post_warning(GstElement* element, const std::string& text, std::source_loca
 // Of such a message, gst-launch-1.0 prints only the details.
 void post_advice(GstElement* element, const std::string& text, std::source_location where) {
   gst_element_message_full(element, GST_MESSAGE_INFO, GST_LIBRARY_ERROR, GST_LIBRARY_ERROR_SETTINGS,
-                           g_strdup(text.c_str()), g_strdup(text.c_str()), where.file_name(),
-                           where.function_name(), static_cast<int>(where.line()));
+                           valid_utf8(text).release(), valid_utf8(text).release(),
+                           where.file_name(), where.function_name(),
+                           static_cast<int>(where.line()));
 }
 
 }  // namespace cudavision

@@ -39,7 +39,7 @@ void log_decision(void* element, const std::string& text, std::source_location w
 std::string stream_id_at(GstElement* element) {
   const ObjectRef<GstPad> sink(gst_element_get_static_pad(element, "sink"));
   const OwnedString id(gst_pad_get_stream_id(sink.get()));
-  return id ? id.get() : "";
+  return id ? valid_utf8(id.get()).get() : "";
 }
 
 void install(GObjectClass* object_class, Property property) {

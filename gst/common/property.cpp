@@ -1,5 +1,7 @@
 #include "common/property.h"
 
+#include "common/handles.h"
+
 namespace cudavision {
 namespace {
 
@@ -72,6 +74,15 @@ Property text_property(const char* name, const char* help, const std::string& in
           [](const void* text, GValue* value) {
             g_value_set_string(value, or_null(*static_cast<const std::string*>(text)));
           }};
+}
+
+Property as_utf8(Property text) {
+  text.set = [set = std::move(text.set)](void* setting, const GValue* value) {
+    set(setting, value);
+    auto& given = *static_cast<std::string*>(setting);
+    given = valid_utf8(given).get();
+  };
+  return text;
 }
 
 Property within(Property property, const std::function<void*(void* settings)>& part_of) {

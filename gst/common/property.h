@@ -23,6 +23,8 @@ Property option_property(const Option& option, const void* defaults, Changes cha
 Property flag_property(const char* name, const char* help, bool initial, Changes changes);
 Property text_property(const char* name, const char* help, const std::string& initial,
                        Changes changes);
+// A text_property that repairs what it is given.
+Property as_utf8(Property text);
 // The same property, for settings in which part_of() finds its own.
 Property within(Property property, const std::function<void*(void* settings)>& part_of);
 
@@ -62,9 +64,14 @@ class Properties {
     add_member(flag_property(name, help, defaults_.*member, changes_), member);
   }
 
-  // NULL and the empty string are the same.
+  // NULL and the empty string are the same. It keeps its bytes, as a path must.
   void text(const char* name, std::string Settings::* member, const char* help) {
     add_member(text_property(name, help, defaults_.*member, changes_), member);
+  }
+
+  // Text that goes into results or to Pango. Bytes that are not UTF-8 become U+FFFD.
+  void utf8_text(const char* name, std::string Settings::* member, const char* help) {
+    add_member(as_utf8(text_property(name, help, defaults_.*member, changes_)), member);
   }
 
   // Counts how often the property declared last is set, even to the same value.

@@ -69,7 +69,10 @@ void for_each_region(GstBuffer* buffer, const Body& body) {
 // A region of interest holds each class as a parameter of this name.
 constexpr const char* kClassParameter = "classification";
 
-std::string text_of(GQuark label) { return label != 0 ? g_quark_to_string(label) : ""; }
+// Other people's labels can be any bytes, and a GstStructure drops a string that is not UTF-8.
+std::string text_of(GQuark label) {
+  return label != 0 ? valid_utf8(g_quark_to_string(label)).get() : "";
+}
 
 void append_ranking(std::vector<Ranking>& to, GstAnalyticsClsMtd classes) {
   Ranking ranking(gst_analytics_cls_mtd_get_length(&classes));

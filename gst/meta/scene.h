@@ -64,7 +64,7 @@ struct DetectorResults {
   [[nodiscard]] OwnedStructure to_structure(const char* name) const;
 };
 
-// A view of a buffer's metadata. To change it, that must be writable.
+// A view of a buffer's metadata. To change it, that must be writable. It gives labels as UTF-8.
 class Scene {
  public:
   explicit Scene(GstBuffer* buffer) : buffer_(buffer) {}

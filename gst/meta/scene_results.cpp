@@ -95,9 +95,9 @@ void Scene::add_results(const ClassifierResults& results) {
   meta_info();
   GstStructure* fields =
       gst_custom_meta_get_structure(gst_buffer_add_custom_meta(buffer_, kMetaName));
-  gst_structure_set(fields, "classifier", G_TYPE_STRING, results.classifier.c_str(), "stream-id",
-                    G_TYPE_STRING, results.stream_id.c_str(), "carried", G_TYPE_BOOLEAN,
-                    static_cast<gboolean>(results.is_carried), nullptr);
+  gst_structure_set(fields, "classifier", G_TYPE_STRING, valid_utf8(results.classifier).get(),
+                    "stream-id", G_TYPE_STRING, results.stream_id.c_str(), "carried",
+                    G_TYPE_BOOLEAN, static_cast<gboolean>(results.is_carried), nullptr);
   set_array(fields, "results", results.results,
             [](const ClassResult& result) { return result.to_structure("result").release(); });
 }

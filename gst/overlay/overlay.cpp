@@ -71,7 +71,7 @@ class Overlay : public Filter<OverlaySettings> {
                                        "Draws the classes and boxes that are on the buffer"};
 
   static void declare(Properties<Settings>& table) {
-    table.text("font", &Settings::font, "A family and a style, as Pango names them");
+    table.utf8_text("font", &Settings::font, "A family and a style, as Pango names them");
     table.number("text-size", &Settings::text_size, 0, 0.25,
                  "As a part of the frame's shorter side; never under 12 pixels");
     table.number("top-k", &Settings::top_k, 0, 100,

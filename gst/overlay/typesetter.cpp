@@ -30,7 +30,7 @@ Typesetter::Typesetter(const std::string& font, int font_pixels, int most_width)
 
 Bitmap Typesetter::render(const std::string& text) const {
   constexpr std::size_t kMostBytes = 1000;
-  const OwnedString valid = valid_utf8(text.substr(0, kMostBytes));
+  const OwnedString valid = valid_utf8(text.substr(0, kMostBytes));  // may cut a character
   pango_layout_set_text(layout_.get(), valid.get(), -1);
   PangoRectangle extent;
   pango_layout_get_pixel_extents(layout_.get(), nullptr, &extent);

@@ -48,8 +48,8 @@ class Replay : public WithSettings<Annotator, ReplaySettings> {
 
   static void declare(Properties<Settings>& table) {
     table.text("location", &Settings::location, "A file of cudareport's lines");
-    table.text("stream-id", &Settings::stream_id,
-               "The stream whose lines are used, if the file has several");
+    table.utf8_text("stream-id", &Settings::stream_id,
+                    "The stream whose lines are used, if the file has several");
   }
 
   void start() override { read_file(); }
