@@ -30,8 +30,8 @@ std::array<double, 3> parse_channels(const char* property, const std::string& te
 std::vector<Property> inference_properties() {
   using Settings = InferenceSettings;
   Properties<Settings> table;
-  table.text("stream-id", &Settings::stream_id,
-             "Names this stream in results (default: the stream's own id)");
+  table.utf8_text("stream-id", &Settings::stream_id,
+                  "Names this stream in results (default: the stream's own id)");
   table.number("interval", &Settings::interval, 0, 1'000'000,
                "Look at one frame in this many; the others carry the last result");
 

@@ -251,7 +251,7 @@ void init_instance(GTypeInstance* instance, gpointer type_class) {
   });
   gst_pad_set_query_function(
       source->output, [](GstPad* pad, GstObject* parent, GstQuery* query) -> gboolean {
-        const Source& own = source_of(parent);
+        Source& own = source_of(parent);
         return answer_stats_query(query, own.stats) ||
                (GST_QUERY_TYPE(query) == GST_QUERY_CONTEXT &&
                 own.gpu_choice.answer_context_query(GST_ELEMENT(parent), query)) ||
