@@ -8,6 +8,7 @@ common_lib = shared_library(
     '../gpu/gpu.cpp',
     '../gpu/gpu_choice.cpp',
     '../gpu/mapped_frame.cpp',
+    '../gpu/neighbours.cpp',
     '../gpu/pools.cpp',
   ),
   files(

@@ -5,8 +5,23 @@
 #include <utility>
 
 #include "common/object.h"
+#include "gpu/neighbours.h"
 
 namespace cudavision {
+namespace {
+
+bool asks_for_cuda(GstQuery* query) {
+  const char* type = nullptr;
+  return gst_query_parse_context_type(query, &type) && g_strcmp0(type, GST_CUDA_CONTEXT_TYPE) == 0;
+}
+
+bool has_several_gpus() try {
+  return driver::count_devices() > 1;
+} catch (const std::runtime_error&) {
+  return false;  // open() will tell what is wrong
+}
+
+}  // namespace
 
 std::vector<Property> GpuChoice::properties() {
   Properties<Settings> table;
@@ -18,7 +33,8 @@ std::vector<Property> GpuChoice::properties() {
                  {Backend::kCpu, "cpu", "The CPU, in system memory only"}}},
                "Where the work is done");
   table.number("cuda-device-id", &Settings::device, -1, G_MAXINT,
-               "The GPU to use (-1: that of the pipeline's CUDA context, else the first)");
+               "The GPU to use (-1: the one that a linked element names, else that of the "
+               "pipeline's CUDA context, else the first)");
   return table.all();
 }
 
@@ -33,9 +49,12 @@ void GpuChoice::get(const Property& property, GValue* value) const {
 }
 
 void GpuChoice::lead_into_primary_context(GstElement* element) try {
-  const auto [backend, device] = current_settings();
+  if (!uses_gpu()) {
+    return;
+  }
+  const int device = settle_device(element);
   // Of several GPUs, a decoder may still choose another.
-  if (backend == Backend::kCpu || has_context() || (driver::count_devices() > 1 && device < 0)) {
+  if (has_context() || (driver::count_devices() > 1 && device < 0)) {
     return;
   }
   gst_element_post_message(
@@ -57,7 +76,7 @@ std::unique_ptr<Gpu> GpuChoice::open(GstElement* element) {
   std::unique_ptr<Gpu> gpu;
   try {
     if (settings.backend != Backend::kCpu) {
-      gpu = std::make_unique<Gpu>(find_context(element, settings.device));
+      gpu = std::make_unique<Gpu>(find_context(element));
     }
   } catch (const driver::NoGpu& reason) {
     if (settings.backend == Backend::kCuda) {
@@ -79,6 +98,7 @@ std::unique_ptr<Gpu> GpuChoice::open(GstElement* element) {
 void GpuChoice::close() {
   const std::scoped_lock lock(mutex_);
   opened_gpu_.reset();
+  settled_device_ = -1;
   gst_clear_object(&context_);
 }
 
@@ -89,10 +109,16 @@ bool GpuChoice::uses_gpu() const {
 
 void GpuChoice::offer_context(GstElement* element, GstContext* context) {
   const std::scoped_lock lock(mutex_);
-  gst_cuda_handle_set_context(element, context, settings_.device, &context_);
+  gst_cuda_handle_set_context(element, context,
+                              settled_device_ >= 0 ? settled_device_ : settings_.device, &context_);
 }
 
-bool GpuChoice::answer_context_query(GstElement* element, GstQuery* query) const {
+bool GpuChoice::answer_context_query(GstElement* element, GstQuery* query) {
+  // Elements start from the sink, and one of GStreamer's that gets no answer takes the first GPU.
+  if (asks_for_cuda(query) && uses_gpu() && !is_open() && has_several_gpus() &&
+      settle_device(element) >= 0) {
+    lead_into_primary_context(element);
+  }
   const std::scoped_lock lock(mutex_);
   return gst_cuda_handle_context_query(element, query, context_);
 }
@@ -107,14 +133,27 @@ bool GpuChoice::has_context() const {
   return context_ != nullptr;
 }
 
-ObjectRef<GstCudaContext> GpuChoice::find_context(GstElement* element, int device) {
+bool GpuChoice::is_open() const {
+  const std::scoped_lock lock(mutex_);
+  return opened_gpu_.has_value();
+}
+
+int GpuChoice::settle_device(GstElement* element) {
+  const int own = current_settings().device;
+  const int device = own < 0 && has_several_gpus() ? device_named_near(element) : own;
+  const std::scoped_lock lock(mutex_);
+  settled_device_ = device;
+  if (context_ != nullptr && device >= 0 && driver::device_of(context_) != device) {
+    gst_clear_object(&context_);  // it was offered before the GPU was known
+  }
+  return device;
+}
+
+ObjectRef<GstCudaContext> GpuChoice::find_context(GstElement* element) {
+  const int device = settle_device(element);
   if (const int count = driver::count_devices(); device >= count) {
     throw std::invalid_argument(std::format(
         "cuda-device-id is {}, but this machine's GPUs are numbered 0 to {}.", device, count - 1));
-  }
-  if (const std::scoped_lock lock(mutex_);
-      context_ != nullptr && device >= 0 && driver::device_of(context_) != device) {
-    gst_clear_object(&context_);  // it was offered before cuda-device-id was set
   }
   // Unlocked, since it asks the neighbours and the application, who answer in offer_context().
   if (!gst_cuda_ensure_element_context(element, device, &context_)) {

@@ -32,7 +32,7 @@ class GpuChoice : NoCopy {
   [[nodiscard]] bool uses_gpu() const;
 
   void offer_context(GstElement* element, GstContext* context);
-  bool answer_context_query(GstElement* element, GstQuery* query) const;
+  bool answer_context_query(GstElement* element, GstQuery* query);
 
  private:
   struct Settings {
@@ -42,10 +42,15 @@ class GpuChoice : NoCopy {
 
   [[nodiscard]] Settings current_settings() const;
   [[nodiscard]] bool has_context() const;
-  ObjectRef<GstCudaContext> find_context(GstElement* element, int device);
+  [[nodiscard]] bool is_open() const;
+  // The element's own `cuda-device-id`, or else its chain's; -1 if any GPU will do. It lets go of
+  // a context on another GPU, and takes none from then on.
+  int settle_device(GstElement* element);
+  ObjectRef<GstCudaContext> find_context(GstElement* element);
 
   mutable std::mutex mutex_;
   Settings settings_;
+  int settled_device_ = -1;
   std::optional<bool> opened_gpu_;
   GstCudaContext* context_ = nullptr;  // libgstcuda sets it through its address
 };

@@ -3,6 +3,7 @@
 #include <gst/controller/controller.h>
 
 #include <mutex>
+#include <utility>
 
 #include "harness.h"
 
@@ -130,6 +131,31 @@ class Pipeline {
     gst_util_set_object_arg(G_OBJECT(find(element).get()), property, value);
   }
 
+  // GStreamer's own reader refuses a string that is not UTF-8.
+  void set_bytes(const std::string& element, const char* property, const std::string& value) {
+    g_object_set(find(element).get(), property, value.c_str(), nullptr);
+  }
+
+  // GStreamer renames only an element that has no parent yet.
+  void rename(const std::string& element, const std::string& name) {
+    const ObjectRef<GstElement> target = find(element);
+    g_free(std::exchange(GST_OBJECT_NAME(target.get()), g_strdup(name.c_str())));
+  }
+
+  // Before the start, gives the stream that leaves an element this id.
+  void name_stream(const std::string& element, const std::string& id) {
+    const ObjectRef<GstPad> pad(gst_element_get_static_pad(find(element).get(), "src"));
+    const auto replace = [](GstPad*, GstPadProbeInfo* info, gpointer text) {
+      if (GST_EVENT_TYPE(info->data) == GST_EVENT_STREAM_START) {
+        gst_event_unref(GST_PAD_PROBE_INFO_EVENT(info));
+        info->data = gst_event_new_stream_start(static_cast<const char*>(text));
+      }
+      return GST_PAD_PROBE_OK;
+    };
+    gst_pad_add_probe(pad.get(), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, replace, g_strdup(id.c_str()),
+                      g_free);
+  }
+
   py::object get(const std::string& element, const char* property) {
     GValue value = G_VALUE_INIT;
     const std::unique_ptr<GValue, Releaser<g_value_unset>> unset(&value);
@@ -220,6 +246,19 @@ class Pipeline {
     return least;
   }
 
+  // The GPU of the context that an element gives its neighbours.
+  std::optional<guint> gpu_of(const std::string& element) {
+    const MiniRef<GstQuery> query(gst_query_new_context(GST_CUDA_CONTEXT_TYPE));
+    if (!ask(element, "src", query.get())) {
+      return std::nullopt;
+    }
+    GstContext* context = nullptr;
+    gst_query_parse_context(query.get(), &context);
+    guint gpu = 0;
+    gst_structure_get_uint(gst_context_get_structure(context), "cuda-device-id", &gpu);
+    return gpu;
+  }
+
   void send_event(const std::string& element, const std::string& kind) {
     GstEvent* event =
         kind == "flush-start" ? gst_event_new_flush_start()
@@ -267,6 +306,9 @@ void bind_pipeline(py::module_& module) {
       .def("pull", &Pipeline::pull)
       .def("next_message", &Pipeline::next_message)
       .def("set", &Pipeline::set)
+      .def("set_bytes", &Pipeline::set_bytes)
+      .def("rename", &Pipeline::rename)
+      .def("name_stream", &Pipeline::name_stream)
       .def("get", &Pipeline::get)
       .def("control", &Pipeline::control)
       .def("output_tags", &Pipeline::output_tags)
@@ -275,6 +317,7 @@ void bind_pipeline(py::module_& module) {
       .def("passages", &Pipeline::passages)
       .def("latency", &Pipeline::latency)
       .def("buffers_needed", &Pipeline::buffers_needed)
+      .def("gpu_of", &Pipeline::gpu_of)
       .def("send_event", &Pipeline::send_event)
       .def("output_caps", &Pipeline::output_caps);
 }

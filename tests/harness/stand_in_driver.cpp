@@ -4,6 +4,7 @@
 // overwritten, so a missing wait or an early release gives a wrong picture.
 #include <cuda.h>
 
+#include <atomic>
 #include <bit>
 #include <cstring>
 #include <deque>
@@ -53,6 +54,11 @@ Device& device() {
 
 thread_local int pushed_contexts = 0;
 
+// All GPUs share the one Device. A context's handle tells whose it is.
+constexpr std::uintptr_t kMostGpus = 8;
+std::atomic<int> gpu_count = 1;
+std::atomic<unsigned> used_gpus = 0;  // a bit for each
+
 // Runs `body` as the call `name`, which needs a context and which a test can make fail.
 template <class Body>
 CUresult call(const char* name, const Body& body) {
@@ -83,6 +89,14 @@ CUresult answer(T* where, T value) {
   return CUDA_SUCCESS;
 }
 
+CUresult answer_with_context(CUcontext* context, int gpu, std::uintptr_t handle) {
+  if (gpu >= gpu_count) {
+    return CUDA_ERROR_INVALID_DEVICE;
+  }
+  used_gpus |= 1U << gpu;
+  return answer(context, std::bit_cast<CUcontext>(handle * kMostGpus + gpu));
+}
+
 }  // namespace
 
 // The driver's names and versions are given as symbols, as cuda.h's differ between releases.
@@ -93,7 +107,7 @@ CUresult answer(T* where, T value) {
 
 DRIVER(cuInit, unsigned) { return CUDA_SUCCESS; }
 DRIVER(cuDriverGetVersion, int* version) { return answer(version, CUDA_VERSION); }
-DRIVER(cuDeviceGetCount, int* count) { return answer(count, 1); }
+DRIVER(cuDeviceGetCount, int* count) { return answer(count, gpu_count.load()); }
 DRIVER(cuDeviceGet, int* found, int index) { return answer(found, index); }
 DRIVER(cuDeviceGetName, char* name, int, int) { return answer(name, '\0'); }
 DRIVER(cuDeviceCanAccessPeer, int* can, int, int) { return answer(can, 0); }
@@ -103,18 +117,23 @@ DRIVER(cuDeviceGetAttribute, int* value, int attribute, int) {
 DRIVER(cuGetErrorName, CUresult, const char** name) { return answer(name, "CUDA_ERROR_STAND_IN"); }
 DRIVER(cuGetErrorString, CUresult, const char** text) { return answer(text, "a planted failure"); }
 
-DRIVER(cuCtxCreate_v2, CUcontext* context, unsigned, int) {
+DRIVER(cuCtxCreate_v2, CUcontext* context, unsigned, int gpu) {
   ++pushed_contexts;
-  return call("context", [&](Device&) { *context = new_handle<CUcontext>(); });
+  std::uintptr_t handle = 0;
+  const CUresult result = call("context", [&](Device&) { handle = new_handle<std::uintptr_t>(); });
+  return result == CUDA_SUCCESS ? answer_with_context(context, gpu, handle) : result;
 }
-DRIVER(cuDevicePrimaryCtxRetain, CUcontext* context, int) {
-  return answer(context, std::bit_cast<CUcontext>(std::uintptr_t{1}));
+DRIVER(cuDevicePrimaryCtxRetain, CUcontext* context, int gpu) {
+  return answer_with_context(context, gpu, 1);
 }
 DRIVER(cuCtxDestroy_v2, CUcontext) { return CUDA_SUCCESS; }
 DRIVER(cuCtxGetCurrent, CUcontext* context) {
   return answer(context, std::bit_cast<CUcontext>(std::intptr_t{pushed_contexts}));
 }
-DRIVER(cuCtxPushCurrent_v2, CUcontext) { return answer(&pushed_contexts, pushed_contexts + 1); }
+DRIVER(cuCtxPushCurrent_v2, CUcontext context) {
+  used_gpus |= 1U << std::bit_cast<std::uintptr_t>(context) % kMostGpus;
+  return answer(&pushed_contexts, pushed_contexts + 1);
+}
 DRIVER(cuCtxPopCurrent_v2, CUcontext*) { return answer(&pushed_contexts, pushed_contexts - 1); }
 
 DRIVER(cuMemAlloc_v2, void** memory, std::size_t bytes) {
@@ -210,6 +229,11 @@ extern "C" void stand_in_fail(const char* name) {
   const std::scoped_lock lock(device().mutex);
   device().failing = name;
 }
+
+extern "C" void stand_in_set_gpu_count(int count) { gpu_count = count; }
+
+// A bit for each GPU on which a context was made or used since the last call.
+extern "C" unsigned stand_in_take_used_gpus() { return used_gpus.exchange(0); }
 
 void stand_in::launch(CUstream stream, std::function<void()> work) {
   if (enqueue("launch", stream, std::move(work)) != CUDA_SUCCESS) {
