@@ -1,28 +1,115 @@
 #include "report/changes.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace cudavision {
+namespace {
 
-std::optional<GstClockTime> ChangeDetector::add(const Source& source, Labels labels,
-                                                GstClockTime time, GstClockTime least_duration) {
-  std::ranges::sort(labels);  // a detector's order of boxes means nothing
+// How well a sighting continues what is followed, or 0 if it cannot. Best is the same label in the
+// same place, then another label in that place, and then the same label anywhere, as things move.
+double likeness(const Followed& known, const Sighting& seen) {
+  constexpr Box kWholeFrame{-2, -2, -1, -1};  // any box will do that is only like itself
+  constexpr double kLeastOverlap = 0.3;
+  const Box from = known.latest.box.value_or(kWholeFrame);
+  const Box to = seen.box.value_or(kWholeFrame);
+  const bool has_same_label = seen.label == known.latest.label || seen.label == known.reported;
+  if (const double overlap = overlap_of(from, to); overlap >= kLeastOverlap) {
+    return (has_same_label ? 2 : 1) + overlap;
+  }
+  return has_same_label ? 1 / (1 + std::hypot(to.left - from.left, to.top - from.top)) : 0;
+}
 
-  History& history = histories_[source];
-  if (labels != history.latest || time < history.since) {
-    history.latest = std::move(labels);
-    history.since = time;
+// Hands each sighting of a frame out once.
+class Unclaimed {
+ public:
+  struct Match {
+    double likeness = 0;
+    std::optional<std::size_t> index;
+  };
+
+  explicit Unclaimed(const std::vector<Sighting>& all) : all_(all), is_claimed_(all.size()) {}
+
+  [[nodiscard]] Match best_for(const Followed& known) const {
+    Match best;
+    for (std::size_t index = 0; index < all_.size(); ++index) {
+      if (const double value = has(index) ? likeness(known, all_[index]) : 0;
+          value > best.likeness) {
+        best = {value, index};
+      }
+    }
+    return best;
   }
-  if (history.latest == history.reported || time - history.since < least_duration) {
-    return std::nullopt;
+
+  [[nodiscard]] bool has(std::size_t index) const { return !is_claimed_[index]; }
+  void claim(std::size_t index) { is_claimed_[index] = true; }
+
+ private:
+  const std::vector<Sighting>& all_;
+  std::vector<bool> is_claimed_;
+};
+
+void follow(std::vector<Followed>& followed, const std::vector<Sighting>& sightings,
+            GstClockTime time) {
+  Unclaimed unclaimed(sightings);
+  // The surest choose first, so that a box that has gone does not take its neighbour's place.
+  std::multimap<double, Followed*, std::greater<>> turns;
+  for (Followed& known : followed) {
+    turns.emplace(unclaimed.best_for(known).likeness, &known);
   }
-  history.reported = history.latest;
-  return history.since;
+  for (const auto& [sureness, known] : turns) {
+    const std::optional<std::size_t> index = unclaimed.best_for(*known).index;
+    const bool is_as_before = index.has_value() == known->index.has_value() &&
+                              (!index || sightings[*index].label == known->latest.label);
+    known->since = is_as_before ? std::min(known->since, time) : time;
+    known->index = index;
+    if (index) {
+      unclaimed.claim(*index);
+      known->latest = sightings[*index];
+    }
+  }
+  for (std::size_t index = 0; index < sightings.size(); ++index) {
+    if (unclaimed.has(index)) {
+      followed.push_back({sightings[index], index, time});
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Change> ChangeDetector::add(const Source& source,
+                                        const std::vector<Sighting>& sightings, GstClockTime time,
+                                        GstClockTime least_duration) {
+  std::vector<Followed>& followed = followed_[source];
+  follow(followed, sightings, time);
+
+  std::vector<Change> changes;
+  for (auto& [latest, index, since, reported] : followed) {
+    const auto label = index ? std::optional(latest.label) : std::nullopt;
+    if (label != reported && time - since >= least_duration) {
+      Change& change = changes.emplace_back(index, std::nullopt, since);
+      if (reported) {
+        change.before = {*reported, latest.box, latest.box_label};
+      }
+      reported = label;
+    }
+  }
+  std::erase_if(followed, [](const Followed& known) { return !known.index && !known.reported; });
+
+  if (followed.empty() && !changes.empty()) {
+    Change last = std::ranges::max(changes, {}, &Change::since);
+    last.before = changes.size() == 1 && last.before ? std::optional(Sighting{last.before->label})
+                                                     : std::nullopt;
+    return {last};
+  }
+  return changes;
 }
 
 void ChangeDetector::break_time() {
-  for (auto& [key, history] : histories_) {
-    history.since = GST_CLOCK_TIME_NONE;  // later than any time
+  for (auto& [source, followed] : followed_) {
+    for (Followed& known : followed) {
+      known.since = GST_CLOCK_TIME_NONE;  // later than any time
+    }
   }
 }
 

@@ -1,4 +1,4 @@
-// Turns a flickering row of results into events.
+// Turns a flickering row of results into events. It follows each box from frame to frame.
 #pragma once
 
 #include <gst/gst.h>
@@ -8,29 +8,45 @@
 #include <string>
 #include <vector>
 
+#include "core/geometry.h"
+
 namespace cudavision {
+
+// One result of one frame.
+struct Sighting {
+  std::string label;
+  std::optional<Box> box;                // unless it is of the whole frame
+  std::optional<std::string> box_label;  // of a box that was classified
+};
+
+struct Change {
+  std::optional<std::size_t> index;  // among the frame's sightings; none if the result has gone
+  std::optional<Sighting> before;    // the label that was reported last, in the latest box
+  GstClockTime since;
+};
+
+// A box, or the whole frame, through time.
+struct Followed {
+  Sighting latest;
+  std::optional<std::size_t> index;  // of that in the last frame; none if it was missing there
+  GstClockTime since;                // when it got that label, or went missing
+  std::optional<std::string> reported;
+};
 
 class ChangeDetector {
  public:
   using Source = std::pair<std::string, std::string>;  // an element's name and a stream's id
-  using Labels = std::vector<std::string>;
 
-  // A frame's labels are an event if they differ from the last event's, and have stayed the same
-  // for `least_duration`. For an event, it returns when they first came.
-  std::optional<GstClockTime> add(const Source& source, Labels labels, GstClockTime time,
-                                  GstClockTime least_duration);
+  // The results that have come, gone or changed their label, and stayed so for `least_duration`.
+  // When the last ones go, that is one change with no box.
+  std::vector<Change> add(const Source& source, const std::vector<Sighting>& sightings,
+                          GstClockTime time, GstClockTime least_duration);
 
   // What came before a seek says nothing of how long a label has lasted.
   void break_time();
 
  private:
-  struct History {
-    Labels reported;
-    Labels latest;
-    GstClockTime since = GST_CLOCK_TIME_NONE;
-  };
-
-  std::map<Source, History> histories_;
+  std::map<Source, std::vector<Followed>> followed_;
 };
 
 }  // namespace cudavision

@@ -8,10 +8,12 @@
 
 #include <cerrno>
 #include <climits>
+#include <csignal>
 #include <format>
 #include <map>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "common/errors.h"
 
@@ -71,9 +73,30 @@ class Turn : NoCopy {
   std::unique_lock<std::timed_mutex> lock_;
 };
 
+// A write to a pipe with no reader raises SIGPIPE, which would kill the application. What that
+// signal does is the application's choice, so it is held back only on this thread, and discarded.
+class NoSigpipe : NoCopy {
+ public:
+  NoSigpipe() {
+    sigemptyset(&sigpipe_);
+    sigaddset(&sigpipe_, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &sigpipe_, &earlier_mask_);
+  }
+  ~NoSigpipe() {
+    const timespec no_wait{};
+    sigtimedwait(&sigpipe_, nullptr, &no_wait);
+    pthread_sigmask(SIG_SETMASK, &earlier_mask_, nullptr);
+  }
+
+ private:
+  sigset_t sigpipe_{};
+  sigset_t earlier_mask_{};
+};
+
 // Returns 0, or the error. A pipe that has any room takes PIPE_BUF bytes without blocking.
 int write_all(int descriptor, std::string_view bytes, bool is_file,
               const std::function<bool()>& give_up) {
+  const NoSigpipe guard;
   while (!bytes.empty()) {
     if (pollfd room{descriptor, POLLOUT}; !is_file && poll(&room, 1, kPatience.count()) <= 0) {
       bytes = give_up() ? "" : bytes;
@@ -90,27 +113,39 @@ int write_all(int descriptor, std::string_view bytes, bool is_file,
   return 0;
 }
 
+std::string cannot_write(const std::string& name, int error) {
+  return std::format("The report cannot be written to {}: {}.", name,
+                     error == EPIPE   ? "its reader has closed it"
+                     : error == ENXIO ? "it has no reader"
+                                      : g_strerror(error));
+}
+
 }  // namespace
 
-LineFile::LineFile(const std::string& path)
+LineFile::LineFile(const std::string& path, std::function<void(const std::string&)> warn)
     : name_(is_standard_output(path) ? "the standard output" : std::format("\"{}\"", path)),
+      warn_(std::move(warn)),
+      path_(is_standard_output(path) ? "" : std::filesystem::absolute(path)),
       descriptor_(open_to_append(path)) {
   if (const int error = errno; descriptor_ < 0) {
     throw ResourceError(GST_RESOURCE_ERROR_OPEN_WRITE,
-                        std::format("The report cannot be written to {}: {}. Check `location`.",
-                                    name_, g_strerror(error)));
+                        cannot_write(name_, error) + " Check `location`.");
   }
 }
 
 LineFile::~LineFile() { close(descriptor_); }
 
-void LineFile::append(std::string_view lines, const std::function<bool()>& give_up) const {
+void LineFile::append(std::string_view lines, const std::function<bool()>& give_up) {
+  follow_rotation();
   const Turn turn(descriptor_, give_up);
   if (!turn.has_come()) {
     return;
   }
   struct stat before{};
   const bool is_file = fstat(descriptor_, &before) == 0 && S_ISREG(before.st_mode);
+  if (is_file) {
+    lseek(descriptor_, 0, SEEK_END);  // after `>`, a file that was truncated would get a hole
+  }
   // A power cut or an editor can leave the last line open.
   char last = '\n';
   const bool ends_in_mid_line = is_file && before.st_size > 0 &&
@@ -125,10 +160,34 @@ void LineFile::append(std::string_view lines, const std::function<bool()>& give_
     lseek(descriptor_, 0, SEEK_END);
   }
   const bool is_full = error == ENOSPC || error == EDQUOT || error == EFBIG;
-  throw ResourceError(
-      is_full ? GST_RESOURCE_ERROR_NO_SPACE_LEFT : GST_RESOURCE_ERROR_WRITE,
-      std::format("The report cannot be written to {}: {}.{}", name_, g_strerror(error),
-                  is_full ? " Free some space. The lines so far are whole." : ""));
+  throw ResourceError(is_full ? GST_RESOURCE_ERROR_NO_SPACE_LEFT : GST_RESOURCE_ERROR_WRITE,
+                      cannot_write(name_, error) +
+                          (is_full ? " Free some space. The lines so far are whole." : ""));
+}
+
+void LineFile::follow_rotation() {
+  struct stat own{};
+  struct stat named{};
+  if (path_.empty() || fstat(descriptor_, &own) != 0 || !S_ISREG(own.st_mode) ||
+      (stat(path_.c_str(), &named) == 0 && named.st_dev == own.st_dev &&
+       named.st_ino == own.st_ino)) {
+    return;
+  }
+  if (const int fresh = open_to_append(path_); fresh >= 0) {
+    close(std::exchange(descriptor_, fresh));
+    has_warned_ = false;
+    return;
+  }
+  const int error = errno;
+  if (own.st_nlink == 0) {
+    throw ResourceError(GST_RESOURCE_ERROR_OPEN_WRITE,
+                        cannot_write(name_, error) + " It was deleted, and cannot be made again.");
+  }
+  // Often only logrotate may make the new file, and is about to.
+  if (!std::exchange(has_warned_, true)) {
+    warn_(cannot_write(name_, error) +
+          " Until it can, the lines go to the file that had that name.");
+  }
 }
 
 }  // namespace cudavision

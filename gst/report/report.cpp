@@ -7,9 +7,11 @@
 #include <stdexcept>
 
 #include "common/derived.h"
+#include "common/errors.h"
 #include "element/annotator.h"
 #include "elements.h"
 #include "report/changes.h"
+#include "report/frame_clock.h"
 #include "report/line_file.h"
 #include "report/line_version.h"
 
@@ -57,8 +59,16 @@ Json describe_time(GstClockTime time) {
 
 Json describe_id(int class_id) { return class_id >= 0 ? Json(class_id) : Json(); }
 
-Json describe_box(const Box& box) {
-  return {{"x", box.left}, {"y", box.top}, {"width", box.width()}, {"height", box.height()}};
+Json describe_box(const Sighting& seen) {
+  if (!seen.box) {
+    return {};
+  }
+  const Box& box = *seen.box;
+  Json keys{{"x", box.left}, {"y", box.top}, {"width", box.width()}, {"height", box.height()}};
+  if (seen.box_label) {
+    keys["label"] = *seen.box_label;
+  }
+  return keys;
 }
 
 Json describe_class(const RankedClass& ranked) {
@@ -70,8 +80,15 @@ Json describe_class(const RankedClass& ranked) {
 // What one classifier or detector says of a frame.
 struct Statement {
   ChangeDetector::Source source;
-  Json blank;                 // the line that says that there is no result any more
-  std::vector<Json> results;  // the keys in which each result's line differs from that
+  Json blank;                       // the line that says that there is no result any more
+  std::vector<Json> results;        // the keys in which each result's line differs from that
+  std::vector<Sighting> sightings;  // one for each of those
+
+  void add(Json keys, Sighting seen) {
+    keys["box"] = describe_box(seen);
+    results.push_back(std::move(keys));
+    sightings.push_back(std::move(seen));
+  }
 };
 
 // `common` has the keys of every line.
@@ -84,12 +101,9 @@ Statement statement_of(const ClassifierResults& found, const Json& common) {
                           {"carried", found.is_carried},
                           {"classifier", found.classifier}});
   for (const ClassResult& result : found.results) {
-    Json& keys = statement.results.emplace_back(describe_class(result.classes.front()));
+    Json keys = describe_class(result.classes.front());
     std::ranges::transform(result.classes, std::back_inserter(keys["top-k"]), describe_class);
-    if (result.box) {
-      keys["box"] = describe_box(*result.box);
-      keys["box"]["label"] = result.box_label;
-    }
+    statement.add(std::move(keys), {result.classes.front().label, result.box, result.box_label});
   }
   return statement;
 }
@@ -106,11 +120,11 @@ Statement statement_of(const DetectorResults& found, const Json& common, Size fr
                           {"detector", found.detector}});
   for (const auto& [box, class_id, label, confidence] : found.detections) {
     if (!box.is_empty()) {  // as one is that a warp has moved out of the frame
-      statement.results.push_back(
+      statement.add(
           {{"class-id", describe_id(class_id)},
            {"label", label},
-           {"confidence", confidence >= 0 && confidence <= 1 ? Json(confidence) : Json()},
-           {"box", describe_box(box)}});
+           {"confidence", confidence >= 0 && confidence <= 1 ? Json(confidence) : Json()}},
+          {label, box});
     }
   }
   return statement;
@@ -169,23 +183,24 @@ class Report : public WithSettings<Annotator, ReportSettings> {
     file();
   }
 
-  void break_time() override {
-    class_changes_.break_time();
-    object_changes_.break_time();
-  }
+  void break_time() override { clock_ = {}; }
 
   void handle(Scene scene, const FrameTime& time) override {
     types_.update(settings().types, parse_types);
+    if (!clock_.advance(time)) {
+      class_changes_.break_time();
+      object_changes_.break_time();
+    }
     const Json common = common_keys(time, frames_++);
     std::string text;
     if (types_->has_class) {
       for (const ClassifierResults& found : classes_in(scene)) {
-        text += lines_for(statement_of(found, common), class_changes_, time.pts);
+        text += lines_for(statement_of(found, common), class_changes_);
       }
     }
     if (types_->has_object) {
       for (const DetectorResults& found : objects_in(scene)) {
-        text += lines_for(statement_of(found, common, frame_size()), object_changes_, time.pts);
+        text += lines_for(statement_of(found, common, frame_size()), object_changes_);
       }
     }
     if (!text.empty()) {
@@ -195,10 +210,11 @@ class Report : public WithSettings<Annotator, ReportSettings> {
   }
 
  private:
-  const LineFile& file() {
+  LineFile& file() {
     file_.update(settings().location, [&](const std::string& path) {
       log_decision(element(), "destination: " + (path.empty() ? "-" : path));
-      return std::make_unique<LineFile>(path);
+      return std::make_unique<LineFile>(
+          path, [this](const std::string& text) { post_warning(element(), text); });
     });
     return **file_;
   }
@@ -227,38 +243,42 @@ class Report : public WithSettings<Annotator, ReportSettings> {
     return all;
   }
 
-  std::string lines_for(Statement statement, ChangeDetector& changes, GstClockTime pts) const {
-    auto& [source, line, results] = statement;
-    ChangeDetector::Labels labels;
-    for (const Json& result : results) {
-      labels.push_back(result.at("label").get<std::string>());
-    }
-    const bool has_pts = GST_CLOCK_TIME_IS_VALID(pts);
-    const std::optional<GstClockTime> since =
-        changes.add(source, std::move(labels), has_pts ? pts : gst_util_get_timestamp(),
-                    std::llround(settings().min_duration * GST_SECOND));
+  std::string lines_for(Statement statement, ChangeDetector& changes) const {
     if (settings().emit == Emit::kChange) {
-      if (!since) {
-        return {};
-      }
-      line["since"] = has_pts ? Json(*since) : Json();
-      if (results.empty()) {
-        results.push_back(Json::object());
-      }
+      statement.results = describe_changes(statement, changes);
+    } else {
+      changes = {};
     }
     std::string text;
-    for (const Json& result : results) {
-      Json filled = line;
-      filled.update(result);
-      text += filled.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+    for (const Json& result : statement.results) {
+      Json line = statement.blank;
+      line.update(result);
+      // An element's name need not be UTF-8.
+      text += line.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
     }
     return text;
+  }
+
+  std::vector<Json> describe_changes(const Statement& statement, ChangeDetector& changes) const {
+    std::vector<Json> lines;
+    for (const auto& [index, before, since] :
+         changes.add(statement.source, statement.sightings, clock_.now(),
+                     std::llround(settings().min_duration * GST_SECOND))) {
+      Json& keys = lines.emplace_back(index ? statement.results[*index] : Json::object());
+      if (!index && before) {
+        keys["box"] = describe_box(*before);
+      }
+      keys["since"] = clock_.is_stamped() ? Json(since) : Json();
+      keys["previous-label"] = before ? Json(before->label) : Json();
+    }
+    return lines;
   }
 
   Derived<std::string, std::unique_ptr<LineFile>> file_;
   Derived<std::string, LineTypes> types_;
   std::uint64_t frames_ = 0;
   bool is_classified_ = false;
+  FrameClock clock_;
   ChangeDetector class_changes_;
   ChangeDetector object_changes_;
 };

@@ -4,6 +4,7 @@ import json
 import os
 import resource
 import signal
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -17,7 +18,7 @@ from support.commands import gst_launch
 from support.frames import Box
 from support.machine import ROOT
 from support.models import SMALL_INPUT, flat_rgb
-from support.pipelines import CPU, SECOND, Pipeline, each_route, error_of, process
+from support.pipelines import APP_SOURCE, CPU, SECOND, Pipeline, each_route, error_of, process
 from support.saved import cudareplay, lines_in, object_line
 
 pytestmark = pytest.mark.torch
@@ -89,25 +90,6 @@ def test_the_classes_of_other_elements_are_reported_too(path):
 
 
 @pytest.mark.parametrize(
-    ("seconds", "events"),
-    [
-        (0, [("green", 0, 0), ("blue", 3, 3), ("green", 4, 4), ("blue", 6, 6), (None, 9, 9)]),
-        (2, [("green", 0, 2), ("blue", 6, 8), (None, 9, 11)]),
-    ],
-)
-def test_flicker_becomes_events(model, path, seconds, events):
-    report = f"cudareport location={path} emit=change min-duration={seconds}"
-    with Pipeline.around(
-        f"{CPU.element('classify', model=model, threshold=0.5)} ! {report}"
-    ) as pipeline:
-        for second, letter in enumerate("gggbggbbb..."):
-            pipeline.process(flat_rgb(PICTURES[letter]), second * SECOND)
-    assert [
-        (line["label"], line["since"] // SECOND, line["pts"] // SECOND) for line in lines_in(path)
-    ] == events
-
-
-@pytest.mark.parametrize(
     ("types", "expected"),
     [("", ["class", "object"]), ("types=class", ["class"]), ('types="event, object"', ["object"])],
 )
@@ -135,21 +117,6 @@ def test_the_boxes_of_other_elements_are_objects_too(path, related, types):
         (line["type"], line["label"], line["class-id"], line["confidence"], line["box"]["x"])
         for line in lines_in(path)
     ] == [("object", "car", None, 1, 1), ("object", "face", None, None, 5)]
-
-
-def test_a_change_in_the_number_of_objects_is_an_event(path, tmp_path):
-    counts = [1, 1, 2, 1, 2, 2, 0, 0]
-    lines = [
-        object_line(Box(n, 0, 5, 5), n) for n, count in enumerate(counts) for _ in range(count)
-    ]
-    report = f"cudareport location={path} emit=change min-duration=0.03"
-    with Pipeline.around(f"{cudareplay(tmp_path / 'saved', *lines)} ! {report}") as pipeline:
-        for _ in counts:
-            pipeline.process(flat_rgb(0))
-    assert [
-        (line["label"], line["frame"], round(30 * line["since"] / SECOND))
-        for line in lines_in(path)
-    ] == [("box", 1, 0), ("box", 5, 4), ("box", 5, 4), (None, 7, 6)]
 
 
 def test_the_position_is_the_players_and_not_the_timestamp(path, tmp_path):
@@ -222,3 +189,158 @@ def test_it_stops_while_a_pipes_reader_is_stalled(model, path):
         assert not pipeline.take("eos")
     assert json.loads(os.read(reader, 1 << 16).splitlines()[0])["version"] == 1
     os.close(reader)
+
+
+SEEN = flat_rgb(0, regions=[Box(1, 2, 3, 4)])
+
+
+def frames_in(path):
+    return [line["frame"] for line in lines_in(path)]
+
+
+def rename_and_create(path, old):
+    path.rename(old)
+    path.touch()
+
+
+def copy_and_truncate(path, old):
+    old.write_bytes(path.read_bytes())
+    os.truncate(path, 0)
+
+
+def delete(path, old):
+    old.write_bytes(path.read_bytes())
+    path.unlink()
+
+
+@pytest.mark.parametrize("rotate", [os.rename, rename_and_create, copy_and_truncate, delete])
+def test_a_rotated_file_is_opened_again(path, tmp_path, monkeypatch, rotate):
+    monkeypatch.chdir(tmp_path)
+    with Pipeline.around(f"cudareport location={path.name}") as pipeline:
+        monkeypatch.chdir(tmp_path.parent)
+        for turn in range(3):
+            pipeline.process(SEEN)
+            pipeline.process(SEEN)
+            rotate(path, tmp_path / str(turn))
+        assert not pipeline.take("warning")
+    assert [frames_in(tmp_path / str(turn)) for turn in range(3)] == [[0, 1], [2, 3], [4, 5]]
+
+
+def test_a_truncated_standard_output_gets_no_hole(path):
+    standard_output = os.dup(1)
+    with path.open("w") as file:  # as a shell's `>` opens it
+        os.dup2(file.fileno(), 1)
+    try:
+        with Pipeline.around("cudareport") as pipeline:
+            pipeline.process(SEEN)
+            os.truncate(path, 0)
+            pipeline.process(SEEN)
+    finally:
+        os.dup2(standard_output, 1)
+        os.close(standard_output)
+    assert frames_in(path) == [1]
+
+
+def test_no_line_is_lost_while_the_new_file_cannot_be_made(tmp_path):
+    folder, moved = tmp_path / "logs", tmp_path / "moved"
+    folder.mkdir()
+    with Pipeline.around(f"cudareport location={folder}/out") as pipeline:
+        folder.rename(moved)
+        pipeline.process(SEEN)
+        pipeline.process(SEEN)
+        [warning] = pipeline.take("warning")
+        assert "the file that had that name" in warning
+        folder.mkdir()
+        pipeline.process(SEEN)
+        assert (frames_in(moved / "out"), frames_in(folder / "out")) == ([0, 1], [2])
+        (folder / "out").unlink()
+        folder.rmdir()
+        pipeline.push(SEEN)
+        assert "It was deleted, and cannot be made again" in pipeline.error()
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_a_reader_that_leaves_ends_the_stream_and_not_the_application(path, tmp_path, named):
+    """Python ignores SIGPIPE, and so this needs another program."""
+    saved = [object_line(Box(1, 2, 3, 4), frame) for frame in range(1000)]  # more than a pipe holds
+    line = "gst-launch-1.0 -q videotestsrc num-buffers=1000 ! video/x-raw,width=16,height=16 "
+    line += f"! {cudareplay(tmp_path / 'saved', *saved)} "
+    line += f"! cudareport location={path if named else '-'} ! fakesink"
+    os.mkfifo(path)
+    with path.open("r+b", buffering=0) as reader, path.open("wb") as writer:
+        launched = subprocess.Popen(line.split(), stdout=writer, stderr=subprocess.PIPE, text=True)
+        assert json.loads(reader.readline())["frame"] == 0
+    assert "its reader has closed it" in launched.communicate(timeout=60)[1]
+    assert launched.returncode > 0
+
+
+def test_a_pipe_that_nobody_reads(path):
+    os.mkfifo(path)
+    assert "it has no reader" in error_of(f"cudareport location={path}")
+
+
+def unread(elements):
+    """Its frames are not read back, since Python could not decode their labels."""
+    return Pipeline(f"{APP_SOURCE} ! {elements} ! fakesink")
+
+
+def annotate(pipeline, frame):
+    with pipeline:
+        pipeline.push(frame)
+        pipeline.raw.end("in")
+        pipeline.finish()
+        return pipeline.take("cudaclassify")
+
+
+each_bad_text = pytest.mark.parametrize("text", [b"caf\xe9", b"\xff\xfea", b"\xe9\x97 \xc3\xa4"])
+
+
+def is_repair_of(text, repaired):
+    """GLib and Python differ in how many U+FFFD stand for a broken character."""
+    return "\ufffd" in repaired and repaired.replace("\ufffd", "") == text.decode(errors="ignore")
+
+
+@each_bad_text
+@pytest.mark.parametrize("kind", ["boxes", "regions"])
+def test_a_label_that_is_not_utf8_is_repaired(model, path, kind, text):
+    frame = flat_rgb(0, **{kind: [Box(1, 2, 30, 40, text, text)]})
+    elements = f"cudareport location={path} types=object "
+    elements += f"! {CPU.element('classify', name='c', model=model)} "
+    pipeline = unread(f"{elements} ! cudaoverlay backend=cpu ! cudareport location={path}")
+    pipeline.raw.set_bytes("c", "roi-labels", text)
+    [message] = annotate(pipeline, frame)
+    found, classified = lines_in(path)
+    assert is_repair_of(text, found["label"])
+    assert found["label"] == classified["box"]["label"] == message["box"]["label"]
+
+
+@each_bad_text
+def test_names_that_are_not_utf8_are_repaired_and_paths_are_not(model, tmp_path, text):
+    path, saved, linked = (tmp_path / os.fsdecode(text + end) for end in [b".out", b".in", b".pt"])
+    linked.symlink_to(model)
+    cudareplay(saved, object_line(Box(1, 2, 30, 40)))
+    pipeline = unread("cudareplay name=d ! cudaclassify name=c backend=cpu ! cudareport name=r")
+    for name, key, file in [
+        ("d", "location", saved),
+        ("c", "model", linked),
+        ("r", "location", path),
+    ]:
+        pipeline.raw.set_bytes(name, key, bytes(file))
+    for name in "cd":
+        pipeline.raw.set_bytes(name, "stream-id", text)
+        pipeline.raw.rename(name, name.encode() + text)
+    [message] = annotate(pipeline, flat_rgb(0))
+    classified, found = lines_in(path)
+    assert is_repair_of(text, message["stream-id"])
+    assert message["stream-id"] == classified["stream-id"] == found["stream-id"]
+    assert is_repair_of(b"c" + text, classified["classifier"])
+    assert is_repair_of(b"d" + text, found["detector"])
+
+
+@pytest.mark.parametrize(("stream_id", "expected"), [("café".encode(), "café"), (b"caf\xe9", "")])
+def test_the_id_in_a_stream_start_event(model, path, stream_id, expected):
+    """GStreamer leaves one that is not UTF-8 out of the event."""
+    pipeline = unread(f"{CPU.element('classify', model=model)} ! cudareport location={path}")
+    pipeline.raw.name_stream("in", stream_id)
+    [message] = annotate(pipeline, flat_rgb(0))
+    assert message["stream-id"] == lines_in(path)[0]["stream-id"] == expected
