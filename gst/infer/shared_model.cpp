@@ -135,7 +135,7 @@ std::string SharedModel::label_of(int class_id) const {
                                         "to a file with one for each class, from 0.",
                                         class_id, card.labels.size()));
   }
-  return card.labels[class_id];
+  return valid_utf8(card.labels[class_id]).get();  // an ONNX file's metadata can be any bytes
 }
 
 }  // namespace cudavision
