@@ -15,6 +15,7 @@ from scipy.special import softmax
 from cudavision.card import Card
 from support import models
 from support.commands import gst_launch
+from support.detectors import YOLO, scene
 from support.frames import Box
 from support.machine import ROOT
 from support.models import SMALL_INPUT, flat_rgb
@@ -344,3 +345,15 @@ def test_the_id_in_a_stream_start_event(model, path, stream_id, expected):
     pipeline.raw.name_stream("in", stream_id)
     [message] = annotate(pipeline, flat_rgb(0))
     assert message["stream-id"] == lines_in(path)[0]["stream-id"] == expected
+
+
+def test_a_models_own_label_that_is_not_utf8_is_repaired(path, tmp_path):
+    detector = YOLO.save(tmp_path)
+    detector.write_bytes(detector.read_bytes().replace(b"'red'", b"'r\xe9d'"))
+    detect = CPU.element("detect", model=detector)
+    with Pipeline.around(f"{detect} ! cudareport location={path}") as pipeline:
+        pipeline.process(scene()[0])
+        [message] = pipeline.take("cudadetect")
+    labels = [found["label"] for found in message["objects"]]
+    assert "r\ufffdd" in labels
+    assert [line["label"] for line in lines_in(path)] == labels
