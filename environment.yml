@@ -23,6 +23,10 @@ dependencies:
   - libpng=1.6
   - zlib=1.3
   - libjpeg-turbo=3
+  # Photos. cudaurisrc opens these with the first that needs one.
+  - libavif16
+  - libtiff=4
+  - libwebp-base=1
   # Text for cudaoverlay. pkg-config needs expat to resolve Pango.
   - pango=1.58
   - expat=2

@@ -59,6 +59,10 @@ requirements:
     - gst-plugins-good
     - gst-plugins-ugly
     - gst-libav
+    # cudaurisrc opens these with the first photo that needs one.
+    - libavif16
+    - libtiff
+    - libwebp-base
     # GStreamer's CUDA converter compiles with it, and opens it by the name that only this has.
     - cuda-nvrtc-dev
     - fonts-conda-ecosystem
