@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "readers/regex.h"
+#include "readers/secrets.h"
 
 namespace cudavision {
 namespace {
@@ -22,19 +23,42 @@ std::string unescaped(const std::string& text) {
   return plain ? plain.get() : text;
 }
 
-// People paste passwords as they are, with @, # or / in them.
-std::size_t end_of_credentials(const std::string& rest) {
-  const std::string authority = rest.substr(0, rest.find('/'));
-  return matches(R"((^|@)([\w.-]+|\[[\w:.%]+\])(:\d+)?(\?.*)?$)", authority) ? authority.rfind('@')
-                                                                             : rest.rfind('@');
+std::string escaped(const std::string& text) {
+  return OwnedString(g_uri_escape_string(text.c_str(), nullptr, FALSE)).get();
 }
 
-// Some cameras and services take them in the path or the query.
-constexpr const char* kNamedSecret =
-    R"((?i)((?:pass\w*|pwd|psw|token|key|secret|auth|signature)=)[^&\s]*)";
+// People paste passwords as they are, with @, # or / in them.
+std::size_t end_of_credentials(const std::string& rest) {
+  const auto ends_in_host = [](const std::string& authority) {
+    return matches(R"((^|@)([\w.-]*|\[[\w:.%]+\])(:\d+)?(\?.*)?$)", authority);
+  };
+  // An @ in the value of ?password= ends nothing.
+  const std::string start = before_named_secret(rest);
+  const std::string whole = rest.substr(0, rest.find('/'));
+  const bool has_query = start.find('?') < whole.size() && ends_in_host(start);
+  const std::string authority = has_query ? whole.substr(0, start.size()) : whole;
+  if (ends_in_host(authority) && !authority.ends_with('@')) {
+    return authority.rfind('@');
+  }
+  return start.find('@') != std::string::npos ? start.rfind('@') : rest.rfind('@');
+}
 
-std::string without_named_secrets(const std::string& text) {
-  return replaced(kNamedSecret, "\\1***", text);
+Address::Kind kind_of(const std::string& scheme) {
+  using enum Address::Kind;
+  return scheme.starts_with("rtsp")                    ? kRtsp
+         : scheme == "rtmp://" || scheme == "rtmps://" ? kRtmp
+         : scheme == "srt://"                          ? kSrt
+         : scheme == "http://" || scheme == "https://" ? kHttp
+                                                       : kOther;
+}
+
+// Some cameras give their MJPEG a name such as faststream.jpg.
+bool names_a_file(const std::string& uri) {
+  const std::string path = replaced("^[^/]*//[^/?]*|[?#].*", "", uri);
+  return matches(R"((?i)\.(mp4|m4v|mov|mkv|webm|avi|m?2?ts|mpe?g|wmv|asf|flv|og[gv]|3gp|mxf|mpd|)"
+                 R"(h?26[45]|hevc|y4m|png|gif|webp|bmp|tiff?|avif|hei[cf])$)",
+                 path) ||
+         matches(R"((?i)/(?![^/]*(stream|video|mjp))[^/]*\.jpe?g$)", path);
 }
 
 }  // namespace
@@ -46,7 +70,7 @@ Address::Address(const std::string& text) {
         "No uri is set. Give a camera's rtsp:// address, a webcam such as /dev/video0, or a file.");
   }
   if (!matches("^[A-Za-z][A-Za-z0-9+.-]*://", trimmed)) {
-    if ((matches(":.*@", text) || matches(kNamedSecret, text)) &&
+    if ((matches(":.*@", text) || without_possible_secrets(text) != text) &&
         !g_file_test(text.c_str(), G_FILE_TEST_EXISTS)) {
       throw std::invalid_argument(
           "The uri is no file, and seems to hold a password. Start a camera's with rtsp://.");
@@ -72,17 +96,31 @@ Address::Address(const std::string& text) {
     password = colon < end ? unescaped(rest.substr(colon + 1, end - colon - 1)) : "";
     rest.erase(0, end + 1);
   }
-  kind = scheme.starts_with("rtsp") ? Kind::kRtsp : Kind::kOther;
-  uri = kind == Kind::kRtsp ? scheme + rest : uri;
+  kind = kind_of(scheme);
+  bare_uri = scheme + rest;
+  const bool has_login = !user.empty() || !password.empty();
+  uri = has_login ? scheme + escaped(user) + ":" + escaped(password) + "@" + rest : bare_uri;
   // What stands before a further @ may be the rest of a password.
-  shown = scheme + without_named_secrets(replaced("^.*@", "***@", rest));
+  shown = scheme + replaced("(?s)^.*@", "***@", without_possible_secrets(rest));
+}
+
+std::optional<bool> Address::is_camera() const {
+  if (kind == Kind::kHttp) {
+    return names_a_file(bare_uri) ? std::optional(false) : std::nullopt;
+  }
+  return kind != Kind::kFile && kind != Kind::kOther;
 }
 
 std::string Address::without_secrets(std::string text) const {
-  if (const std::size_t at = text.find(uri); !uri.empty() && at != std::string::npos) {
-    text.replace(at, uri.size(), shown);
+  // These may hold spaces, at which the search for addresses would stop.
+  for (const std::string& own : {uri, bare_uri}) {
+    if (const std::size_t at = text.find(own); !own.empty() && at != std::string::npos) {
+      text.replace(at, own.size(), shown);
+    }
   }
-  return without_named_secrets(replaced(R"(://\S*@)", "://", text));
+  return Regex(R"(\S+)").replace_each(text, [](const std::vector<std::string>& word) {
+    return replaced("://(?!\\*\\*\\*@).*@", "://", without_possible_secrets(word[0]));
+  });
 }
 
 }  // namespace cudavision

@@ -2,24 +2,27 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace cudavision {
 
 struct Address {
-  enum class Kind : std::uint8_t { kRtsp, kWebcam, kFile, kOther };
+  enum class Kind : std::uint8_t { kRtsp, kRtmp, kSrt, kHttp, kWebcam, kFile, kOther };
 
   // Throws std::invalid_argument if it is empty, or a secret that would be shown as a file's name.
   explicit Address(const std::string& text);
 
-  [[nodiscard]] bool is_camera() const { return kind == Kind::kRtsp || kind == Kind::kWebcam; }
+  // Nothing, for an HTTP address of which only its server can tell.
+  [[nodiscard]] std::optional<bool> is_camera() const;
 
-  // For what other elements say, which may quote the URI.
+  // For what other elements say, which may quote this URI or one that it led to.
   [[nodiscard]] std::string without_secrets(std::string text) const;
 
   Kind kind = Kind::kFile;
-  std::string uri;   // for RTSP, without the user and the password
-  std::string path;  // of a file or a webcam
+  std::string uri;       // with the user and the password escaped
+  std::string bare_uri;  // without them
+  std::string path;      // of a file or a webcam
   std::string user;
   std::string password;
   std::string shown;

@@ -14,6 +14,7 @@ readers_lib = static_library(
     'labels.cpp',
     'model_start.cpp',
     'scores.cpp',
+    'secrets.cpp',
     'ultralytics.cpp',
     'user_file.cpp',
   ),

@@ -1,4 +1,5 @@
-// A camera that comes and goes. Its connections feed one appsrc, which never learns of a loss.
+#include "source/camera.h"
+
 #include <gst/app/app.h>
 #include <pthread.h>
 
@@ -44,8 +45,9 @@ class Restamper {
 
 class Camera : public Input {
  public:
-  explicit Camera(InputPlan plan)
+  Camera(InputPlan plan, std::optional<Answer> answer)
       : plan_(std::move(plan)),
+        answer_(std::move(answer)),
         outlet_(add_part(plan_.bin, "appsrc",
                          {{"is-live", "true"},
                           {"format", "time"},
@@ -90,7 +92,9 @@ class Camera : public Input {
   }
 
  private:
-  [[nodiscard]] Approach first_approach() const { return {transport_ == Transport::kUdp}; }
+  [[nodiscard]] Approach first_approach() const {
+    return {.uses_udp = transport_ == Transport::kUdp, .is_playlist = is_playlist_};
+  }
 
   void keep_connected(const std::stop_token& stop) {
     Seconds pause = kFirstPause;
@@ -119,10 +123,42 @@ class Camera : public Input {
     }
   }
 
+  // An HTTP server is asked until it has said what it has, and for a playlist before each
+  // connection.
+  std::optional<Loss> check_server(const std::stop_token& stop) {
+    if (plan_.address.kind != Address::Kind::kHttp || (has_been_connected_ && !is_playlist_)) {
+      return std::nullopt;
+    }
+    const Answer answer = answer_ ? *std::exchange(answer_, std::nullopt)
+                                  : ask_server(plan_.address, plan_.settings, stop);
+    if (answer.kind == Answer::Kind::kNone) {
+      return answer.loss;
+    }
+    is_playlist_ = !answer.playlist.empty();
+    if (answer.kind == Answer::Kind::kFile && !is_playlist_) {
+      throw ResourceError(GST_RESOURCE_ERROR_READ,
+                          std::format("{} was taken for a camera, but is a file. Start again now "
+                                      "that its server answers, or set live=false.",
+                                      plan_.address.shown));
+    }
+    // A web server goes on serving the last segments of a camera that has stopped.
+    if (std::exchange(has_played_playlist_, false)) {
+      played_playlist_ = answer.playlist;
+    }
+    if (is_playlist_ &&
+        (answer.kind == Answer::Kind::kFile || answer.playlist == played_playlist_)) {
+      return Loss{"adds nothing to its playlist."};
+    }
+    return std::nullopt;
+  }
+
   // Until it is lost. Where it gives no frame at all, the other transport and decoder are tried.
   Loss connect(const std::stop_token& stop) {
     is_connected_ = false;
     restamper_.start_anew();
+    if (const std::optional<Loss> loss = check_server(stop)) {
+      return *loss;
+    }
     const Connection::Receiver receiver{
         [this](GstCaps* caps, const std::string& decoder) {
           gst_app_src_set_caps(GST_APP_SRC(outlet_), caps);
@@ -132,6 +168,7 @@ class Camera : public Input {
     for (Approach approach = first_approach();;) {
       Loss loss = Connection(plan_, approach, receiver).run(stop);
       if (is_connected_) {
+        has_played_playlist_ = is_playlist_;
         return loss;
       }
       if (loss.kind == Loss::Kind::kTransport && transport_ == Transport::kAuto &&
@@ -160,7 +197,10 @@ class Camera : public Input {
     }
     GST_BUFFER_PTS(frame.get()) = restamper_(now, age);
     GST_BUFFER_DTS(frame.get()) = GST_CLOCK_TIME_NONE;
-    least_age_ = restamper_.least_age();
+    // The others' timestamps count from a start that is not known.
+    const bool is_stamped_on_arrival =
+        plan_.address.kind == Address::Kind::kRtsp || plan_.address.kind == Address::Kind::kWebcam;
+    least_age_ = is_stamped_on_arrival ? restamper_.least_age() : 0;
     if (gst_app_src_get_current_level_buffers(GST_APP_SRC(outlet_)) >= kMostDecodedFrames) {
       plan_.stats->count_drop();  // of the oldest
     }
@@ -176,10 +216,14 @@ class Camera : public Input {
   }
 
   InputPlan plan_;
+  std::optional<Answer> answer_;  // from before the start
   GstElement* outlet_;
   Transport transport_;
   std::atomic<GstClockTimeDiff> least_age_ = 0;
   std::string latest_text_;
+  bool is_playlist_ = false;
+  bool has_played_playlist_ = false;
+  std::string played_playlist_;
   // A connection's thread has these while it lives, and ours has them between connections.
   Restamper restamper_;
   std::string decoder_;
@@ -190,8 +234,8 @@ class Camera : public Input {
 
 }  // namespace
 
-std::unique_ptr<Input> open_camera(InputPlan plan) {
-  return std::make_unique<Camera>(std::move(plan));
+std::unique_ptr<Input> open_camera(InputPlan plan, std::optional<Answer> answer) {
+  return std::make_unique<Camera>(std::move(plan), std::move(answer));
 }
 
 }  // namespace cudavision

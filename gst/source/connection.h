@@ -7,22 +7,9 @@
 #include <functional>
 #include <stop_token>
 
-#include "source/input.h"
+#include "source/protocol.h"
 
 namespace cudavision {
-
-// What can be tried in another way.
-struct Approach {
-  bool uses_udp = false;
-  bool uses_hardware = true;
-};
-
-struct Loss {
-  enum class Kind : std::uint8_t { kOther, kLogin, kTransport, kDecoder };
-
-  std::string reason;  // completes "The camera rtsp://... "
-  Kind kind = Kind::kOther;
-};
 
 class Connection {
  public:
@@ -40,13 +27,10 @@ class Connection {
  private:
   using Clock = std::chrono::steady_clock;
 
-  static void stop_and_unref(GstElement* pipeline);
-  void add_rtsp(bool uses_udp);
-  void add_webcam();
   void add_decoding(Decoding decoding);
   GstPadProbeReturn admit(GstBuffer* encoded);
   GstPadProbeReturn deliver(GstPadProbeInfo& info);
-  [[nodiscard]] Loss loss_from(GstMessage* error) const;
+  [[nodiscard]] Loss loss_from(const Failure& failure, const std::stop_token& stop) const;
   [[nodiscard]] std::optional<Loss> silence() const;
 
   const InputPlan& plan_;
@@ -55,13 +39,12 @@ class Connection {
   std::string decoder_name_;  // empty for raw video
   std::atomic<Clock::time_point> latest_data_ = Clock::now();
   std::atomic<Clock::time_point> latest_frame_ = Clock::now();
-  std::atomic<bool> has_description_ = false;
-  std::atomic<bool> has_video_ = false;
   std::atomic<bool> has_data_ = false;
   bool needs_key_frame_ = true;
   bool has_had_key_frame_ = false;
+  std::unique_ptr<Protocol> protocol_;
   // Last, so that its threads have ended before the rest goes.
-  std::unique_ptr<GstElement, Releaser<stop_and_unref>> pipeline_;
+  OwnPipeline pipeline_;
 };
 
 }  // namespace cudavision

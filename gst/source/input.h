@@ -15,6 +15,7 @@
 namespace cudavision {
 
 enum class Transport : std::uint8_t { kAuto, kTcp, kUdp };
+enum class Live : std::uint8_t { kAuto, kTrue, kFalse };
 
 struct SourceSettings {
   std::string uri;
@@ -24,6 +25,8 @@ struct SourceSettings {
   Transport transport = Transport::kAuto;
   int latency = 200;  // milliseconds
   std::string webcam_caps;
+  Live live = Live::kAuto;
+  std::string tls_ca_file;
 };
 
 struct InputPlan {
@@ -48,7 +51,6 @@ class Input {
   virtual void end() = 0;
 };
 
-std::unique_ptr<Input> open_camera(InputPlan plan);
 std::unique_ptr<Input> open_recording(InputPlan plan);
 
 using Seconds = std::chrono::duration<double>;

@@ -6,7 +6,7 @@
 #include "common/settings.h"
 #include "elements.h"
 #include "gpu/gpu_choice.h"
-#include "source/input.h"
+#include "source/camera.h"
 #include "source/parts.h"
 
 namespace cudavision {
@@ -21,6 +21,9 @@ struct Source {
   SharedSettings settings{copy_settings<SourceSettings>};
   GpuChoice gpu_choice;
   StatsCounter stats;
+  std::atomic<bool> is_camera = false;
+  // What an HTTP server said as the element got ready, and for which uri.
+  std::optional<std::pair<std::string, Answer>> answer;
   // These two are from start to stop.
   std::optional<Address> address;
   std::unique_ptr<Input> input;
@@ -36,7 +39,15 @@ std::vector<Property> source_properties() {
   using Settings = SourceSettings;
   Properties<Settings> table;
   table.that_change(Changes::kBeforeStart);
-  table.text("uri", &Settings::uri, "An rtsp:// camera, a webcam such as /dev/video0, or a file");
+  table.text("uri", &Settings::uri, "A camera's address, a webcam such as /dev/video0, or a file");
+  table.choice("live", &Settings::live,
+               {"GstCudaVisionLive",
+                {{Live::kAuto, "auto", "Tell by its name, or else ask its server"},
+                 {Live::kTrue, "true", "A camera"},
+                 {Live::kFalse, "false", "A file"}}},
+               "Whether an HTTP address is a camera");
+  table.text("tls-ca-file", &Settings::tls_ca_file,
+             "A PEM file with a camera's own certificate, or that of its authority");
   table.number("timeout", &Settings::timeout, 0.1, 3600,
                "Seconds of silence after which a camera counts as lost");
   table.flag("reconnect", &Settings::reconnect, "Reconnect to a lost camera, and do not fail");
@@ -51,7 +62,7 @@ std::vector<Property> source_properties() {
   table.number("latency", &Settings::latency, 0, 10'000,
                "The longest wait for a late RTP packet, in milliseconds");
   table.text("webcam-caps", &Settings::webcam_caps,
-             "A webcam's mode, such as image/jpeg,width=1280 (unset: MJPEG if it has that)");
+             "A webcam's mode, such as image/jpeg,width=1280 (unset: MJPEG, near 1080p)");
   return table.all();
 }
 
@@ -74,13 +85,36 @@ bool downstream_takes_cuda(GstPad* output) {
   return !gst_caps_is_empty(MiniRef<GstCaps>(gst_pad_peer_query_caps(output, cuda.get())).get());
 }
 
+// Only an HTTP address may need a request to tell. If that gets no answer, a camera is down.
+bool leads_to_camera(GstElement* self, const SourceSettings& settings) {
+  const Address address(settings.uri);
+  if (address.kind == Address::Kind::kHttp && settings.live != Live::kAuto) {
+    return settings.live == Live::kTrue;
+  }
+  if (const std::optional<bool> is_camera = address.is_camera()) {
+    return *is_camera;
+  }
+  auto& answer = source_of(self).answer;
+  if (!answer || answer->first != settings.uri) {
+    answer.emplace(settings.uri, ask_server(address, settings, {}));
+  }
+  return answer->second.kind == Answer::Kind::kLive || answer->second.kind == Answer::Kind::kNone;
+}
+
 // A sink that waits for a first frame holds up all the others, and a camera may be down. At the
 // start it would be too late, as the sinks are then waiting already.
 void get_ready(GstElement* self) {
-  const Source& source = source_of(self);
+  Source& source = source_of(self);
   const auto settings = source.settings.snapshot<SourceSettings>();
-  if (!settings->uri.empty() && Address(settings->uri).is_camera()) {
+  source.answer.reset();
+  const bool is_camera = !settings->uri.empty() && leads_to_camera(self, *settings);
+  if (is_camera) {
     keep_sinks_from_waiting(source.output);
+  }
+  if (source.answer) {
+    GstStructure* fields = gst_structure_new("cudaurisrc-kind", "kind", G_TYPE_STRING,
+                                             is_camera ? "camera" : "file", nullptr);
+    gst_element_post_message(self, gst_message_new_element(GST_OBJECT(self), fields));
   }
 }
 
@@ -88,13 +122,19 @@ void start(GstElement* self) {
   Source& source = source_of(self);
   const auto settings = source.settings.snapshot<SourceSettings>();
   source.address.emplace(settings->uri);
+  source.is_camera = leads_to_camera(self, *settings);
+  std::optional<Answer> answer;
+  if (auto asked = std::exchange(source.answer, {}); asked && asked->first == settings->uri) {
+    answer = std::move(asked->second);
+  }
   source.stats.reset();
   InputPlan plan{self, source.output, &source.stats, *settings, *source.address};
   if (const std::unique_ptr<Gpu> gpu = source.gpu_choice.open(self)) {
     plan.decoding = {driver::device_of(gpu->context()), downstream_takes_cuda(source.output)};
     plan.cuda_context = MiniRef<GstContext>(gst_context_new_cuda_context(gpu->context()));
   }
-  source.input = (source.address->is_camera() ? open_camera : open_recording)(std::move(plan));
+  source.input = source.is_camera ? open_camera(std::move(plan), std::move(answer))
+                                  : open_recording(std::move(plan));
 }
 
 void stop(GstElement* self) {
@@ -166,10 +206,19 @@ void set_context(GstElement* self, GstContext* context) {
   bin_class().parent_class.set_context(self, context);
 }
 
+// The HTTP elements tell of each request, with its address and its login.
+bool quotes_a_request(const GstStructure* fields) {
+  return fields != nullptr && gst_structure_has_field(fields, "uri");
+}
+
 // What a part has to say does not name the input, or names it with its password.
 void handle_message(GstBin* self, GstMessage* message) {
   const GstMessageType type = GST_MESSAGE_TYPE(message);
   const std::optional<Address>& address = source_of(self).address;
+  if (type == GST_MESSAGE_ELEMENT && quotes_a_request(gst_message_get_structure(message))) {
+    gst_message_unref(message);
+    return;
+  }
   if ((type != GST_MESSAGE_ERROR && type != GST_MESSAGE_WARNING) || !address) {
     bin_class().handle_message(self, message);
     return;
@@ -180,15 +229,15 @@ void handle_message(GstBin* self, GstMessage* message) {
     post_warning(GST_ELEMENT(self), std::format("{}: {}.", address->shown, cause));
     return;
   }
+  const bool is_camera = source_of(self).is_camera;
   const bool is_downstream = cause.find("not-negotiated") != std::string::npos;
   const ResourceError error(
       GST_RESOURCE_ERROR_READ,
       std::format("{} cannot be {} ({}).{}", address->shown,
-                  is_downstream          ? "given in a form that the next element takes"
-                  : address->is_camera() ? "passed on"
-                                         : "read as a photo or a video",
-                  cause,
-                  is_downstream || address->is_camera() ? "" : " Photos must be JPEG or PNG."));
+                  is_downstream ? "given in a form that the next element takes"
+                  : is_camera   ? "passed on"
+                                : "read as a photo or a video",
+                  cause, is_downstream || is_camera ? "" : " Photos must be JPEG or PNG."));
   post_error(GST_ELEMENT(self), error, std::source_location::current());
 }
 
@@ -244,11 +293,24 @@ void init_instance(GTypeInstance* instance, gpointer type_class) {
       log_decision(GST_PAD_PARENT(source->output),
                    std::string("format: ") + OwnedString(gst_caps_to_string(caps)).get());
     }
+    if (GST_EVENT_TYPE(info.data) == GST_EVENT_CUSTOM_DOWNSTREAM_STICKY &&
+        quotes_a_request(gst_event_get_structure(GST_PAD_PROBE_INFO_EVENT(&info)))) {
+      return GST_PAD_PROBE_DROP;
+    }
     if (source->address) {
       info.data = as_sent_on(GST_PAD_PROBE_INFO_EVENT(&info), *source->address);
     }
     return GST_PAD_PROBE_OK;
   });
+  // appsrc would flush for a camera's seek, and not start again.
+  gst_pad_set_event_function(
+      source->output, [](GstPad* pad, GstObject* parent, GstEvent* event) -> gboolean {
+        if (GST_EVENT_TYPE(event) == GST_EVENT_SEEK && source_of(parent).is_camera) {
+          gst_event_unref(event);
+          return FALSE;
+        }
+        return gst_pad_event_default(pad, parent, event);
+      });
   gst_pad_set_query_function(
       source->output, [](GstPad* pad, GstObject* parent, GstQuery* query) -> gboolean {
         Source& own = source_of(parent);

@@ -193,7 +193,7 @@ def test_the_standard_input(monkeypatch):
         ("uri,name\nrtsp://admin:pa,pa55@host/s", "line 2: Quote its URI"),
         (f"name,uri\na,{DOOR};{DOOR}2", "line 2: Put a comma"),
         ("a,cam/user=admin&password=pa55", "line 1: It is no file, and seems to hold a password"),
-        ("srt://host:9000", "line 1: It is a live stream"),
+        ("udp://host:9000", "line 1: It is a live stream"),
         (f"{'n' * 300},{DOOR}", "line 1: Its name is"),
         ("x" * 20000, "line 1: It is over 16384"),
     ],

@@ -1,6 +1,7 @@
 """cudaurisrc on a real RTSP server, and on a stand-in for a webcam."""
 
 import json
+import re
 import time
 from itertools import pairwise
 
@@ -16,7 +17,7 @@ from support.machine import ON_STAND_IN
 from support.needs import need_decoder
 from support.pipelines import ROUTES, SECOND, Pipeline, app_sink, cpu_and_gpu
 from support.rtsp import PASSWORD, Server, free_port, needs_server, wait_until
-from support.webcam import plug_in
+from support.webcam import plug_in, plug_in_with
 
 RED = (1, 0, 0)
 
@@ -309,6 +310,41 @@ def test_a_webcam_is_unplugged_and_comes_back(route, kind, tmp_path):
         assert frame.memory == route.memory
         assert mean_color(frame) == pytest.approx(RED, abs=0.03)
     assert all(one.pts < other.pts for one, other in pairwise(frames))
+
+
+@pytest.mark.parametrize(
+    ("modes", "options", "wanted"),
+    [
+        (
+            [
+                ("YUY2", 160, 120, "120/1"),
+                ("MJPEG", 320, 240, "{120/1,30/1}"),
+                ("MJPEG", 1280, 720, "{60/1,30/1,5/1}"),
+                ("MJPEG", 1920, 1080, "5/1"),
+                ("YUY2", 1600, 900, "30/1"),
+            ],
+            "",
+            (1280, 30, "jpegdec"),
+        ),
+        ([("YUY2", 640, 480, "60/1"), ("MJPEG", 320, 240, "15/1")], "", (320, 15, "jpegdec")),
+        (
+            [("YUY2", 160, 120, "90/1"), ("YUY2", 640, 480, "30/1"), ("YUY2", 1280, 720, "10/1")],
+            "",
+            (640, 30, ""),
+        ),
+        (
+            [("MJPEG", 640, 480, "30/1"), ("YUY2", 160, 120, "90/1")],
+            "webcam-caps=video/x-raw",
+            (160, 90, ""),
+        ),
+    ],
+)
+def test_a_webcams_mode(modes, options, wanted, tmp_path):
+    plug_in_with(tmp_path / "video0", modes)
+    with Pipeline(f"{camera(f'v4l2://{tmp_path}/video0', options)} ! {app_sink()}") as pipeline:
+        frame = pipeline.pull()
+        rate = re.search(r"framerate=\(fraction\)(\d+)", pipeline.raw.output_caps("camera"))[1]
+        assert (frame.width, int(rate), pipeline.take("cudaurisrc")[0]["decoder"]) == wanted
 
 
 def test_a_webcam_that_is_absent(tmp_path):

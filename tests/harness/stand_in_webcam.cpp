@@ -1,9 +1,11 @@
-// Takes v4l2src's place. Its "device" is a file with caps on the first line and then one frame,
-// which it repeats at the caps' rate. Removing the file unplugs it.
+// Takes v4l2src's place. Its "device" is a file with the caps of its modes. Beside that lies one
+// frame for each mode, which it repeats 30 times a second. Removing the file unplugs it.
 #include <gst/base/gstpushsrc.h>
 
 #include <array>
 #include <cstring>
+#include <format>
+#include <map>
 
 #include "harness.h"
 
@@ -15,15 +17,14 @@ struct Webcam {
   std::array<char, 4096> path;
 };
 
-// The caps and the frame.
-std::optional<std::pair<std::string, std::string>> read_device(void* element) {
+std::optional<std::string> read_device(void* element, const std::string& suffix = "") {
   gchar* data = nullptr;
   gsize size = 0;
-  if (!g_file_get_contents(static_cast<Webcam*>(element)->path.data(), &data, &size, nullptr)) {
+  const std::string path = static_cast<Webcam*>(element)->path.data() + suffix;
+  if (!g_file_get_contents(path.c_str(), &data, &size, nullptr)) {
     return std::nullopt;
   }
-  const std::string whole(OwnedString(data).get(), size);
-  return std::pair(whole.substr(0, whole.find('\n')), whole.substr(whole.find('\n') + 1));
+  return std::string(OwnedString(data).get(), size);
 }
 
 bool is_plugged_in(void* element) {
@@ -34,6 +35,32 @@ bool is_plugged_in(void* element) {
   return is_there;
 }
 
+// As v4l2src does: the rate nearest to 120 frames/s, and then the size nearest to 3840x2160.
+GstCaps* choose_mode(GstBaseSrc* /*self*/, GstCaps* given) {
+  const MiniRef<GstCaps> caps(gst_caps_normalize(given));
+  std::map<std::pair<int, int>, guint> by_distance;
+  for (guint index = 0; index < gst_caps_get_size(caps.get()); ++index) {
+    int width = 0;
+    int height = 0;
+    int frames = 0;
+    int seconds = 1;
+    gst_structure_get(gst_caps_get_structure(caps.get(), index), "width", G_TYPE_INT, &width,
+                      "height", G_TYPE_INT, &height, "framerate", GST_TYPE_FRACTION, &frames,
+                      &seconds, nullptr);
+    by_distance.emplace(
+        std::pair(std::abs(frames / seconds - 120), std::abs(width * height - 3840 * 2160)), index);
+  }
+  return gst_caps_copy_nth(caps.get(), by_distance.begin()->second);
+}
+
+std::optional<std::string> read_frame(GstPushSrc* self) {
+  const MiniRef<GstCaps> caps(gst_pad_get_current_caps(GST_BASE_SRC_PAD(self)));
+  const GstStructure* mode = gst_caps_get_structure(caps.get(), 0);
+  int width = 0;
+  gst_structure_get_int(mode, "width", &width);
+  return read_device(self, std::format("-{:.5}-{}", gst_structure_get_name(mode), width));
+}
+
 void init_webcam_class(gpointer type_class, gpointer /*data*/) {
   GstElementClass* element_class = GST_ELEMENT_CLASS(type_class);
   gst_element_class_set_static_metadata(element_class, "Stand-in webcam", "Source", "-", "-");
@@ -42,18 +69,19 @@ void init_webcam_class(gpointer type_class, gpointer /*data*/) {
   GST_BASE_SRC_CLASS(type_class)->start = [](GstBaseSrc* self) -> gboolean {
     return is_plugged_in(self);
   };
-  GST_BASE_SRC_CLASS(type_class)->get_caps = [](GstBaseSrc* self, GstCaps*) {
+  GST_BASE_SRC_CLASS(type_class)->get_caps = [](GstBaseSrc* self, GstCaps* filter) {
     const auto device = read_device(self);
-    return gst_caps_from_string(device ? device->first.c_str() : "ANY");
+    MiniRef<GstCaps> caps(gst_caps_from_string(device ? device->c_str() : "ANY"));
+    return filter != nullptr ? gst_caps_intersect(filter, caps.get()) : caps.release();
   };
+  GST_BASE_SRC_CLASS(type_class)->fixate = choose_mode;
   GST_PUSH_SRC_CLASS(type_class)->create = [](GstPushSrc* self, GstBuffer** buffer) {
     g_usleep(G_USEC_PER_SEC / 30);
-    const auto device = read_device(self);
-    if (!device) {
-      is_plugged_in(self);
+    const auto frame = is_plugged_in(self) ? read_frame(self) : std::nullopt;
+    if (!frame) {
       return GST_FLOW_ERROR;
     }
-    *buffer = gst_buffer_new_memdup(device->second.data(), device->second.size());
+    *buffer = gst_buffer_new_memdup(frame->data(), frame->size());
     return GST_FLOW_OK;
   };
 }

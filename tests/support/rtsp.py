@@ -1,4 +1,4 @@
-"""A real RTSP server on 127.0.0.1, and the video that it serves."""
+"""A real server of RTSP, RTMP, HLS and SRT on 127.0.0.1, and the video that it serves."""
 
 import json
 import shutil
@@ -51,7 +51,10 @@ def wait_until(condition, seconds=20):
 class Server:
     """Serves red video at /cam, which a pipeline of ours sends it by RTP."""
 
-    def __init__(self, folder, codec="h264", transports=("tcp",), audio=False, login=False):
+    def __init__(
+        self, folder, codec="h264", transports=("tcp",), audio=False, login=False, also=None
+    ):
+        """`also` is one more protocol to serve, whose address is then `uri`."""
         self.port, self.feed_port = free_port(), free_port(socket.SOCK_DGRAM)
         self.codec, self.audio, self.process, self.feed = codec, audio, None, None
         self.address = f"127.0.0.1:{self.port}/cam"
@@ -78,6 +81,16 @@ class Server:
                 "offline": {},
             },
         }
+        if also:
+            host = (
+                f"127.0.0.1:{free_port(socket.SOCK_DGRAM if also == 'srt' else socket.SOCK_STREAM)}"
+            )
+            settings |= {also: True, f"{also}Address": host, "hlsAlwaysRemux": True}
+            self.uri = {
+                "rtmp": f"rtmp://{host}/cam",
+                "hls": f"http://{host}/cam/index.m3u8",
+                "srt": f"srt://{host}?streamid=read:cam",
+            }[also]
         self.settings = Path(folder, f"mediamtx-{self.port}.yml")
         self.settings.write_text(json.dumps(settings))
         self.log = self.settings.with_suffix(".log")

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path, PurePath
@@ -11,10 +12,14 @@ from urllib.parse import quote, unquote
 from cudavision import _readers
 from cudavision.errors import CudavisionError
 from cudavision.fleet.listing import SCHEME, Entry, Listing
+from cudavision.pipeline import ELEMENT, Pipeline
+from cudavision.plugins import gstreamer
 
 # cudaurisrc does not reconnect these, and as files they would never be finished.
-LIVE = re.compile(r"(rtmp\w*|srt|rist|rtp|udp)://", re.IGNORECASE)
+LIVE = re.compile(r"(rtmp\w+|rist|rtp|udp)://", re.IGNORECASE)
 MOST_NAME_BYTES = 200
+MOST_REQUESTS_AT_ONCE = 32
+READY = 2  # of GstState
 
 
 @dataclass(frozen=True)
@@ -51,14 +56,29 @@ def own_name(address: str, is_camera: bool) -> str:
     return f"{start[:40] or 'source'}-{hashlib.sha256(address.encode()).hexdigest()[:12]}"
 
 
-def source_of(entry: Entry, listing: Listing) -> Source:
-    uri = entry.address
+def is_camera_by_name(entry: Entry, listing: Listing) -> bool | None:
+    """None if only its server can tell."""
     try:
-        is_camera = _readers.is_camera(os.fsencode(uri))
+        is_camera = _readers.is_camera(os.fsencode(entry.address))
     except ValueError as error:
         raise listing.error(entry.line, str(error).replace("The uri", "It", 1)) from None
-    if LIVE.match(uri):
-        raise listing.error(entry.line, "It is a live stream, but not RTSP. Restream it as that.")
+    if not is_camera and LIVE.match(entry.address):
+        problem = "It is a live stream of a kind that is not reconnected. Restream it as RTSP."
+        raise listing.error(entry.line, problem)
+    return is_camera
+
+
+def is_camera_by_server(uri: str) -> bool:
+    """cudaurisrc asks as it gets ready. If it cannot, the worker will tell why."""
+    with Pipeline("cudaurisrc ! fakesink") as pipeline:
+        pipeline.elements["cudaurisrc"].set("uri", os.fsencode(uri))
+        pipeline.bin.set_state(READY)
+        message = pipeline.bin.pop_message(ELEMENT, 0)
+        return message is not None and message[2]["kind"] == "camera"
+
+
+def source_of(entry: Entry, listing: Listing, is_camera: bool) -> Source:
+    uri = entry.address
     if not SCHEME.match(uri) and not is_camera:
         # abspath would be wrong after a link to a folder.
         folder, name = os.path.split(uri)
@@ -76,8 +96,14 @@ def read_sources(path: Path) -> list[Source]:
     """A source that is listed twice under one name counts once."""
     listing = Listing(path)
     firsts: dict[str, tuple[int, Source]] = {}
-    for entry in listing.entries():
-        source = source_of(entry, listing)
+    entries = [(entry, is_camera_by_name(entry, listing)) for entry in listing.entries()]
+    unknown = {entry.address for entry, is_camera in entries if is_camera is None}
+    if unknown:
+        gstreamer()  # once, and not by each thread
+    with ThreadPoolExecutor(MOST_REQUESTS_AT_ONCE) as pool:
+        answers = dict(zip(unknown, pool.map(is_camera_by_server, unknown), strict=True))
+    for entry, is_camera in entries:
+        source = source_of(entry, listing, is_camera or answers.get(entry.address, False))
         # Some shared file systems ignore case.
         line, first = firsts.setdefault(source.file_name.casefold(), (entry.line, source))
         if first.uri != source.uri:

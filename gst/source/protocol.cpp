@@ -1,0 +1,44 @@
+#include "source/protocol.h"
+
+#include <format>
+
+namespace cudavision {
+
+Failure::Failure(GstMessage* error, const Address& address)
+    : text(address.without_secrets(text_of(error))) {
+  const auto* cause = static_cast<const GError*>(
+      g_value_get_boxed(gst_structure_get_value(gst_message_get_structure(error), "gerror")));
+  domain = cause->domain;
+  code = cause->code;
+  const GstStructure* details = nullptr;
+  gst_message_parse_error_details(error, &details);
+  if (details != nullptr && !gst_structure_get_uint(details, "rtsp-status-code", &status)) {
+    gst_structure_get_uint(details, "http-status-code", &status);
+  }
+}
+
+Loss refused_login(const Address& address) {
+  return {
+      address.user.empty()
+          ? std::format("wants a user and a password. Write them as {}://user:password@host/path.",
+                        address.uri.substr(0, address.uri.find(':')))
+          : "refused the user or the password.",
+      Loss::Kind::kLogin};
+}
+
+void stop_and_unref(GstElement* pipeline) {
+  gst_element_set_state(pipeline, GST_STATE_NULL);
+  gst_object_unref(pipeline);
+}
+
+OwnPipeline new_own_pipeline() {
+  return OwnPipeline(GST_ELEMENT(gst_object_ref_sink(gst_pipeline_new("camera"))));
+}
+
+void link_when_added(GstElement* from, GstElement* to) {
+  on_signal<GstPad*>(from, "pad-added", [to](GstPad* pad) {
+    gst_pad_link_full(pad, pad_of(to, "sink").get(), GST_PAD_LINK_CHECK_NOTHING);
+  });
+}
+
+}  // namespace cudavision

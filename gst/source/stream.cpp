@@ -1,0 +1,137 @@
+// A camera that sends a container: MJPEG over HTTP, HLS, RTMP or SRT.
+#include <cmath>
+#include <format>
+#include <stdexcept>
+
+#include "common/errors.h"
+#include "source/tracks.h"
+#include "source/web.h"
+
+namespace cudavision {
+namespace {
+
+// HLS brings seconds of video at once, which would be dropped as an overload.
+class Pacer {
+ public:
+  // Puts a queue before `next`, from which frames go on at their own rate.
+  GstElement* add(GstElement* pipeline, GstElement* next) {
+    GstElement* queue = add_part(pipeline, "queue",
+                                 {{"max-size-buffers", "0"},
+                                  {"max-size-bytes", std::to_string(64 << 20)},
+                                  {"max-size-time", std::to_string(10 * GST_SECOND)}});
+    link_in_order({queue, next});
+    on_signal<>(queue, "underrun", [this] { has_run_dry_ = true; });
+    add_probe(pad_of(queue, "src").get(), GST_PAD_PROBE_TYPE_BUFFER, [this](GstPadProbeInfo& info) {
+      if (const GstClockTime time = GST_BUFFER_DTS_OR_PTS(info.data);
+          GST_CLOCK_TIME_IS_VALID(time)) {
+        wait_for(time);
+      }
+      return GST_PAD_PROBE_OK;
+    });
+    return queue;
+  }
+
+ private:
+  void wait_for(GstClockTime time) {
+    constexpr GstClockTimeDiff kLeastJump = 2 * GST_SECOND;
+    const GstClockTimeDiff delay = GST_CLOCK_DIFF(time, gst_util_get_timestamp());
+    const GstClockTimeDiff wait = delay_.value_or(delay) - delay;
+    // After a late segment it goes on from there, as a player does.
+    if ((std::exchange(has_run_dry_, false) && wait < 0) || !delay_ ||
+        std::abs(wait) > kLeastJump) {
+      delay_ = delay;
+    } else if (wait > 0) {
+      g_usleep(wait / GST_USECOND);
+    }
+  }
+
+  // Both are on the queue's thread.
+  std::optional<GstClockTimeDiff> delay_;
+  bool has_run_dry_ = false;
+};
+
+void need_plugin(const Address& address, const char* element, const char* package) {
+  if (!is_installed(element)) {
+    throw ResourceError(
+        GST_RESOURCE_ERROR_NOT_FOUND,
+        std::format("{} needs GStreamer's element {}, which is not installed. It is "
+                    "in {}.",
+                    address.shown, element, package));
+  }
+}
+
+class Stream : public Protocol {
+ public:
+  explicit Stream(const Place& place)
+      : address_(place.plan.address),
+        trust_(address_, place.plan.settings),
+        tracks_(place.decoding) {
+    GstElement* source = add_source(place);
+    GstElement* parser = tracks_.add_parser(
+        place.pipeline,
+        place.approach.is_playlist ? pacer_.add(place.pipeline, place.next) : place.next);
+    link_in_order({source, parser});
+    add_probe(pad_of(source, "src").get(), GST_PAD_PROBE_TYPE_BUFFER, [this](GstPadProbeInfo&) {
+      has_answered_ = true;
+      return GST_PAD_PROBE_REMOVE;
+    });
+    on_signal<GstElement*>(parser, "element-added", [](GstElement* part) {
+      // Of HLS, always the best variant, so that the frames keep their size.
+      if (g_object_class_find_property(G_OBJECT_GET_CLASS(part), "connection-speed") != nullptr) {
+        g_object_set(part, "connection-speed", G_MAXUINT / 1000, nullptr);
+      }
+    });
+  }
+
+  [[nodiscard]] std::optional<Loss> lack_of_video() const override { return tracks_.lack(); }
+
+  Loss explain(const Failure& failure, bool has_data, const std::stop_token& /*stop*/) override {
+    if (has_answered_) {
+      return {std::format("{} ({}).", has_data ? "failed" : "sends no video that can be read",
+                          failure.text)};
+    }
+    if (address_.kind == Address::Kind::kHttp) {
+      return explain_http(failure, address_, trust_);
+    }
+    if (failure.is(GST_RESOURCE_ERROR_NOT_AUTHORIZED)) {
+      return {"refused the login or the passphrase.", Loss::Kind::kLogin};
+    }
+    return {std::format("cannot be reached, or has no stream at this path ({}).", failure.text)};
+  }
+
+ private:
+  GstElement* add_source(const Place& place) {
+    if (address_.kind == Address::Kind::kHttp) {
+      need_plugin(address_, "souphttpsrc", "gst-plugins-good");
+      return add_http_source(place.pipeline, address_, trust_, place.approach.is_playlist);
+    }
+    const bool is_srt = address_.kind == Address::Kind::kSrt;
+    const char* element = is_srt ? "srtsrc" : "rtmp2src";
+    need_plugin(address_, element,
+                is_srt ? "gst-plugins-bad, if that was built with libsrt" : "gst-plugins-bad");
+    GstElement* source = add_part(place.pipeline, element);
+    if (is_srt) {
+      g_object_set(source, "auto-reconnect", FALSE, nullptr);
+    }
+    if (!gst_uri_handler_set_uri(GST_URI_HANDLER(source), address_.uri.c_str(), nullptr)) {
+      throw std::invalid_argument(
+          std::format("{} is no complete address. Write it as {}.", address_.shown,
+                      is_srt ? "srt://host:port" : "rtmp://host/application/stream"));
+    }
+    return source;
+  }
+
+  const Address& address_;
+  Trust trust_;
+  Tracks tracks_;
+  Pacer pacer_;
+  std::atomic<bool> has_answered_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Protocol> add_stream(const Protocol::Place& place) {
+  return std::make_unique<Stream>(place);
+}
+
+}  // namespace cudavision
