@@ -106,8 +106,8 @@ def test_an_http_camera_that_is_down_at_the_start_holds_up_nothing():
 )
 def test_a_file_on_a_web_server_ends(path, content, requests):
     with WebServer({path: content}) as server, playing(server.uri(path)) as pipeline:
-        pipeline.finish()
         pull_red(pipeline)
+        pipeline.finish()
         assert pipeline.raw.get("camera", "stats")["frames"] == 1
     assert len(server.requests) == requests
 
@@ -176,8 +176,8 @@ def segments(tmp_path_factory):
 @needs_http
 def test_a_playlist_with_an_end_is_a_file(segments):
     with WebServer(segments) as server, playing(server.uri("/low/playlist.m3u8")) as pipeline:
+        pull_red(pipeline, 90)
         pipeline.finish()
-        assert pipeline.raw.get("camera", "stats")["frames"] == 90
 
 
 @needs_http
