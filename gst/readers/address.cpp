@@ -118,6 +118,12 @@ std::string Address::without_secrets(std::string text) const {
       text.replace(at, own.size(), shown);
     }
   }
+  // What was taken for the host may be the rest of a password.
+  if (shown.find("://***@") != std::string::npos) {
+    const OwnedString host(
+        g_regex_escape_string(replaced(R"((?s)^.*?://|(:\d+)?[/?].*)", "", bare_uri).c_str(), -1));
+    text = replaced((std::string(R"((?<!\w))") + host.get() + R"((?!\w))").c_str(), "***", text);
+  }
   return Regex(R"(\S+)").replace_each(text, [](const std::vector<std::string>& word) {
     return replaced("://(?!\\*\\*\\*@).*@", "://", without_possible_secrets(word[0]));
   });

@@ -92,9 +92,7 @@ class Camera : public Input {
   }
 
  private:
-  [[nodiscard]] Approach first_approach() const {
-    return {.uses_udp = transport_ == Transport::kUdp, .is_playlist = is_playlist_};
-  }
+  [[nodiscard]] Approach first_approach() const { return {transport_ == Transport::kUdp}; }
 
   void keep_connected(const std::stop_token& stop) {
     Seconds pause = kFirstPause;
@@ -125,7 +123,7 @@ class Camera : public Input {
 
   // An HTTP server is asked until it has said what it has, and for a playlist before each
   // connection.
-  std::optional<Loss> check_server(const std::stop_token& stop) {
+  std::optional<Loss> check_server(Approach& approach, const std::stop_token& stop) {
     if (plan_.address.kind != Address::Kind::kHttp || (has_been_connected_ && !is_playlist_)) {
       return std::nullopt;
     }
@@ -134,7 +132,8 @@ class Camera : public Input {
     if (answer.kind == Answer::Kind::kNone) {
       return answer.loss;
     }
-    is_playlist_ = !answer.playlist.empty();
+    approach.is_playlist = is_playlist_ = !answer.playlist.empty();
+    approach.response = answer.response;
     if (answer.kind == Answer::Kind::kFile && !is_playlist_) {
       throw ResourceError(GST_RESOURCE_ERROR_READ,
                           std::format("{} was taken for a camera, but is a file. Start again now "
@@ -156,7 +155,8 @@ class Camera : public Input {
   Loss connect(const std::stop_token& stop) {
     is_connected_ = false;
     restamper_.start_anew();
-    if (const std::optional<Loss> loss = check_server(stop)) {
+    Approach approach = first_approach();
+    if (const std::optional<Loss> loss = check_server(approach, stop)) {
       return *loss;
     }
     const Connection::Receiver receiver{
@@ -165,8 +165,9 @@ class Camera : public Input {
           decoder_ = decoder;
         },
         [this](MiniRef<GstBuffer> frame, GstClockTimeDiff age) { pass_on(std::move(frame), age); }};
-    for (Approach approach = first_approach();;) {
+    while (true) {
       Loss loss = Connection(plan_, approach, receiver).run(stop);
+      approach.response.reset();
       if (is_connected_) {
         has_played_playlist_ = is_playlist_;
         return loss;
@@ -194,6 +195,13 @@ class Camera : public Input {
     const GstClockTime now = gst_element_get_current_running_time(plan_.bin);
     if (GST_STATE(plan_.bin) != GST_STATE_PLAYING || !GST_CLOCK_TIME_IS_VALID(now)) {
       return;
+    }
+    // A seek in a file beside it sets the running time back. The frames that are on their way would
+    // then hold up a sink until their old time came again.
+    if (now + GST_SECOND / 4 < std::exchange(latest_now_, now)) {
+      gst_element_send_event(outlet_, gst_event_new_flush_start());
+      gst_element_send_event(outlet_, gst_event_new_flush_stop(FALSE));
+      restamper_ = {};
     }
     GST_BUFFER_PTS(frame.get()) = restamper_(now, age);
     GST_BUFFER_DTS(frame.get()) = GST_CLOCK_TIME_NONE;
@@ -226,6 +234,7 @@ class Camera : public Input {
   std::string played_playlist_;
   // A connection's thread has these while it lives, and ours has them between connections.
   Restamper restamper_;
+  GstClockTime latest_now_ = 0;
   std::string decoder_;
   bool is_connected_ = false;
   bool has_been_connected_ = false;

@@ -6,7 +6,7 @@
 
 namespace cudavision {
 
-// `answer` spares its HTTP server a second request, which could be a second wrong login.
+// `answer` spares its HTTP server a second request. It may take only one, or count wrong logins.
 std::unique_ptr<Input> open_camera(InputPlan plan, std::optional<Answer> answer);
 
 }  // namespace cudavision

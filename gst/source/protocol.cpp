@@ -2,6 +2,9 @@
 
 #include <format>
 
+#include "common/errors.h"
+#include "readers/regex.h"
+
 namespace cudavision {
 
 Failure::Failure(GstMessage* error, const Address& address)
@@ -17,13 +20,38 @@ Failure::Failure(GstMessage* error, const Address& address)
   }
 }
 
-Loss refused_login(const Address& address) {
+Loss refused_login(const Address& address, const std::string& challenges) {
+  if (address.user.empty()) {
+    return {std::format("wants a user and a password. Write them as {}://user:password@host/path.",
+                        address.uri.substr(0, address.uri.find(':'))),
+            Loss::Kind::kLogin};
+  }
+  // rtspsrc answers the last digest that is offered, and always with MD5. libsoup has no other.
+  const auto last = Regex(R"((?is).*\bdigest\s([^\n]*))").find(challenges);
+  const auto sha = Regex(R"((?i)algorithm="?(SHA[\w-]*))").find(last.empty() ? "" : last[1]);
+  if (sha.empty()) {
+    return {"refused the user or the password.", Loss::Kind::kLogin};
+  }
+  const bool has_other =
+      !Regex(R"((?i)\b(basic\s|digest\s(?![^\n]*algorithm="?SHA)))").find(challenges).empty();
   return {
-      address.user.empty()
-          ? std::format("wants a user and a password. Write them as {}://user:password@host/path.",
-                        address.uri.substr(0, address.uri.find(':')))
-          : "refused the user or the password.",
+      std::format(
+          "{} a {} digest, which GStreamer cannot answer. Set its digest to MD5.",
+          has_other
+              ? "refused the user or the password. If they are right, the cause is that it offers"
+              : "offers only",
+          sha[1]),
       Loss::Kind::kLogin};
+}
+
+void need_plugin(const Address& address, const char* element, const char* package) {
+  if (!is_installed(element)) {
+    throw ResourceError(
+        GST_RESOURCE_ERROR_NOT_FOUND,
+        std::format("{} needs GStreamer's element {}, which is not installed. It is "
+                    "in {}.",
+                    address.shown, element, package));
+  }
 }
 
 void stop_and_unref(GstElement* pipeline) {

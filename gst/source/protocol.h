@@ -13,11 +13,14 @@ namespace cudavision {
 // A server may take a second or more over its handshake.
 constexpr double kLeastSecondsToConnect = 5;
 
-// What can be tried in another way.
+class Response;
+
+// What can be tried in another way, and what an HTTP server has said.
 struct Approach {
   bool uses_udp = false;
   bool uses_hardware = true;
   bool is_playlist = false;
+  std::shared_ptr<Response> response;  // to read on from
 };
 
 struct Loss {
@@ -41,10 +44,14 @@ struct Failure {
   std::string text;  // without secrets
 };
 
-// These are the same for all protocols.
-Loss refused_login(const Address& address);
-inline const char* const kUnreachable =
+// `challenges` has the response's WWW-Authenticate headers, one a line.
+Loss refused_login(const Address& address, const std::string& challenges);
+
+constexpr const char* kUnreachable =
     "cannot be reached. Check its address and port, and that it is on.";
+
+// Throws if the element is not installed.
+void need_plugin(const Address& address, const char* element, const char* package);
 
 // It outlives the streaming of the parts that it adds.
 class Protocol {

@@ -5,7 +5,6 @@
 #include <format>
 #include <stdexcept>
 
-#include "readers/regex.h"
 #include "source/tracks.h"
 #include "source/trust.h"
 
@@ -132,7 +131,8 @@ class Rtsp : public Protocol {
     // log in.
     if (failure.is(GST_RESOURCE_ERROR_NOT_AUTHORIZED) || failure.status == GST_RTSP_STS_FORBIDDEN ||
         failure.text.find("authentication") != std::string::npos) {
-      return explain_login(stop);
+      return refused_login(address_,
+                           address_.user.empty() ? "" : ask_for_challenges(address_, trust_, stop));
     }
     if (!has_description_) {
       return {failure.is(GST_RESOURCE_ERROR_NOT_FOUND) ? "has no stream at this path."
@@ -150,25 +150,6 @@ class Rtsp : public Protocol {
       g_object_set(source_, "user-id", address_.user.c_str(), "user-pw",
                    is_offered ? address_.password.c_str() : nullptr, nullptr);
     }
-  }
-
-  // rtspsrc answers the last digest that is offered, and always with MD5.
-  Loss explain_login(const std::stop_token& stop) {
-    Loss loss = refused_login(address_);
-    const std::string head =
-        address_.user.empty() ? "" : ask_for_challenges(address_, trust_, stop);
-    const std::vector<std::string> last = Regex(R"((?is).*\bdigest\s([^\n]*))").find(head);
-    const Regex sha(R"((?i)algorithm="?(SHA[\w-]*))");
-    if (const auto algorithm = sha.find(last.empty() ? "" : last[1]); !algorithm.empty()) {
-      const bool has_md5 = !Regex(R"((?i)\bdigest\s(?![^\n]*algorithm="?SHA))").find(head).empty();
-      loss.reason = std::format(
-          "{} a {} digest, which GStreamer cannot answer. Set its RTSP digest to MD5.",
-          has_md5
-              ? "refused the user or the password. If they are right, the cause is that it offers"
-              : "offers only",
-          algorithm[1]);
-    }
-    return loss;
   }
 
   const Address& address_;

@@ -3,7 +3,6 @@
 #include <format>
 #include <stdexcept>
 
-#include "common/errors.h"
 #include "source/tracks.h"
 #include "source/web.h"
 
@@ -50,20 +49,11 @@ class Pacer {
   bool has_run_dry_ = false;
 };
 
-void need_plugin(const Address& address, const char* element, const char* package) {
-  if (!is_installed(element)) {
-    throw ResourceError(
-        GST_RESOURCE_ERROR_NOT_FOUND,
-        std::format("{} needs GStreamer's element {}, which is not installed. It is "
-                    "in {}.",
-                    address.shown, element, package));
-  }
-}
-
-class Stream : public Protocol {
+class ContainerStream : public Protocol {
  public:
-  explicit Stream(const Place& place)
+  explicit ContainerStream(const Place& place)
       : address_(place.plan.address),
+        response_(place.approach.response),
         trust_(address_, place.plan.settings),
         tracks_(place.decoding) {
     GstElement* source = add_source(place);
@@ -102,7 +92,9 @@ class Stream : public Protocol {
  private:
   GstElement* add_source(const Place& place) {
     if (address_.kind == Address::Kind::kHttp) {
-      need_plugin(address_, "souphttpsrc", "gst-plugins-good");
+      if (response_) {
+        return response_->add_source(place.pipeline);
+      }
       return add_http_source(place.pipeline, address_, trust_, place.approach.is_playlist);
     }
     const bool is_srt = address_.kind == Address::Kind::kSrt;
@@ -122,6 +114,7 @@ class Stream : public Protocol {
   }
 
   const Address& address_;
+  std::shared_ptr<Response> response_;
   Trust trust_;
   Tracks tracks_;
   Pacer pacer_;
@@ -131,7 +124,7 @@ class Stream : public Protocol {
 }  // namespace
 
 std::unique_ptr<Protocol> add_stream(const Protocol::Place& place) {
-  return std::make_unique<Stream>(place);
+  return std::make_unique<ContainerStream>(place);
 }
 
 }  // namespace cudavision

@@ -1,7 +1,8 @@
 #include "source/tracks.h"
 
-#include <algorithm>
 #include <format>
+
+#include "readers/regex.h"
 
 namespace cudavision {
 namespace {
@@ -18,6 +19,11 @@ bool any_taker(const GstCaps* caps, GstElementFactoryListType types, const Test&
     }
   }
   return false;
+}
+
+// parsebin also gives out a container that it cannot open.
+bool may_hold_video(const std::string& type) {
+  return Regex("^(audio|text|closedcaption|subpicture|meta)/").find(type).empty();
 }
 
 // A demuxer counts, as RTP can carry a transport stream.
@@ -49,9 +55,10 @@ bool has_decoder_for_rtp(const GstCaps* caps, bool has_gpu) {
 
 bool Tracks::suits(const GstCaps* caps) {
   std::string codec = media_type(caps);
-  bool is_video = codec.starts_with("video/") || codec.starts_with("image/");
+  bool is_video = may_hold_video(codec);
   bool is_suitable = false;
-  if (codec.starts_with("application/x-")) {
+  if (codec.starts_with("application/x-") &&
+      gst_structure_has_field(gst_caps_get_structure(caps, 0), "media")) {
     const MiniRef<GstCaps> rtp(gst_caps_copy(caps));
     GstStructure* fields = gst_caps_get_structure(rtp.get(), 0);
     gst_structure_set_name(fields, "application/x-rtp");  // also for SRTP
@@ -59,7 +66,7 @@ bool Tracks::suits(const GstCaps* caps) {
     is_suitable = is_video && has_decoder_for_rtp(rtp.get(), has_gpu_);
     const char* name = gst_structure_get_string(fields, "encoding-name");
     codec = name != nullptr ? name : codec;
-  } else if (is_video) {
+  } else if (codec.starts_with("video/") || codec.starts_with("image/")) {
     // By the codec alone, as a parser can change the rest.
     const MiniRef<GstCaps> plain(gst_caps_new_empty_simple(codec.c_str()));
     is_suitable = has_decoder_for(plain.get(), has_gpu_);
@@ -90,7 +97,7 @@ GstElement* Tracks::add_parser(GstElement* pipeline, GstElement* next) {
   on_signal<GstPad*, GstCaps*>(parser, "unknown-type", [this](GstPad*, GstCaps* caps) {
     const std::scoped_lock lock(mutex_);
     has_any_ = true;
-    if (!media_type(caps).starts_with("audio/")) {
+    if (may_hold_video(media_type(caps))) {
       undecodable_.insert(media_type(caps));
     }
   });

@@ -106,7 +106,6 @@ bool leads_to_camera(GstElement* self, const SourceSettings& settings) {
 void get_ready(GstElement* self) {
   Source& source = source_of(self);
   const auto settings = source.settings.snapshot<SourceSettings>();
-  source.answer.reset();
   const bool is_camera = !settings->uri.empty() && leads_to_camera(self, *settings);
   if (is_camera) {
     keep_sinks_from_waiting(source.output);
@@ -159,6 +158,9 @@ GstStateChangeReturn apply_change(GstElement* self, GstStateChange change) {
   if (change == GST_STATE_CHANGE_NULL_TO_READY &&
       !reporting_errors(self, [&] { get_ready(self); })) {
     return GST_STATE_CHANGE_FAILURE;
+  }
+  if (change == GST_STATE_CHANGE_READY_TO_NULL) {
+    source.answer.reset();
   }
   if (change == GST_STATE_CHANGE_PAUSED_TO_READY && source.input) {
     source.input->halt();

@@ -6,6 +6,33 @@
 
 namespace cudavision {
 
+// A request and the start of its response, which stays open.
+class Response {
+ public:
+  // Waits for the first bytes, or for all of a playlist.
+  Response(const Address& address, const SourceSettings& settings, const std::stop_token& stop);
+
+  // A source that gives the whole body, and that must not outlive this.
+  GstElement* add_source(GstElement* pipeline);
+
+  [[nodiscard]] bool has_length() const;
+  // After redirects.
+  [[nodiscard]] std::optional<std::string> new_uri() const;
+
+  std::optional<Loss> loss;
+  std::string body;
+
+ private:
+  // Adds the next piece to `body`, if one comes soon. Returns false at the end.
+  bool read();
+
+  std::string headers_;
+  Trust trust_;
+  OwnPipeline pipeline_;
+  GstElement* source_;
+  GstElement* sink_;
+};
+
 struct Answer {
   enum class Kind : std::uint8_t {
     kNone,
@@ -15,8 +42,9 @@ struct Answer {
   };
 
   Kind kind = Kind::kNone;
-  Loss loss;             // why there is none
-  std::string playlist;  // of HLS, the one with the segments
+  Loss loss;                           // why there is none
+  std::string playlist;                // of HLS, the one with the segments
+  std::shared_ptr<Response> response;  // of what is no playlist
 };
 
 // Waits for at most the settings' timeout for each request.
@@ -28,6 +56,7 @@ GstElement* add_http_source(GstElement* pipeline, const Address& address, Trust&
                             bool is_playlist);
 
 // For a failure before any data.
-Loss explain_http(const Failure& failure, const Address& address, const Trust& trust);
+Loss explain_http(const Failure& failure, const Address& address, const Trust& trust,
+                  const std::string& headers = "");
 
 }  // namespace cudavision

@@ -18,7 +18,7 @@ constexpr double kLeastSmoothRate = 15;
 auto drawbacks_of(const GstStructure* mode) {
   int width = 0;
   int height = 0;
-  int frames = kBestRate;
+  int frames = 0;
   int seconds = 1;
   gst_structure_get_int(mode, "width", &width);
   gst_structure_get_int(mode, "height", &height);
@@ -35,6 +35,9 @@ MiniRef<GstCaps> best_mode(const GstCaps* offered) {
   for (guint index = 0; index < gst_caps_get_size(offered); ++index) {
     MiniRef<GstCaps> caps(gst_caps_copy_nth(offered, index));
     GstStructure* mode = gst_caps_get_structure(caps.get(), 0);
+    if (!gst_structure_has_field(mode, "width") || !gst_structure_has_field(mode, "framerate")) {
+      continue;
+    }
     gst_structure_fixate_field_nearest_int(mode, "width", kBestWidth);
     gst_structure_fixate_field_nearest_int(mode, "height", kBestHeight);
     gst_structure_fixate_field_nearest_fraction(mode, "framerate", kBestRate, 1);
@@ -54,10 +57,8 @@ class Webcam : public Protocol {
                        : static_cast<void>(source_ = add_part(place.pipeline, "v4l2src"));
     const std::string& wanted = place.plan.settings.webcam_caps;
     has_free_choice_ = wanted.empty();
-    const MiniRef<GstCaps> caps(gst_caps_from_string(
-        has_free_choice_ ? "image/jpeg,width=[1,MAX],height=[1,MAX],framerate=[0/1,MAX];"
-                           "video/x-raw,width=[1,MAX],height=[1,MAX],framerate=[0/1,MAX]"
-                         : wanted.c_str()));
+    const MiniRef<GstCaps> caps(
+        gst_caps_from_string(has_free_choice_ ? "image/jpeg; video/x-raw" : wanted.c_str()));
     if (!caps) {
       throw std::invalid_argument(std::format(
           "webcam-caps is \"{}\", but must be caps such as image/jpeg,width=1280.", wanted));

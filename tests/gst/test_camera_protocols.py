@@ -73,6 +73,9 @@ def test_mjpeg_is_stamped_and_reconnected(path, content):
         playing(server.uri(path)) as pipeline,
     ):
         frames = pull_red(pipeline, 10)
+        assert len(server.requests) == 2, (
+            "one is refused, and one is both the question and the video"
+        )
         server.hang_up()
         frames += pull_past_a_reconnect(pipeline, len(frames))
         assert not pipeline.take("eos")
@@ -157,6 +160,42 @@ def test_a_missing_plugin_is_named():
     assert "srt://127.0.0.1:9?passphrase=*** needs GStreamer's element srtsrc" in error
 
 
+@needs_http
+def test_a_format_without_a_plugin_is_named():
+    with WebServer({"/a": live_mjpeg()}) as server:
+        line = f"cudaurisrc backend=cpu reconnect=false uri={server.uri('/a')} ! fakesink"
+        done = gst_launch(line, env={"GST_PLUGIN_FEATURE_RANK": "multipartdemux:0"}, timeout=60)
+    assert "sends multipart/x-mixed-replace, for which GStreamer has no plugin" in done.stderr
+
+
+@needs_http
+def test_the_first_track_of_a_container_that_can_be_decoded_is_taken(tmp_path):
+    """The first here is blue, and loses its decoders."""
+    need_element("vp8enc")
+    video = "videotestsrc num-buffers=9 pattern={} ! video/x-raw,format=I420,width=64,height=48"
+    made = gst_launch(
+        "matroskamux name=m streamable=true ! filesink location=a.mkv "
+        f"{video.format('blue')} ! vp8enc ! m.video_0 {video.format('red')} ! m.video_1",
+        cwd=tmp_path,
+    )
+    assert made.returncode == 0
+    with WebServer({"/a": without_length((tmp_path / "a.mkv").read_bytes())}) as server:
+        line = (
+            f"cudaurisrc backend=cpu live=true uri={server.uri('/a')} ! video/x-raw,format=RGB "
+            "! identity eos-after=2 ! filesink location=frame"
+        )
+        ranks = {"GST_PLUGIN_FEATURE_RANK": "vp8dec:0,avdec_vp8:0,vp8alphadecodebin:0"}
+        assert gst_launch(line, env=ranks, cwd=tmp_path, timeout=60).returncode == 0
+    assert [*(tmp_path / "frame").read_bytes()[:3]] == pytest.approx([255, 0, 0], abs=8)
+
+
+def test_the_part_of_a_password_that_is_taken_for_the_host_is_hidden():
+    need_element("rtmp2src")
+    error = error_from(f"rtmp://u:a@127.0.0.1:{free_port()}/b@camera/live/c")
+    assert "rtmp://***@camera/live/c cannot be reached" in error
+    assert "127.0.0.1" not in error
+
+
 @pytest.fixture(scope="module")
 def segments(tmp_path_factory):
     """Three of a second each."""
@@ -214,6 +253,8 @@ def test_a_wrong_http_password_costs_one_login():
         assert "refused the user or the password" in error_from(server.uri("/video", "wrong"))
         assert server.wrong_logins == 1
         assert "as http://user:password@" in error_from(f"http://{server.host}/video")
+        server.challenges = [SHA256, SHA256.replace("256", "512-256")]
+        assert "offers only a SHA-512-256 digest" in error_from(server.uri("/video"))
 
 
 @needs_http
@@ -340,3 +381,15 @@ def test_a_seek_is_refused_and_the_camera_goes_on(sync):
         assert not pipeline.raw.seek(100 * SECOND)
         frames += pull_red(pipeline, 15)
     assert min(np.diff([frame.pts for frame in frames])) > 0
+
+
+def test_a_seek_in_a_file_beside_a_camera_does_not_freeze_it():
+    file = "videotestsrc ! video/x-raw,width=16,height=16 ! fakesink sync=true"
+    with RtspCamera() as server:
+        source = f"cudaurisrc backend=cpu uri={server.uri()}"
+        with Pipeline(f"{file} {source} ! {app_sink()} sync=true") as pipeline:
+            while (latest := pipeline.pull().pts) < SECOND:
+                pass
+            pipeline.raw.seek(0)
+            # Frozen, it would go on from where it was.
+            assert any(pipeline.pull().pts < latest for _ in range(90))
