@@ -125,7 +125,7 @@ std::string Address::without_secrets(std::string text) const {
     text = replaced((std::string(R"((?<!\w))") + host.get() + R"((?!\w))").c_str(), "***", text);
   }
   return Regex(R"(\S+)").replace_each(text, [](const std::vector<std::string>& word) {
-    return replaced("://(?!\\*\\*\\*@).*@", "://", without_possible_secrets(word[0]));
+    return replaced(R"(://(?!\*\*\*@).*@)", "://", without_possible_secrets(word[0]));
   });
 }
 

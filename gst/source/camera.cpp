@@ -43,11 +43,59 @@ class Restamper {
   GstClockTimeDiff latest_ = -GST_MSECOND;
 };
 
+// Asks an HTTP server before each connection, unless it is known to have a camera with no playlist.
+class ServerCheck {
+ public:
+  explicit ServerCheck(std::optional<Answer> first) : first_(std::move(first)) {}
+
+  // Fills in `approach`, or says why not to connect.
+  std::optional<Loss> run(const InputPlan& plan, Approach& approach, const std::stop_token& stop) {
+    if (plan.address.kind != Address::Kind::kHttp || (has_played_ && !is_playlist_)) {
+      return std::nullopt;
+    }
+    const Answer answer = first_ ? *first_ : ask_server(plan.address, plan.settings, stop);
+    first_.reset();
+    if (answer.kind == Answer::Kind::kNone) {
+      return answer.loss;
+    }
+    const bool has_end = answer.kind == Answer::Kind::kFile;
+    if (!has_played_) {
+      is_playlist_ = !answer.playlist.empty();
+    }
+    if (has_end && !is_playlist_) {
+      throw ResourceError(GST_RESOURCE_ERROR_READ,
+                          std::format("{} was taken for a camera, but is a file. Start again now "
+                                      "that its server answers, or set live=false.",
+                                      plan.address.shown));
+    }
+    // A web server goes on serving the last segments of a camera that has stopped.
+    if (std::exchange(has_just_played_, false)) {
+      played_playlist_ = answer.playlist;
+    }
+    if (is_playlist_ && (has_end || answer.playlist == played_playlist_)) {
+      return Loss{"adds nothing to its playlist."};
+    }
+    approach.is_playlist = is_playlist_;
+    approach.response = answer.response;
+    return std::nullopt;
+  }
+
+  // After a connection that gave frames.
+  void note_played() { has_played_ = has_just_played_ = true; }
+
+ private:
+  std::optional<Answer> first_;  // from before the start
+  bool is_playlist_ = false;
+  bool has_played_ = false;
+  bool has_just_played_ = false;
+  std::string played_playlist_;
+};
+
 class Camera : public Input {
  public:
   Camera(InputPlan plan, std::optional<Answer> answer)
       : plan_(std::move(plan)),
-        answer_(std::move(answer)),
+        server_check_(std::move(answer)),
         outlet_(add_part(plan_.bin, "appsrc",
                          {{"is-live", "true"},
                           {"format", "time"},
@@ -121,42 +169,12 @@ class Camera : public Input {
     }
   }
 
-  // An HTTP server is asked until it has said what it has, and for a playlist before each
-  // connection.
-  std::optional<Loss> check_server(Approach& approach, const std::stop_token& stop) {
-    if (plan_.address.kind != Address::Kind::kHttp || (has_been_connected_ && !is_playlist_)) {
-      return std::nullopt;
-    }
-    const Answer answer = answer_ ? *std::exchange(answer_, std::nullopt)
-                                  : ask_server(plan_.address, plan_.settings, stop);
-    if (answer.kind == Answer::Kind::kNone) {
-      return answer.loss;
-    }
-    approach.is_playlist = is_playlist_ = !answer.playlist.empty();
-    approach.response = answer.response;
-    if (answer.kind == Answer::Kind::kFile && !is_playlist_) {
-      throw ResourceError(GST_RESOURCE_ERROR_READ,
-                          std::format("{} was taken for a camera, but is a file. Start again now "
-                                      "that its server answers, or set live=false.",
-                                      plan_.address.shown));
-    }
-    // A web server goes on serving the last segments of a camera that has stopped.
-    if (std::exchange(has_played_playlist_, false)) {
-      played_playlist_ = answer.playlist;
-    }
-    if (is_playlist_ &&
-        (answer.kind == Answer::Kind::kFile || answer.playlist == played_playlist_)) {
-      return Loss{"adds nothing to its playlist."};
-    }
-    return std::nullopt;
-  }
-
   // Until it is lost. Where it gives no frame at all, the other transport and decoder are tried.
   Loss connect(const std::stop_token& stop) {
     is_connected_ = false;
     restamper_.start_anew();
     Approach approach = first_approach();
-    if (const std::optional<Loss> loss = check_server(approach, stop)) {
+    if (const std::optional<Loss> loss = server_check_.run(plan_, approach, stop)) {
       return *loss;
     }
     const Connection::Receiver receiver{
@@ -169,7 +187,7 @@ class Camera : public Input {
       Loss loss = Connection(plan_, approach, receiver).run(stop);
       approach.response.reset();
       if (is_connected_) {
-        has_played_playlist_ = is_playlist_;
+        server_check_.note_played();
         return loss;
       }
       if (loss.kind == Loss::Kind::kTransport && transport_ == Transport::kAuto &&
@@ -224,14 +242,11 @@ class Camera : public Input {
   }
 
   InputPlan plan_;
-  std::optional<Answer> answer_;  // from before the start
+  ServerCheck server_check_;
   GstElement* outlet_;
   Transport transport_;
   std::atomic<GstClockTimeDiff> least_age_ = 0;
   std::string latest_text_;
-  bool is_playlist_ = false;
-  bool has_played_playlist_ = false;
-  std::string played_playlist_;
   // A connection's thread has these while it lives, and ours has them between connections.
   Restamper restamper_;
   GstClockTime latest_now_ = 0;

@@ -17,7 +17,7 @@ constexpr auto kLongestTimeToDecode = 60s;
 
 }  // namespace
 
-Connection::Connection(const InputPlan& plan, Approach approach, Receiver receiver)
+Connection::Connection(const InputPlan& plan, const Approach& approach, Receiver receiver)
     : plan_(plan), receiver_(std::move(receiver)), pipeline_(new_own_pipeline()) {
   if (plan.cuda_context) {
     gst_element_set_context(pipeline_.get(), plan.cuda_context.get());
@@ -33,17 +33,17 @@ Connection::Connection(const InputPlan& plan, Approach approach, Receiver receiv
 void Connection::add_decoding(Decoding decoding) {
   queue_ = add_part(pipeline_.get(), "queue",
                     {{"max-size-buffers", "0"}, {"max-size-bytes", "0"}, {"max-size-time", "0"}});
-  GstElement* decoder = add_part(pipeline_.get(), "decodebin");
-  on_signal<GstElement*>(decoder, "element-added", [this](GstElement* part) {
+  decoder_ = add_part(pipeline_.get(), "decodebin");
+  on_signal<GstElement*>(decoder_, "element-added", [this](GstElement* part) {
     if (is_decoder(part)) {
       decoder_name_ = GST_OBJECT_NAME(gst_element_get_factory(part));
     }
   });
-  decoding.steer(decoder, plan_.bin);
+  decoding.steer(decoder_, plan_.bin);
   GstElement* filter = add_part(pipeline_.get(), "capsfilter", {{"caps", decoding.raw_caps()}});
   GstElement* sink = add_part(pipeline_.get(), "fakesink", {{"async", "false"}});
-  link_in_order({queue_, decoder});
-  link_when_added(decoder, filter);
+  link_in_order({queue_, decoder_});
+  link_when_added(decoder_, filter);
   link_in_order({filter, sink});
   add_probe(pad_of(queue_, "sink").get(), GST_PAD_PROBE_TYPE_BUFFER,
             [this](GstPadProbeInfo& info) { return admit(GST_PAD_PROBE_INFO_BUFFER(&info)); });
@@ -100,7 +100,7 @@ Loss Connection::run(const std::stop_token& stop) {
     const MiniRef<GstMessage> message(gst_bus_timed_pop(bus.get(), GST_SECOND / 10));
     const GstMessageType type = message ? GST_MESSAGE_TYPE(message.get()) : GST_MESSAGE_UNKNOWN;
     if (type == GST_MESSAGE_ERROR) {
-      return loss_from(Failure(message.get(), plan_.address), stop);
+      return loss_from(message.get(), stop);
     }
     if (type == GST_MESSAGE_EOS) {
       return protocol_->lack_of_video().value_or(Loss{"ended its stream."});
@@ -127,8 +127,12 @@ std::optional<Loss> Connection::silence() const {
   return std::nullopt;
 }
 
-Loss Connection::loss_from(const Failure& failure, const std::stop_token& stop) const {
-  if (has_data_ && failure.domain != GST_RESOURCE_ERROR) {
+Loss Connection::loss_from(GstMessage* error, const std::stop_token& stop) const {
+  const Failure failure(error, plan_.address);
+  // Caps that a decoder refuses are reported by whichever element pushed them.
+  if (gst_object_has_as_ancestor(GST_MESSAGE_SRC(error), GST_OBJECT(decoder_)) ||
+      GST_MESSAGE_SRC(error) == GST_OBJECT(queue_) ||
+      (has_data_ && failure.text.find("not-negotiated") != std::string::npos)) {
     return {std::format("sends video that cannot be decoded ({}).", failure.text),
             Loss::Kind::kDecoder};
   }

@@ -19,7 +19,7 @@ class Connection {
     std::function<void(MiniRef<GstBuffer> frame, GstClockTimeDiff age)> frame;
   };
 
-  Connection(const InputPlan& plan, Approach approach, Receiver receiver);
+  Connection(const InputPlan& plan, const Approach& approach, Receiver receiver);
 
   // Returns when the camera is lost, or a stop is requested.
   Loss run(const std::stop_token& stop);
@@ -30,12 +30,13 @@ class Connection {
   void add_decoding(Decoding decoding);
   GstPadProbeReturn admit(GstBuffer* encoded);
   GstPadProbeReturn deliver(GstPadProbeInfo& info);
-  [[nodiscard]] Loss loss_from(const Failure& failure, const std::stop_token& stop) const;
+  [[nodiscard]] Loss loss_from(GstMessage* error, const std::stop_token& stop) const;
   [[nodiscard]] std::optional<Loss> silence() const;
 
   const InputPlan& plan_;
   Receiver receiver_;
   GstElement* queue_ = nullptr;
+  GstElement* decoder_ = nullptr;
   std::string decoder_name_;  // empty for raw video
   std::atomic<Clock::time_point> latest_data_ = Clock::now();
   std::atomic<Clock::time_point> latest_frame_ = Clock::now();

@@ -33,7 +33,7 @@ class Pacer {
  private:
   void wait_for(GstClockTime time) {
     constexpr GstClockTimeDiff kLeastJump = 2 * GST_SECOND;
-    const GstClockTimeDiff delay = GST_CLOCK_DIFF(time, gst_util_get_timestamp());
+    const auto delay = GST_CLOCK_DIFF(time, gst_util_get_timestamp());
     const GstClockTimeDiff wait = delay_.value_or(delay) - delay;
     // After a late segment it goes on from there, as a player does.
     if ((std::exchange(has_run_dry_, false) && wait < 0) || !delay_ ||

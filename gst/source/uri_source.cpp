@@ -104,7 +104,7 @@ bool leads_to_camera(GstElement* self, const SourceSettings& settings) {
 // A sink that waits for a first frame holds up all the others, and a camera may be down. At the
 // start it would be too late, as the sinks are then waiting already.
 void get_ready(GstElement* self) {
-  Source& source = source_of(self);
+  const Source& source = source_of(self);
   const auto settings = source.settings.snapshot<SourceSettings>();
   const bool is_camera = !settings->uri.empty() && leads_to_camera(self, *settings);
   if (is_camera) {
