@@ -235,11 +235,11 @@ void handle_message(GstBin* self, GstMessage* message) {
   const bool is_downstream = cause.find("not-negotiated") != std::string::npos;
   const ResourceError error(
       GST_RESOURCE_ERROR_READ,
-      std::format("{} cannot be {} ({}).{}", address->shown,
+      std::format("{} cannot be {} ({}).", address->shown,
                   is_downstream ? "given in a form that the next element takes"
                   : is_camera   ? "passed on"
                                 : "read as a photo or a video",
-                  cause, is_downstream || is_camera ? "" : " Photos must be JPEG or PNG."));
+                  cause));
   post_error(GST_ELEMENT(self), error, std::source_location::current());
 }
 
