@@ -52,9 +52,11 @@ Address::Kind kind_of(const std::string& scheme) {
                                                        : kOther;
 }
 
+std::string path_of(const std::string& uri) { return replaced("^[^/]*//[^/?]*|[?#].*", "", uri); }
+
 // Some cameras give their MJPEG a name such as faststream.jpg.
 bool names_a_file(const std::string& uri) {
-  const std::string path = replaced("^[^/]*//[^/?]*|[?#].*", "", uri);
+  const std::string path = path_of(uri);
   return matches(R"((?i)\.(mp4|m4v|mov|mkv|webm|avi|m?2?ts|mpe?g|wmv|asf|flv|og[gv]|3gp|mxf|mpd|)"
                  R"(h?26[45]|hevc|y4m|png|gif|webp|bmp|tiff?|avif|hei[cf])$)",
                  path) ||
@@ -109,6 +111,12 @@ std::optional<bool> Address::is_camera() const {
     return names_a_file(bare_uri) ? std::optional(false) : std::nullopt;
   }
   return kind != Kind::kFile && kind != Kind::kOther;
+}
+
+bool Address::is_named_like_a_camera() const {
+  return matches(R"((?i)mjpe?g|\.m3u8|\.cgi|action=stream)", bare_uri) ||
+         matches(R"((?i)^/?$|/\w*(stream|video|live|feed|cam|camera)\d?(\.\w+)?/?$)",
+                 path_of(bare_uri));
 }
 
 std::string Address::without_secrets(std::string text) const {

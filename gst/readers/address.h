@@ -15,6 +15,8 @@ struct Address {
 
   // Nothing, for an HTTP address of which only its server can tell.
   [[nodiscard]] std::optional<bool> is_camera() const;
+  // For such an address, when its server does not tell either.
+  [[nodiscard]] bool is_named_like_a_camera() const;
 
   // For what other elements say, which may quote this URI or one that it led to.
   [[nodiscard]] std::string without_secrets(std::string text) const;

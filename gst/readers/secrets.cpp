@@ -10,16 +10,18 @@ namespace {
 const Regex& named_secret() {
   static const Regex regex(
       R"((?is)((?:(?:pass|pwd|psw|token|secret|credential|signature|authorization)\w{0,20})"
-      R"(|key|auth|pw|pas|sig|sign|jwt|hmac|psk|session(?:_?id)?|(?<![a-z])(?:sid|pin)))"
+      R"(|key|auth|pw|pas|sig|sign|jwt|hmac|psk|session(?:_?id)?|(?<![a-z])(?:sid|pin|otp)|(?<=[?&])(?:[pk]|code|ticket)))"
       // SRT servers take a login in the stream's id, as #!::r=path,s=... or read:path:user:...
       R"((?:=|%3d)|(?:,|%2c|::)s(?:=|%3d)|streamid=read(?::|%3a)[^:&]{1,200}?(?::|%3a)))"
       R"([^&]*+(?:&(?![\w.-]++=)[^&]*+)*+)");
   return regex;
 }
 
-// A service may call its secret anything, so a value is shown only if it tells streams apart.
+// A service may call its secret anything, so a value is shown only if it reads like the name or the
+// number of a stream, such as north, Gate-2 or NYC_01, or if its own name says that it is one.
 bool is_harmless(const std::string& name, const std::string& value) {
-  static const Regex plain(R"((?i)^(\d{0,3}|true|false|on|off|yes|no)$)");
+  static const Regex plain(
+      R"(^(?:(?:[A-Z]?[a-z]{1,15}\d{0,3}|[A-Z]{1,4}\d{0,3}|\d{1,6})(?:[_.,:+-]|%20|$)){0,4}$)");
   static const Regex known(
       "(?i)chan|stream|type|cam|src|source|name|file|path|profile|resolution|size|width|height|fps|"
       "rate|quality|codec|format|mode|action|cmd|user|track|video|audio|proto|transport|latency|"

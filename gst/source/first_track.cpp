@@ -66,8 +66,8 @@ GstElement* FirstTrack::open_file() {
 }
 
 GstElement* FirstTrack::open_download() {
-  GstElement* decodebin = add_part(plan_.bin, "uridecodebin");
-  g_object_set(decodebin, "uri", plan_.address.uri.c_str(), nullptr);
+  // Set before it is in the bin, or `gst-launch-1.0 -v` would print the password.
+  GstElement* decodebin = add_part(plan_.bin, "uridecodebin", {{"uri", plan_.address.uri}});
   on_signal<GstElement*>(decodebin, "source-setup", [this](GstElement* reader) {
     listener_.on_reader(reader);
     keep_start(reader);

@@ -85,7 +85,8 @@ bool downstream_takes_cuda(GstPad* output) {
   return !gst_caps_is_empty(MiniRef<GstCaps>(gst_pad_peer_query_caps(output, cuda.get())).get());
 }
 
-// Only an HTTP address may need a request to tell. If that gets no answer, a camera is down.
+// Only an HTTP address may need a request to tell. If that gets no answer, a camera may be down,
+// but a file that is missing must not be waited for.
 bool leads_to_camera(GstElement* self, const SourceSettings& settings) {
   const Address address(settings.uri);
   if (address.kind == Address::Kind::kHttp && settings.live != Live::kAuto) {
@@ -98,7 +99,9 @@ bool leads_to_camera(GstElement* self, const SourceSettings& settings) {
   if (!answer || answer->first != settings.uri) {
     answer.emplace(settings.uri, ask_server(address, settings, {}));
   }
-  return answer->second.kind == Answer::Kind::kLive || answer->second.kind == Answer::Kind::kNone;
+  const Answer::Kind kind = answer->second.kind;
+  return kind == Answer::Kind::kLive ||
+         (kind == Answer::Kind::kNone && address.is_named_like_a_camera());
 }
 
 // A sink that waits for a first frame holds up all the others, and a camera may be down. At the
@@ -125,6 +128,10 @@ void start(GstElement* self) {
   std::optional<Answer> answer;
   if (auto asked = std::exchange(source.answer, {}); asked && asked->first == settings->uri) {
     answer = std::move(asked->second);
+  }
+  if (!source.is_camera && answer && answer->loss.kind == Loss::Kind::kLogin) {
+    throw ResourceError(GST_RESOURCE_ERROR_NOT_AUTHORIZED,  // with no second login
+                        std::format("{} {}", source.address->shown, answer->loss.reason));
   }
   source.stats.reset();
   InputPlan plan{self, source.output, &source.stats, *settings, *source.address};

@@ -35,6 +35,13 @@ NEEDS = [
         True,
     ),
     ("Cameras", "rtspsrc rtph264depay rtpjpegdepay v4l2src", "Install gst-plugins-good.", False),
+    (
+        "HTTP, HLS and RTMP",
+        "souphttpsrc multipartdemux hlsdemux2 flvdemux rtmp2src",
+        "Install gst-plugins-good and gst-plugins-bad.",
+        False,
+    ),
+    ("SRT", "srtsrc", "Install a gst-plugins-bad that was built with libsrt.", False),
     ("Parsers", "h264parse h265parse jpegparse", "Install gst-plugins-bad.", True),
     (
         "Other containers",

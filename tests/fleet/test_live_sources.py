@@ -23,7 +23,9 @@ def test_live_addresses_are_cameras_and_downloads_are_files(tmp_path):
     down = f"127.0.0.1:{free_port()}"
     with WebServer(cameras | files, challenges=[BASIC]) as server:
         wanted = {server.uri(path): path in cameras for path in [*cameras, *files, "/a.mp4"]}
-        wanted |= {f"{scheme}://{down}/a/b": True for scheme in ["http", "rtmp", "rtmps", "srt"]}
+        wanted |= {f"{scheme}://{down}/a/b": True for scheme in ["rtmp", "rtmps", "srt"]}
+        wanted |= {f"http://{down}/{path}": True for path in ["", "video_feed", "a/index.m3u8"]}
+        wanted |= {f"http://{down}/a/b": False, server.uri("/absent"): False}
         (tmp_path / "list").write_text("\n".join(wanted))
         sources = read_sources(tmp_path / "list")
     assert {source.uri: source.is_camera for source in sources} == wanted

@@ -117,10 +117,21 @@ def test_a_file_on_a_web_server_ends(path, content, requests):
 
 @needs_http
 def test_a_file_is_never_played_again_and_again_as_a_camera():
-    with WebServer({}) as server, playing(server.uri("/download")) as pipeline:
+    with WebServer({}) as server, playing(server.uri("/video")) as pipeline:
         wait_for_warning(pipeline, "has no stream at this path")
-        server.files["/download"] = picture("JPEG")
+        server.files["/video"] = picture("JPEG")
         assert "was taken for a camera, but is a file" in pipeline.error()
+
+
+@needs_http
+def test_a_download_that_fails_is_an_error_and_not_a_camera_that_is_down():
+    with WebServer({}, challenges=[BASIC]) as server:
+        for path in ["/download", "/videos/17"]:
+            with playing(server.uri(path)) as pipeline:
+                assert "Not Found" in pipeline.error()
+        with playing(server.uri("/download", "wrong")) as pipeline:
+            assert "refused the user or the password" in pipeline.error()
+        assert server.wrong_logins == 1
 
 
 @needs_http
@@ -129,7 +140,7 @@ def test_the_user_can_say_what_is_live():
         with playing(server.uri("/a.avi"), "live=true") as pipeline:
             pull_red(pipeline)
             assert pipeline.take("cudaurisrc")[0]["state"] == "connected"
-        with playing(server.uri("/absent"), "live=false") as pipeline:
+        with playing(server.uri("/stream"), "live=false") as pipeline:
             assert "Not Found" in pipeline.error()
 
 

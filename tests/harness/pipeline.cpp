@@ -113,7 +113,10 @@ class Pipeline {
     const ObjectRef<GstBus> bus(gst_element_get_bus(pipeline_.get()));
     const auto kinds = static_cast<GstMessageType>(GST_MESSAGE_ERROR | GST_MESSAGE_WARNING |
                                                    GST_MESSAGE_ELEMENT | GST_MESSAGE_EOS);
-    const MiniRef<GstMessage> message(gst_bus_timed_pop_filtered(bus.get(), timeout, kinds));
+    const MiniRef<GstMessage> message([&] {
+      const py::gil_scoped_release others_may_run;
+      return gst_bus_timed_pop_filtered(bus.get(), timeout, kinds);
+    }());
     if (!message) {
       return std::nullopt;
     }
@@ -296,7 +299,7 @@ class Pipeline {
 void bind_pipeline(py::module_& module) {
   py::class_<Pipeline>(module, "Pipeline")
       .def(py::init<const std::string&, bool>())
-      .def("play", &Pipeline::play)
+      .def("play", &Pipeline::play, py::call_guard<py::gil_scoped_release>())
       .def("stop", &Pipeline::stop)
       .def("pause", &Pipeline::pause)
       .def("send_eos", &Pipeline::send_eos)

@@ -109,7 +109,8 @@ class Streams:
         events = f"emit={self.recipe.emit} min-duration={self.recipe.min_duration}"
         report = f"cudareport name=report {events}"
         pipeline = self.build("cudaurisrc name=source", self.recipe.filters, report)
-        pipeline.set("source", {"uri": source.uri})
+        # An HTTP address stays what it was when the list was read.
+        pipeline.set("source", {"uri": source.uri, "live": str(source.is_camera).lower()})
         pipeline.set("classify", {"stream-id": source.stream_id})
         pipeline.set("report", {"location": location})
         with self.lock:
