@@ -16,9 +16,18 @@ constexpr const char* kGivesTheClass =
     "argmax, max or topk.";
 
 const OutputForm& with_the_name_of_scores(const std::vector<const OutputForm*>& outputs) {
-  for (const char* pattern : {"(?i)^(logits?|scores?|probs?|probabilities)$",
-                              "(?i)^(?!.*aux).*(logit|score|prob)", R"((?i)^(out|pred|\d+$))"}) {
-    for (const OutputForm* output : outputs) {
+  std::vector<const OutputForm*> possible = outputs;
+  std::erase_if(possible,
+                [others = Regex("(?i)aux|feat|embed|hidden|pool")](const OutputForm* output) {
+                  return !others.find(output->name).empty();
+                });
+  if (possible.size() == 1) {
+    return *possible.front();
+  }
+  for (const char* pattern :
+       {"(?i)^(logits?|scores?|probs?|probabilities)$", "(?i)logit|score|prob",
+        "(?i)^(out|pred|(cls|class|classes)$)", R"(^\d+$)"}) {
+    for (const OutputForm* output : possible) {
       if (!Regex(pattern).find(output->name).empty()) {
         return *output;
       }
@@ -51,7 +60,8 @@ std::size_t choose_scores(std::span<const OutputForm> outputs) {
   if (std::ranges::any_of(outputs, [&](const OutputForm& other) {
         return other.numbers == kWhole && other.shape == scores.shape;
       })) {
-    throw std::invalid_argument(kGivesTheClass);
+    throw std::invalid_argument(
+        std::format("{} If it does score every class, return those scores alone.", kGivesTheClass));
   }
   return &scores - outputs.data();
 }

@@ -9,8 +9,13 @@ from torch import Tensor
 from cudavision import _readers
 from cudavision.errors import CudavisionError
 
+FIELDS_OF_SCORES = {"logits", "scores", "probs", "probabilities"}
+
 
 def named_tensors(result: Any, name: str = "") -> list[tuple[str, Tensor]]:
+    are_scores = [field in FIELDS_OF_SCORES for field in getattr(result, "_fields", ())]
+    if any(are_scores) and not are_scores[0]:  # any other named tuple is read by its order
+        result = result._asdict()
     if isinstance(result, Mapping):
         return [each for key, part in result.items() for each in named_tensors(part, str(key))]
     if isinstance(result, tuple | list):

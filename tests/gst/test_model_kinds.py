@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -91,6 +92,9 @@ GOOD_ENDINGS = {
     "dict": lambda means: {"anything": means},
     "logits-last": lambda means: {"features": -means, "aux_logits": 2 * means, "logits": means},
     "named-in-part": lambda means: {"aux_logits": -means, "class_probs": means.softmax(1)},
+    "not-the-features": lambda means: {"out_features": -means, "pred": means},
+    "all-that-is-left": lambda means: {"embedding": -means, "head": means},
+    "name-before-number": lambda means: {"495": -means, "cls": means},
     "class-first": lambda means: (means.argmax(1), means),
     "with-flags": lambda means: (means, means > 0.5),
 }
@@ -100,6 +104,32 @@ GOOD_ENDINGS = {
 @pytest.mark.parametrize("name", GOOD_ENDINGS)
 def test_the_scores_are_found_and_get_one_softmax(route, name, tmp_path):
     assert_gives(route, ending_in(GOOD_ENDINGS[name], tmp_path), softmax(MEANS))
+
+
+class LogitsLast(NamedTuple):
+    pooled: torch.Tensor
+    logits: torch.Tensor
+
+
+class TwoHeads(NamedTuple):
+    age: torch.Tensor
+    mood: torch.Tensor
+
+
+class GivesLogitsLast(torch.nn.Module):
+    def forward(self, x):
+        return LogitsLast(-x.mean([2, 3]), x.mean([2, 3]))
+
+
+class GivesTwoHeads(torch.nn.Module):
+    def forward(self, x):
+        return TwoHeads(x.mean([2, 3]), -x.mean([2, 3]))
+
+
+@cpu_and_gpu
+@pytest.mark.parametrize("kind", [GivesLogitsLast, GivesTwoHeads])
+def test_a_named_tuple_is_read_by_its_names_or_else_its_order(route, kind, tmp_path):
+    assert_gives(route, models.save(kind(), tmp_path / "model.pt", CARD), softmax(MEANS))
 
 
 def test_logits_that_sum_to_1_by_chance_get_their_softmax(tmp_path):
@@ -114,6 +144,7 @@ BAD_ENDINGS = {
     "topk": (lambda means: tuple(means.topk(2)), "returns the class"),
     "flags": (lambda means: means > 0.5, "returns the class"),
     "unnamed": (lambda means: {"age": means, "mood": -means}, "does not tell which"),
+    "backbone": (lambda means: {"hidden_state": means, "pooler_output": -means}, "does not tell"),
     "detector": (lambda means: {"scores": means, "boxes": -means}, "is a detector"),
 }
 

@@ -2,6 +2,8 @@
 #include <torch/csrc/jit/runtime/graph_executor.h>
 #include <torch/csrc/jit/serialization/import.h>
 
+#include <algorithm>
+
 #include "infer/runtimes/python_packages.h"
 #include "infer/runtimes/torch/network.h"
 #include "readers/card.h"
@@ -13,6 +15,17 @@ namespace {
 // A file does not tell which it takes.
 constexpr std::array<InputLayout, 4> kLayouts{{{false, 3}, {true, 3}, {false, 1}, {true, 1}}};
 
+// A named tuple's, if they tell that its scores do not come first.
+std::vector<std::string_view> telling_names(const c10::ivalue::Tuple& tuple) {
+  constexpr std::array<std::string_view, 4> kOfScores{"logits", "scores", "probs", "probabilities"};
+  auto names = tuple.type()->names().value_or(std::vector<std::string_view>{});
+  if (const auto found = std::ranges::find_first_of(names, kOfScores);
+      found == names.begin() || found == names.end()) {
+    names.clear();
+  }
+  return names;
+}
+
 void collect(const c10::IValue& result, const std::string& name, std::size_t most,
              std::vector<NamedTensor>& outputs) {
   if (outputs.size() == most) {
@@ -21,8 +34,9 @@ void collect(const c10::IValue& result, const std::string& name, std::size_t mos
   if (result.isTensor()) {
     outputs.push_back({result.toTensor(), name});
   } else if (result.isTuple()) {
-    for (const c10::IValue& part : result.toTupleRef().elements()) {
-      collect(part, name, most, outputs);
+    const std::vector<std::string_view> names = telling_names(result.toTupleRef());
+    for (std::size_t index = 0; const c10::IValue& part : result.toTupleRef().elements()) {
+      collect(part, names.empty() ? name : std::string(names[index++]), most, outputs);
     }
   } else if (result.isList()) {
     for (const c10::IValue& part : result.toListRef()) {
