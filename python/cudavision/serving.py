@@ -79,7 +79,8 @@ class Serving:
             raise CudavisionError(f"{self.source} holds no picture that can be read.")
         for path, served in zip(pictures, server.serve(self.source, len(pictures)), strict=True):
             stored = read_photo(path)
-            shown = max(round(stored.width * aspect), 1), stored.height
+            # As in the elements, neither side shrinks.
+            shown = round(stored.width * max(aspect, 1)), round(stored.height / min(aspect, 1))
             yield Frame(stored.resize(shown), stored.size, *served)
 
 

@@ -330,15 +330,16 @@ def test_verify_reports_what_a_videos_chroma_changes(model, tmp_path):
     assert (as_rgb.frames, as_rgb.agreeing, as_rgb.largest_difference) == (9, 9, 0)
 
 
-def test_verify_gives_python_square_pixels(tmp_path):
+@pytest.mark.parametrize(("aspect", "shown"), [("2/1", (320, 120)), ("1/2", (160, 240))])
+def test_verify_gives_python_square_pixels(aspect, shown, tmp_path):
     need_decoder("h264", "cuda" if torch.cuda.is_available() else "cpu")
-    caps = "video/x-raw,format=I420,width=160,height=120,pixel-aspect-ratio=2/1"
+    caps = f"video/x-raw,format=I420,width=160,height=120,pixel-aspect-ratio={aspect}"
     encode = f"x264enc ! matroskamux ! filesink location={tmp_path}/a.mkv"
     gst_launch(f"videotestsrc num-buffers=2 ! {caps} ! {encode}")
     model = models.save(models.MeanColor(), tmp_path / "m.pt", Card(**models.SMALL_INPUT))
     served = serving.Serving(tmp_path / "a.mkv", 1, None, tmp_path)
     [frame] = served.through("cudaclassify", {"model": model, "backend": "auto"})
-    assert (frame.picture.size, frame.stored_size) == ((320, 120), (160, 120))
+    assert (frame.picture.size, frame.stored_size) == (shown, (160, 120))
 
 
 @pytest.mark.real_gpu
