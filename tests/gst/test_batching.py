@@ -3,6 +3,7 @@
 import shutil
 import time
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ import harness
 from cudavision.card import Card
 from support import models
 from support.commands import run
-from support.frames import Frame
+from support.frames import Box, Frame
 from support.machine import BUILD
 from support.models import SMALL_INPUT, flat_rgb
 from support.pipelines import (
@@ -264,6 +265,26 @@ def test_a_flush_discards(route, numbers):
             pipeline.push(numbered(number))
         assert [number_of(pipeline.pull()) for _ in range(4)] == [10, 11, 12, 13]
         assert fields(pipeline.take("cudaclassify"), "class-id") == [10, 11, 12, 13]
+
+
+@cpu_and_gpu
+def test_a_flush_and_a_stop_reach_a_frame_that_waits_for_memory(route, numbers):
+    element = route.element("classify", name="c", model=numbers, roi_labels="*", batch_size=32)
+    with Pipeline(f"{APP_SOURCE} ! {element} ! {app_sink(holds=1)}", route.memory) as pipeline:
+        pipeline.raw.watch("c", "sink")
+
+        def clog(number):
+            """The sink holds one frame, five have memory, and the next has to wait."""
+            enough = len(pipeline.raw.passages("c", "sink")) + 7
+            for _ in range(12):
+                pipeline.push(replace(numbered(number), boxes=[Box(1, 1, 8, 8)] * 130))
+            wait_until(lambda: len(pipeline.raw.passages("c", "sink")) >= enough)
+
+        clog(1)
+        for event in ["flush-start", "flush-stop"]:
+            pipeline.raw.send_event("in", event)
+        clog(2)
+        assert pipeline.pull().boxes[0].related_class == "2"
 
 
 def test_a_tag_that_waits_behind_a_frame_outlasts_a_flush(numbers):
