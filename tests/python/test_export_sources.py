@@ -230,7 +230,7 @@ class Listed(nn.Module):
         return [x.mean([2, 3]), x.flatten(1)]
 
 with_class = ending_in(lambda y: (y.argmax(1), y))
-unnamed = ending_in(lambda y: {"embedding": y.repeat(1, 2), "kind": y})
+unnamed = ending_in(lambda y: {"age": y.repeat(1, 2), "kind": y})
 softmax = ending_in(lambda y: y.softmax(1))
 sigmoid = ending_in(lambda y: y.sigmoid())
 yes_or_no = ending_in(lambda y: y[:, :1].sigmoid().squeeze(1))
@@ -303,7 +303,7 @@ def test_one_score_may_have_two_names():
         ("argmax", "the class, and no"),
         ("best_two", "the class, and no"),
         ("as_float", "the class, and no"),
-        ("unnamed", "embedding"),
+        ("unnamed", "does not tell which"),
     ],
 )
 def test_outputs_that_are_no_scores(name, cause, capsys):
