@@ -206,9 +206,10 @@ Json parse_yaml(const std::string& text, const UserFile& file) {
   }
 }
 
-// A first line such as "[background]" is a label.
+// A first line such as "[background]" is a label, and so is "(0, 2)" if more lines follow.
 bool is_literal(const std::string& text) {
-  return !Regex(R"(^(?:\s*+(?://|#).*+)*+\s*+(?:\w++\s*+=\s*+)?(?:\{\s*+(?:u?["']|\}|\d++\s*+:)|)"
+  return !Regex(R"(^(?!\s*+\([^()\r\n]*+\)[,;]?[ \t]*+[\r\n]\s*+\S))"
+                R"((?:\s*+(?://|#).*+)*+\s*+(?:\w++\s*+=\s*+)?(?:\{\s*+(?:u?["']|\}|\d++\s*+:)|)"
                 R"([[(]\s*+(?:u?["']|[[({]|\]\s*+$|-?[\d.]++\s*+,)))")
               .find(text)
               .empty();

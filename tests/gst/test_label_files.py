@@ -296,6 +296,7 @@ def test_export_reads_labels_from_a_pipe(tmp_path):
         ["[background]", "a", "b"],
         ["1 euro", "2 euros", "5 euros"],
         ["0", "1", "2"],
+        ["(0, 2)", "(4, 6)", "(8, 12)"],
         ["0 people", "1 person", "2 people"],
         ["1 star", "2 stars", "3 planets"],
         ["grade 0", "grade 1", "grade 2"],
