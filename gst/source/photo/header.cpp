@@ -175,7 +175,8 @@ PhotoHeader avif_header(std::string_view bytes) {
   constexpr std::array kAsExif{1, 8, 3, 6, 4, 5, 2, 7, 2, 7, 4, 5};
   const std::size_t mirror = box("imir").empty() ? 0 : 1 + (big_endian(box("imir"), 0, 1) & 1);
   return {big_endian(box("ispe"), 4, 4), big_endian(box("ispe"), 8, 4),
-          kAsExif.at(4 * mirror + (big_endian(box("irot"), 0, 1) & 3))};
+          kAsExif.at(4 * mirror + (big_endian(box("irot"), 0, 1) & 3)),
+          slice(bytes, 8, 4) == "avis"};
 }
 
 // The height is negative if the top row comes first. Only a file with bit masks has alpha.

@@ -216,7 +216,7 @@ void find_photo_type(GstTypeFind* find, gpointer /*data*/) {
   constexpr std::array<std::pair<const char*, const char*>, 7> kStarts{{
       {"image/bmp", R"((?s)\ABM.{12}[(48@l|]\0\0\0)"},     // also if its top row comes first
       {"image/tiff", R"(\A(II\+\0\x08\0|MM\0\+\0\x08))"},  // BigTIFF
-      {"image/avif", R"((?s)\A.{4}ftypavif)"},
+      {"image/avif", R"((?s)\A.{4}ftypavi[fs])"},
       {"image/qoi", R"(\Aqoif)"},
       {"image/x-sgi", R"(\A\x01\xDA[\0\x01][\x01\x02]\0[\x01-\x03])"},
       {"image/x-pcx", R"(\A\x0A[\0\x02-\x05]\x01[\x01\x02\x04\x08]\0{4})"},
