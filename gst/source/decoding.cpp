@@ -93,11 +93,8 @@ void keep_vp9_range(GstElement* decoder) {
               return GST_PAD_PROBE_OK;
             });
   amend_caps(pad_of(decoder, "src").get(), [is_full](GstCaps* caps) {
-    GstVideoInfo video;
-    if (*is_full && gst_video_info_from_caps(&video, caps)) {
-      video.colorimetry.range = GST_VIDEO_COLOR_RANGE_0_255;
-      const OwnedString text(gst_video_colorimetry_to_string(&video.colorimetry));
-      gst_caps_set_simple(caps, "colorimetry", G_TYPE_STRING, text.get(), nullptr);
+    if (*is_full) {
+      set_full_range(caps);
     }
   });
 }
@@ -137,6 +134,15 @@ bool is_of_kind(GstElement* element, GstElementFactoryListType kind) {
 }
 
 }  // namespace
+
+void set_full_range(GstCaps* caps) {
+  GstVideoInfo video;
+  if (gst_video_info_from_caps(&video, caps)) {
+    video.colorimetry.range = GST_VIDEO_COLOR_RANGE_0_255;
+    const OwnedString text(gst_video_colorimetry_to_string(&video.colorimetry));
+    gst_caps_set_simple(caps, "colorimetry", G_TYPE_STRING, text.get(), nullptr);
+  }
+}
 
 bool is_decoder(GstElement* element) {
   return is_of_kind(element, GST_ELEMENT_FACTORY_TYPE_DECODER);

@@ -24,6 +24,9 @@ struct Decoding {
   void steer(GstElement* decodebin, GstElement* source) const;
 };
 
+// For the caps of decoded frames.
+void set_full_range(GstCaps* caps);
+
 bool is_decoder(GstElement* element);
 bool is_demuxer(GstElement* element);
 

@@ -15,6 +15,7 @@ namespace {
 
 // Muxers list the tracks well within this.
 constexpr std::size_t kKeptOfDownload = 1 << 20;
+constexpr std::size_t kLongestY4mHeader = 256;
 
 bool has_alpha(GstCaps* caps) {
   GstVideoInfo info;
@@ -26,6 +27,11 @@ bool has_alpha(GstCaps* caps) {
 std::string codec_of(const std::string& type) {
   return OwnedString(g_ascii_strup(Regex("^.*/(x-|gst-libav-)?").replace(type, "").c_str(), -1))
       .get();
+}
+
+bool is_full_range_y4m(std::string_view file) {
+  return file.starts_with("YUV4MPEG2") &&
+         !Regex(R"(\A.* XCOLORRANGE=FULL)").find(file.substr(0, kLongestY4mHeader)).empty();
 }
 
 // matroskademux ends a stream's id with the track's number and its UID.
@@ -42,25 +48,36 @@ FirstTrack::FirstTrack(const InputPlan& plan, Listener listener)
   recognise_more_photos();
   GstElement* decodebin =
       plan_.address.kind == Address::Kind::kFile ? open_file() : open_download();
-  // A picture file comes out as it is.
+  // A picture file comes out as it is, and so do frames that only lack their description.
   on_signal<GstPad*, GstCaps*>(decodebin, "autoplug-continue",
                                [this](GstPad*, GstCaps* caps) -> gboolean {
                                  if (!has_type_.exchange(true)) {
                                    is_photo_ = media_type(caps).starts_with("image/");
                                  }
-                                 return !is_photo_;
+                                 return !is_photo_ && !is_unknown_raw_avi(caps);
                                });
   follow(decodebin, true);
 }
 
 GstElement* FirstTrack::open_file() {
-  if (const UserFile file{"uri", plan_.address.path}; file.read_start(1).empty()) {
+  const UserFile file{"uri", plan_.address.path};
+  const std::string start = file.read_start(kLongestY4mHeader);
+  if (start.empty()) {
     throw file.error("is empty.");
   }
   GstElement* reader = add_part(plan_.bin, "filesrc");
   g_object_set(reader, "location", plan_.address.path.c_str(), nullptr);
   GstElement* decodebin = add_part(plan_.bin, "decodebin");
-  link_in_order({reader, decodebin});
+  // A still scene in MJPEG repeats so evenly that it would be taken for MP3.
+  if (start.starts_with("\xFF\xD8\xFF")) {
+    gst_util_set_object_arg(G_OBJECT(decodebin), "sink-caps", "image/jpeg");
+  }
+  // decodebin would start its thread before there is a way out for its frames (GStreamer 1.28.1).
+  if (start.starts_with("YUV4MPEG2") && is_installed("y4mdec")) {
+    link_in_order({reader, add_part(plan_.bin, "y4mdec"), decodebin});
+  } else {
+    link_in_order({reader, decodebin});
+  }
   listener_.on_reader(reader);
   return decodebin;
 }
@@ -93,8 +110,14 @@ void FirstTrack::keep_start(GstElement* reader) {
 void FirstTrack::follow(GstElement* decodebin, bool is_outer) {
   plan_.decoding.steer(decodebin, plan_.bin);
   timeline_.watch_demuxers(decodebin);
+  on_signal<GstPad*, GstCaps*, GstElementFactory*>(
+      decodebin, "autoplug-select", [this](GstPad*, GstCaps* caps, GstElementFactory* factory) {
+        const bool misreads = std::string_view(GST_OBJECT_NAME(factory)) == "jpegdec" &&
+                              may_have_tall_chroma_blocks(caps);
+        return misreads && is_installed("avdec_mjpeg") ? kSkipFactory : kTryFactory;
+      });
   on_signal<GstPad*>(decodebin, "pad-added", [this, is_outer](GstPad* pad) {
-    reporting_errors(plan_.bin, [&] { is_outer&& is_photo_ ? open_photo(pad) : take(pad); });
+    reporting_errors(plan_.bin, [&] { (is_outer && is_photo_) ? open_photo(pad) : take(pad); });
   });
   // "unknown-type" alone may come after decodebin has given up, on another thread.
   on_signal<GstPad*, GstCaps*>(decodebin, "unknown-type",
@@ -122,16 +145,17 @@ void FirstTrack::follow(GstElement* decodebin, bool is_outer) {
   });
 }
 
+// jpegdec would put their colours in the wrong rows. A video's caps tell only the proportions.
+bool FirstTrack::may_have_tall_chroma_blocks(const GstCaps* jpeg) const {
+  const char* sampling = gst_structure_get_string(gst_caps_get_structure(jpeg, 0), "sampling");
+  return is_photo_
+             ? photo_.has_tall_chroma_blocks
+             : g_strcmp0(sampling, "YCbCr-4:2:2") == 0 || g_strcmp0(sampling, "YCbCr-4:4:4") == 0;
+}
+
 void FirstTrack::open_photo(GstPad* pad) {
   GstElement* decodebin = add_part(plan_.bin, "decodebin");
   follow(decodebin, false);
-  // jpegdec would put those colours in the wrong rows.
-  on_signal<GstPad*, GstCaps*, GstElementFactory*>(
-      decodebin, "autoplug-select", [this](GstPad*, GstCaps*, GstElementFactory* factory) {
-        const bool misreads = photo_.has_tall_chroma_blocks &&
-                              std::string_view(GST_OBJECT_NAME(factory)) == "jpegdec";
-        return misreads && is_installed("avdec_mjpeg") ? kSkipFactory : kTryFactory;
-      });
   GstElement* reader =
       add_photo_reader(plan_.bin, [this](const PhotoHeader& header) { photo_ = header; });
   link_in_order({reader, decodebin});
@@ -145,7 +169,8 @@ void FirstTrack::take(GstPad* pad) {
   if (!caps) {
     caps.reset(gst_pad_query_caps(pad, nullptr));
   }
-  if (media_type(caps.get()) != "video/x-raw" || (next_ && gst_pad_is_linked(next_.get()))) {
+  const bool is_raw = media_type(caps.get()) == "video/x-raw" || is_unknown_raw_avi(caps.get());
+  if (!is_raw || (next_ && gst_pad_is_linked(next_.get()))) {
     return;
   }
   is_photo_ ? ask_for_turn(pad, turn_for_exif(photo_.orientation)) : consult_container(pad);
@@ -173,6 +198,9 @@ void FirstTrack::consult_container(GstPad* pad) {
                                        : download_start_;
   ask_for_turn(pad, turn_in_matroska(file, matroska_track_at(pad)));
   mend_raw_avi(pad, file);
+  if (is_full_range_y4m(file)) {
+    amend_caps(pad, set_full_range);
+  }
 }
 
 void FirstTrack::note_undecoded(const GstCaps* caps) {

@@ -164,7 +164,7 @@ void amend_caps(GstPad* pad, const std::function<void(GstCaps*)>& amend) {
   constexpr int kUnanswered = GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM | GST_PAD_PROBE_TYPE_PUSH;
   add_probe(pad, kUnanswered, [pad, amended](GstPadProbeInfo& info) {
     GstQuery* query = GST_PAD_PROBE_INFO_QUERY(&info);
-    if (GST_QUERY_TYPE(query) != GST_QUERY_ACCEPT_CAPS || !GST_PAD_IS_SINK(pad)) {
+    if (GST_QUERY_TYPE(query) != GST_QUERY_ACCEPT_CAPS) {
       return GST_PAD_PROBE_OK;
     }
     GstCaps* given = nullptr;
@@ -173,7 +173,9 @@ void amend_caps(GstPad* pad, const std::function<void(GstCaps*)>& amend) {
     if (gst_caps_is_strictly_equal(caps.get(), given)) {
       return GST_PAD_PROBE_OK;
     }
-    gst_query_set_accept_caps_result(query, gst_pad_query_accept_caps(pad, caps.get()));
+    const auto ask =
+        GST_PAD_IS_SINK(pad) ? gst_pad_query_accept_caps : gst_pad_peer_query_accept_caps;
+    gst_query_set_accept_caps_result(query, ask(pad, caps.get()));
     return GST_PAD_PROBE_HANDLED;
   });
 }

@@ -53,7 +53,7 @@ void replace_event(GstPadProbeInfo& info, GstEvent* event);
 using Probe = std::function<GstPadProbeReturn(GstPadProbeInfo& info)>;
 void add_probe(GstPad* pad, int types, Probe probe);
 
-// Lets `amend` change a copy of all caps that pass a pad, or that a sink pad is asked about.
+// Lets `amend` change a copy of all caps that pass a pad, or that are asked about through it.
 void amend_caps(GstPad* pad, const std::function<void(GstCaps*)>& amend);
 
 // `handler` takes the signal's Arguments after the emitter. It must not throw.

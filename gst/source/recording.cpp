@@ -65,6 +65,7 @@ class Recording : public Input {
     // A seek starts it again, also after the application has ended it.
     add_probe(last.get(), GST_PAD_PROBE_TYPE_EVENT_FLUSH, [this](GstPadProbeInfo&) {
       is_ending_ = false;
+      has_sought_ = true;
       return GST_PAD_PROBE_OK;
     });
     gst_ghost_pad_set_target(GST_GHOST_PAD(plan_.output), last.get());
@@ -74,7 +75,7 @@ class Recording : public Input {
 
   GstPadProbeReturn pass(GstPadProbeInfo& info) {
     if ((info.type & GST_PAD_PROBE_TYPE_BUFFER) == 0) {
-      if (GST_EVENT_TYPE(info.data) == GST_EVENT_EOS && !is_ending_ &&
+      if (GST_EVENT_TYPE(info.data) == GST_EVENT_EOS && !is_ending_ && !has_sought_ &&
           plan_.stats->read().frames == 0) {
         fail("has no frame that can be decoded. It may be cut short or damaged.");
         return GST_PAD_PROBE_DROP;
@@ -93,6 +94,7 @@ class Recording : public Input {
 
   InputPlan plan_;
   std::atomic<bool> is_ending_ = false;
+  std::atomic<bool> has_sought_ = false;  // perhaps past the end
   StallWatch stall_watch_;
   FirstTrack first_track_;
 };

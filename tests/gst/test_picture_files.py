@@ -210,6 +210,24 @@ def test_mjpeg_gives_25_frames_a_second(form, tmp_path):
         assert_shows(frame, picture, CPU)
 
 
+def test_mjpeg_of_a_still_scene_is_not_taken_for_sound(tmp_path):
+    gradient((128, 96)).save(tmp_path / "a.png")
+    ffmpeg("-loop 1 -i a.png -frames 5 -q 2 -pix_fmt yuvj420p a.mjpeg", tmp_path)
+    assert len(all_frames(source(tmp_path / "a.mjpeg"))) == 5
+
+
+def test_an_animated_avif(tmp_path):
+    need_library(".avif")
+    pictures = [gradient(SIZE), ImageOps.mirror(gradient(SIZE)), ImageOps.flip(gradient(SIZE))]
+    for index, picture in enumerate(pictures):
+        picture.save(tmp_path / f"{index}.png")
+    ffmpeg("-r 20 -i %d.png -c:v libaom-av1 -cpu-used 8 -crf 4 -pix_fmt yuv444p a.avif", tmp_path)
+    frames = all_frames(source(tmp_path / "a.avif", options="duration=9"))
+    assert [frame.pts for frame in frames] == [index * SECOND // 20 for index in range(3)]
+    for frame, picture in zip(frames, pictures, strict=True):
+        assert_shows(frame, picture, CPU)
+
+
 @pytest.mark.parametrize("addition", ["other view", "named block", "preview", "video"])
 def test_what_a_phone_appends_to_a_photo_is_no_frame(addition, tmp_path):
     photo = gradient(SIZE)

@@ -83,6 +83,7 @@ def test_the_first_tracks_turn_counts_also_in_a_download(turned):
         ("a.mkv", "-c:v ffv1 -pix_fmt yuv422p10le"),
         ("a.mkv", "-c:v mpeg4 -pix_fmt yuv420p"),
         ("a.avi", "-c:v mjpeg -pix_fmt yuvj420p"),
+        ("a.y4m", "-pix_fmt yuv420p"),
     ],
 )
 def test_full_range_without_a_matrix_stays_full_range(name, coding, tmp_path):
@@ -119,6 +120,9 @@ def test_hdr_and_wide_pixels_are_turned_but_not_converted(route, transfer, name,
         ("bgra", (101, 67)),
         ("yuv420p", (254, 160)),
         ("yuyv422", SIZE),
+        ("nv12", SIZE),
+        ("nv12", (254, 160)),
+        ("yuv422p", (254, 160)),
         ("gray", (101, 67)),
         ("pal8", (101, 67)),
         ("bgr24 -flipped_raw_rgb 1 -vf vflip", (101, 67)),
@@ -131,6 +135,24 @@ def test_uncompressed_avi(format, size, tmp_path):
     frames = all_frames(source(tmp_path / "a.avi"))
     assert len(frames) == 3
     assert_shows(frames[0], Image.open(tmp_path / "shown.png"), CPU)
+
+
+@pytest.mark.parametrize(("format", "name"), [("yuvj422p", "a.avi"), ("yuvj444p", "a.mkv")])
+def test_mjpeg_as_ffmpeg_samples_it(format, name, tmp_path):
+    need_element("avdec_mjpeg")
+    encode(tmp_path, f"-c:v mjpeg -q 2 -pix_fmt {format} {name}", (64, 48))
+    assert_shows(all_frames(source(tmp_path / name))[0], gradient((64, 48)), CPU)
+
+
+def test_y4m_plays_every_time_and_seeks(tmp_path):
+    need_element("y4mdec")
+    encode(tmp_path, "-pix_fmt yuv420p a.y4m", frames=5)
+    for _ in range(20):
+        assert len(all_frames(source(tmp_path / "a.y4m", options="timeout=1"))) == 5
+    with Pipeline(f"{source(tmp_path / 'a.y4m')} ! {app_sink(holds=1)}") as pipeline:
+        assert_shows(pipeline.pull(), gradient(SIZE), CPU)
+        assert pipeline.raw.seek(4 * SECOND // 25)
+        assert pipeline.pull().pts == 4 * SECOND // 25
 
 
 # How each is copied from a video with B-frames and sound.
@@ -203,6 +225,15 @@ def test_a_seek_goes_to_the_position_that_a_player_shows(name, timed, tmp_path):
         assert times[0] == first + SECOND
         pipeline.finish()
     assert positions_reported(path)[-25:] == pytest.approx(np.arange(25, 50) / 25)
+
+
+def test_a_seek_past_the_end_before_the_first_frame_is_no_damage(timed):
+    need_decoder("h264")
+    for _ in range(5):
+        with Pipeline(f"{source(timed / 'a.mp4')} ! fakesink") as pipeline:
+            while not pipeline.raw.seek(9 * SECOND):
+                assert not pipeline.take("error")
+            pipeline.finish()
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
