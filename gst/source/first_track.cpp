@@ -109,7 +109,7 @@ void FirstTrack::keep_start(GstElement* reader) {
 
 void FirstTrack::follow(GstElement* decodebin, bool is_outer) {
   plan_.decoding.steer(decodebin, plan_.bin);
-  timeline_.watch_demuxers(decodebin);
+  timeline_.watch_parts(decodebin);
   on_signal<GstPad*, GstCaps*, GstElementFactory*>(
       decodebin, "autoplug-select", [this](GstPad*, GstCaps* caps, GstElementFactory* factory) {
         const bool misreads = std::string_view(GST_OBJECT_NAME(factory)) == "jpegdec" &&

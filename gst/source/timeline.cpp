@@ -122,13 +122,18 @@ void stamp_where_missing(GstPad* pad) {
 
 }  // namespace
 
-void Timeline::watch_demuxers(GstElement* decodebin) {
+void Timeline::watch_parts(GstElement* decodebin) {
   on_signal<GstBin*, GstElement*>(
       decodebin, "deep-element-added", [this](GstBin*, GstElement* part) {
+        const std::string_view type = G_OBJECT_TYPE_NAME(part);
+        // nvjpegdec would go by whatever frame rate the driver reports.
+        if (is_decoder(part) &&
+            std::string_view(GST_OBJECT_NAME(part)).find("jpeg") != std::string_view::npos) {
+          stamp_where_missing(pad_of(part, "sink").get());
+        }
         if (!is_demuxer(part)) {
           return;
         }
-        const std::string_view type = G_OBJECT_TYPE_NAME(part);
         const bool is_mp4 = type == "GstQTDemux";
         is_matroska_ = type == "GstMatroskaDemux";
         on_signal<GstPad*>(part, "pad-added", [this, is_mp4](GstPad* pad) {

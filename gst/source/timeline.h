@@ -13,7 +13,7 @@ namespace cudavision {
 // It must outlive the streaming on what it is given.
 class Timeline {
  public:
-  void watch_demuxers(GstElement* decodebin);
+  void watch_parts(GstElement* decodebin);
   // For a source pad with decoded frames.
   void apply_to(GstPad* pad);
 

@@ -210,6 +210,15 @@ def test_mjpeg_gives_25_frames_a_second(form, tmp_path):
         assert_shows(frame, picture, CPU)
 
 
+@cpu_and_gpu
+def test_mjpeg_that_suits_the_hardware_has_the_same_times(route, tmp_path):
+    picture = gradient((256, 160))
+    (tmp_path / "a.mjpg").write_bytes(9 * encoded(picture, quality=95))
+    frames = all_frames(source(tmp_path / "a.mjpg", route.backend))
+    assert [frame.pts for frame in frames] == [index * SECOND // 25 for index in range(9)]
+    assert_shows(frames[-1], picture, route)
+
+
 def test_mjpeg_of_a_still_scene_is_not_taken_for_sound(tmp_path):
     gradient((128, 96)).save(tmp_path / "a.png")
     ffmpeg("-loop 1 -i a.png -frames 5 -q 2 -pix_fmt yuvj420p a.mjpeg", tmp_path)
