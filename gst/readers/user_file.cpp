@@ -47,7 +47,7 @@ std::string_view inside_fence(std::string_view text) {
 std::string_view binary_form_of(std::string_view bytes) {
   constexpr std::size_t kStart = 512;
   constexpr std::array<std::pair<const char*, std::string_view>, 10> kSignatures{{
-      {R"(^(\x80[\x02-\x05]|\([dl]p[01]\n))", "a Python pickle"},
+      {R"(^(\x80[\x02-\x05]|\(+[dl]p[01]\n|\(?cnumpy\.[\w.]+\n))", "a Python pickle"},
       {R"(^\x93NUMPY)", "a NumPy array (.npy)"},
       {R"(^MATLAB \d\.\d MAT-file)", "a MATLAB .mat file"},
       {R"(^\x89HDF)", "an HDF5 file"},

@@ -15,6 +15,9 @@ namespace {
 
 // Muxers list the tracks well within this.
 constexpr std::size_t kKeptOfDownload = 1 << 20;
+
+constexpr std::string_view kY4mMark = "YUV4MPEG2";
+constexpr std::size_t kShortestY4m = 128;
 constexpr std::size_t kLongestY4mHeader = 256;
 
 bool has_alpha(GstCaps* caps) {
@@ -30,7 +33,7 @@ std::string codec_of(const std::string& type) {
 }
 
 bool is_full_range_y4m(std::string_view file) {
-  return file.starts_with("YUV4MPEG2") &&
+  return file.starts_with(kY4mMark) &&
          !Regex(R"(\A.* XCOLORRANGE=FULL)").find(file.substr(0, kLongestY4mHeader)).empty();
 }
 
@@ -65,6 +68,10 @@ GstElement* FirstTrack::open_file() {
   if (start.empty()) {
     throw file.error("is empty.");
   }
+  // y4mdec would abort (GStreamer 1.28.1).
+  if (start.starts_with(kY4mMark) && start.size() < kShortestY4m) {
+    throw file.error("is too short for a Y4M video. It may be cut off.");
+  }
   GstElement* reader = add_part(plan_.bin, "filesrc");
   g_object_set(reader, "location", plan_.address.path.c_str(), nullptr);
   GstElement* decodebin = add_part(plan_.bin, "decodebin");
@@ -73,7 +80,7 @@ GstElement* FirstTrack::open_file() {
     gst_util_set_object_arg(G_OBJECT(decodebin), "sink-caps", "image/jpeg");
   }
   // decodebin would start its thread before there is a way out for its frames (GStreamer 1.28.1).
-  if (start.starts_with("YUV4MPEG2") && is_installed("y4mdec")) {
+  if (start.starts_with(kY4mMark) && is_installed("y4mdec")) {
     link_in_order({reader, add_part(plan_.bin, "y4mdec"), decodebin});
   } else {
     link_in_order({reader, decodebin});

@@ -411,6 +411,8 @@ BAD_FILES = {
     "tar": (saved_by(save_tar), "is a tar archive"),
     "zip": (saved_by(save_zip), "no NumPy arrays"),
     "npz-unnamed": (saved_by(np.savez, K, D), "keys arr_0, arr_1.*named arrays"),
+    "pickled-tuple": (pickle.dumps((K, D), 0), "Python pickle"),
+    "pickled-arrays": (pickle.dumps(tuple(ARRAYS.values()), 0), "Python pickle"),
     "npz-objects": (npz({"K": np.array(K, object), "D": D}), 'pickled objects.*in "K"'),
     "npz-cut": (npz(ARRAYS)[:-30], "damaged or cut short"),
     "npz-changed": (npz(ARRAYS).replace(np.float64(71.3).tobytes(), bytes(8)), "damaged"),

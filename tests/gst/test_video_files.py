@@ -155,6 +155,11 @@ def test_y4m_plays_every_time_and_seeks(tmp_path):
         assert pipeline.pull().pts == 4 * SECOND // 25
 
 
+def test_a_y4m_that_is_cut_short_is_refused(tmp_path):
+    (tmp_path / "a.y4m").write_bytes(b"YUV4MPEG2 W64 H48 F25:1\nFRAME\n".ljust(127))
+    assert "too short" in error_of_file(tmp_path / "a.y4m")
+
+
 # How each is copied from a video with B-frames and sound.
 COPIES = {
     "trimmed.mp4": "-ss 0.5 -i a.mp4 -an",
