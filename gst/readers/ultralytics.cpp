@@ -24,8 +24,9 @@ UltralyticsExport read_ultralytics(std::map<std::string, std::string> metadata,
   const auto find = [&](const char* key, const char* pattern) {
     return Regex(pattern).find(metadata[key]);
   };
-  UltralyticsExport said{.task = metadata["task"],
-                         .labels = parse_labels(metadata["names"], {"model", model_path})};
+  UltralyticsExport said{
+      .task = metadata["task"],
+      .labels = parse_labels(valid_utf8(metadata["names"]).get(), {"model", model_path})};
   // YOLOv5 gives the whole input's shape instead.
   if (const auto sides =
           find(metadata.contains("imgsz") ? "imgsz" : "shape", R"(\b(\d{1,9}),\s*(\d{1,9})[\])]$)");

@@ -322,11 +322,12 @@ def certificates(tmp_path_factory):
         "stray": f"{issued}DNS:a",
     }
     for name, options in kinds.items():
-        line = (
-            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes "
-            f"-subj /CN={name} -out {folder}/{name}.pem -keyout {folder}/{name}.key {options}"
-        )
-        assert run("openssl", *line.split()).returncode == 0
+        # In two steps, as OpenSSL 3.0 crashes on -newkey beside -CA.
+        for line in [
+            f"genpkey -algorithm ec -pkeyopt ec_paramgen_curve:P-256 -out {name}.key",
+            f"req -new -x509 -key {name}.key -subj /CN={name} -out {name}.pem {options}",
+        ]:
+            assert run("openssl", *line.split(), cwd=folder).returncode == 0
     files = {name: (folder / f"{name}.pem", folder / f"{name}.key") for name in kinds}
     if "needs TLS" in error_from(f"rtsps://127.0.0.1:{free_port()}/cam"):
         pytest.skip("glib-networking is not installed")
