@@ -61,7 +61,8 @@ kernels_lib = shared_library(
   has_gpu_kernels ? gpu_sources : [],
   link_whole: planning_lib,
   # Without errno and traps to preserve, loops with square roots and choices vectorise.
-  cpp_args: ['-fno-math-errno', '-fno-trapping-math'],
+  # Unaligned, a short loop such as equalisation's is a third slower in some builds than in others.
+  cpp_args: ['-fno-math-errno', '-fno-trapping-math', '-falign-loops=64'],
   dependencies: [has_gpu_kernels ? cudart_dep : cuda_headers_dep, dependency('threads')],
   link_language: 'cpp',
   install: true,
