@@ -2,6 +2,7 @@ import ctypes
 import functools
 import gc
 import os
+import sys
 import zlib
 from collections import Counter
 from pathlib import Path
@@ -110,6 +111,15 @@ def no_pipelines_context_stays_current():
         driver, primary = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
         driver.cuDevicePrimaryCtxRetain(ctypes.byref(primary), 0)
         driver.cuCtxSetCurrent(primary)
+
+
+@pytest.fixture(autouse=True)
+def captured_output_stays_text():
+    """The command's main() lets its output hold any bytes, which xdist could not pass on."""
+    stream, errors = sys.stdout, sys.stdout.errors
+    yield
+    if stream.errors != errors:
+        stream.reconfigure(errors=errors)
 
 
 def why_skipped(item):
