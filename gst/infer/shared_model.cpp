@@ -100,6 +100,9 @@ SharedModel::SharedModel(const Task& task, const ModelSettings& settings,
   if (labels) {
     card.labels = std::move(*labels);
   }
+  for (std::string& label : card.labels) {
+    label = valid_utf8(label).get();  // an escape in a file can stand for what is no character
+  }
   if (!card.labels.empty() && classes > 0) {
     check_label_count(card, classes, settings, facts.evidence.card.has_value());
   }
@@ -135,7 +138,7 @@ std::string SharedModel::label_of(int class_id) const {
                                         "to a file with one for each class, from 0.",
                                         class_id, card.labels.size()));
   }
-  return valid_utf8(card.labels[class_id]).get();  // an ONNX file's metadata can be any bytes
+  return card.labels[class_id];
 }
 
 }  // namespace cudavision

@@ -32,10 +32,6 @@ bool suits_hardware(const GstCaps* jpeg) {
          number_in(jpeg, "width", 1) % 2 == 0 && number_in(jpeg, "height", 1) % 2 == 0;
 }
 
-bool is_nvidias(GstElementFactory* factory) {
-  return g_strcmp0(gst_plugin_feature_get_plugin_name(GST_PLUGIN_FEATURE(factory)), "nvcodec") == 0;
-}
-
 // Each GPU has its own decoders. The number in a name such as nvh264device1dec does not tell which
 // GPU that is, as it counts only those that have the codec.
 bool runs_on(int device, GstElementFactory* factory) {
@@ -142,6 +138,10 @@ void set_full_range(GstCaps* caps) {
     const OwnedString text(gst_video_colorimetry_to_string(&video.colorimetry));
     gst_caps_set_simple(caps, "colorimetry", G_TYPE_STRING, text.get(), nullptr);
   }
+}
+
+bool is_nvidias(GstElementFactory* factory) {
+  return g_strcmp0(gst_plugin_feature_get_plugin_name(GST_PLUGIN_FEATURE(factory)), "nvcodec") == 0;
 }
 
 bool is_decoder(GstElement* element) {

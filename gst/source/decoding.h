@@ -27,6 +27,7 @@ struct Decoding {
 // For the caps of decoded frames.
 void set_full_range(GstCaps* caps);
 
+bool is_nvidias(GstElementFactory* factory);
 bool is_decoder(GstElement* element);
 bool is_demuxer(GstElement* element);
 

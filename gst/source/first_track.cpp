@@ -172,10 +172,7 @@ void FirstTrack::open_photo(GstPad* pad) {
 }
 
 void FirstTrack::take(GstPad* pad) {
-  MiniRef<GstCaps> caps(gst_pad_get_current_caps(pad));
-  if (!caps) {
-    caps.reset(gst_pad_query_caps(pad, nullptr));
-  }
+  const MiniRef<GstCaps> caps = caps_at(pad);
   const bool is_raw = media_type(caps.get()) == "video/x-raw" || is_unknown_raw_avi(caps.get());
   if (!is_raw || (next_ && gst_pad_is_linked(next_.get()))) {
     return;

@@ -127,6 +127,11 @@ void append(std::string& bytes, GstBuffer* buffer, std::size_t skipped) {
   gst_buffer_extract(buffer, skipped, bytes.data() + old_size, bytes.size() - old_size);
 }
 
+MiniRef<GstCaps> caps_at(GstPad* pad) {
+  GstCaps* current = gst_pad_get_current_caps(pad);
+  return MiniRef<GstCaps>(current != nullptr ? current : gst_pad_query_caps(pad, nullptr));
+}
+
 GstCaps* new_caps_in(const GstPadProbeInfo& info) {
   GstCaps* caps = nullptr;
   if (GST_IS_EVENT(info.data) && GST_EVENT_TYPE(info.data) == GST_EVENT_CAPS) {

@@ -44,6 +44,9 @@ void check_claimed_size(std::uint64_t width, std::uint64_t height);
 
 void append(std::string& bytes, GstBuffer* buffer, std::size_t skipped = 0);
 
+// Those that it has, or else those that it could have.
+MiniRef<GstCaps> caps_at(GstPad* pad);
+
 // The caps of a probe's caps event, which owns them. Null for any other data.
 GstCaps* new_caps_in(const GstPadProbeInfo& info);
 

@@ -30,11 +30,7 @@ bool may_hold_video(const std::string& type) {
 bool has_decoder_for(const GstCaps* caps, bool has_gpu) {
   return media_type(caps) == "video/x-raw" ||
          any_taker(caps, GST_ELEMENT_FACTORY_TYPE_DECODER | GST_ELEMENT_FACTORY_TYPE_DEMUXER,
-                   [&](GstElementFactory* factory) {
-                     const auto* plugin =
-                         gst_plugin_feature_get_plugin_name(GST_PLUGIN_FEATURE(factory));
-                     return has_gpu || g_strcmp0(plugin, "nvcodec") != 0;
-                   });
+                   [&](GstElementFactory* factory) { return has_gpu || !is_nvidias(factory); });
 }
 
 bool has_decoder_for_rtp(const GstCaps* caps, bool has_gpu) {
@@ -83,10 +79,7 @@ bool Tracks::suits(const GstCaps* caps) {
 GstElement* Tracks::add_parser(GstElement* pipeline, GstElement* next) {
   GstElement* parser = add_part(pipeline, "parsebin");
   on_signal<GstPad*>(parser, "pad-added", [=, this](GstPad* pad) {
-    MiniRef<GstCaps> caps(gst_pad_get_current_caps(pad));
-    if (!caps) {
-      caps.reset(gst_pad_query_caps(pad, nullptr));
-    }
+    const MiniRef<GstCaps> caps = caps_at(pad);
     if (!suits(caps.get()) || gst_pad_link_full(pad, pad_of(next, "sink").get(),
                                                 GST_PAD_LINK_CHECK_NOTHING) != GST_PAD_LINK_OK) {
       // Left unlinked, sound that comes before the video would stop the demuxer.

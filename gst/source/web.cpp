@@ -75,10 +75,7 @@ bool Response::read() {
   if (!piece) {
     return !gst_app_sink_is_eos(GST_APP_SINK(sink_));
   }
-  GstBuffer* buffer = gst_sample_get_buffer(piece.get());
-  const std::size_t start = body.size();
-  body.resize(start + gst_buffer_get_size(buffer));
-  gst_buffer_extract(buffer, 0, &body[start], body.size() - start);
+  append(body, gst_sample_get_buffer(piece.get()));
   return true;
 }
 

@@ -14,10 +14,11 @@ from torch import Tensor
 from cudavision import _readers
 from cudavision.card import CARD_FILE_NAME, Card
 from cudavision.errors import CudavisionError, failing_as
+from cudavision.layouts import LAYOUTS, rearranged
 from cudavision.model_file import is_for_libtorch, is_package, loading
 from cudavision.model_input import ModelInput
 from cudavision.onnx_session import OnnxSession
-from cudavision.scores import gives_probabilities, in_each_layout, scores_in
+from cudavision.scores import gives_probabilities, scores_in
 
 
 def choose_device(wanted: str | None) -> torch.device:
@@ -63,9 +64,10 @@ class Classifier:
 
     def scores_of(self, inputs: Tensor) -> Tensor:
         failures = []
-        for arranged in in_each_layout(inputs):
+        for layout in LAYOUTS:
             try:
-                return scores_in(self.network(arranged())).float().reshape(len(inputs), -1)
+                result = self.network(rearranged(inputs, *layout))
+                return scores_in(result).float().reshape(len(inputs), -1)
             except RuntimeError as error:
                 failures.append(error)
         raise CudavisionError(

@@ -9,12 +9,11 @@ from torch import Tensor
 
 from cudavision.card import Card
 from cudavision.errors import CudavisionError, failing_as
+from cudavision.layouts import LAYOUTS, rearranged
 from cudavision.scores import gives_probabilities, place_of_scores
-from cudavision.sources.adapters import Picked, Rearranged, rearranged
+from cudavision.sources.adapters import Picked, Rearranged
 from cudavision.writers import Job, write
 
-# Beside RGB planes: the channels, and whether they come last.
-OTHER_LAYOUTS = [("rgb", True), ("grey", False), ("grey", True)]
 RESHAPING = ("View", "UnsafeView", "Reshape", "Squeeze", "Unsqueeze", "Select", "Clone", "ToCopy")
 
 # The keys and indices that lead to a tensor in what a model returns.
@@ -33,7 +32,7 @@ def adapted(model: torch.nn.Module, card: Card) -> torch.nn.Module:
     try:
         keys, layout = keys_to_scores(run(model, inputs, card), len(inputs), card), None
     except CudavisionError:
-        for layout in OTHER_LAYOUTS:
+        for layout in LAYOUTS[1:]:
             with suppress(CudavisionError):
                 result = run(model, rearranged(inputs, *layout), card)
                 keys = keys_to_scores(result, len(inputs), card)

@@ -50,15 +50,3 @@ def gives_probabilities(scores_of: Callable[[Tensor], Tensor], like: Tensor) -> 
         return _readers.are_probabilities_already(scores.tolist())
     except ValueError as problem:
         raise CudavisionError(f"The model {problem}") from problem
-
-
-def in_each_layout(inputs: Tensor) -> list[Callable[[], Tensor]]:
-    """From [N,3,height,width], with the usual one first."""
-
-    def gray() -> Tensor:
-        return 0.299 * inputs[:, :1] + 0.587 * inputs[:, 1:2] + 0.114 * inputs[:, 2:]
-
-    def channels_last(pictures: Tensor) -> Tensor:
-        return pictures.permute(0, 2, 3, 1).contiguous()
-
-    return [lambda: inputs, lambda: channels_last(inputs), gray, lambda: channels_last(gray())]

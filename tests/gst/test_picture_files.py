@@ -10,9 +10,10 @@ import pytest
 from PIL import Image, ImageOps, ImageSequence, PngImagePlugin
 
 from support.needs import need_element
-from support.pipelines import CPU, SECOND, Pipeline, cpu_and_gpu
+from support.pipelines import CPU, SECOND, cpu_and_gpu
 from support.recordings import (
     all_frames,
+    assert_plays_or_is_named,
     assert_shows,
     error_of_file,
     ffmpeg,
@@ -300,13 +301,7 @@ def test_a_damaged_picture_file_ends_with_an_error_or_with_frames(name, tmp_path
         damaged.append(np.where(random.random(len(whole)) < share, whole[::-1], whole))
     for content in damaged:
         path.write_bytes(content.tobytes())
-        with Pipeline(f"{source(path, options='timeout=0.5')} ! fakesink") as pipeline:
-            pipeline.wait()
-            pipeline.raw.stop()
-            errors = pipeline.take("error")
-            assert (
-                str(path) in errors[0] if errors else pipeline.raw.get("source", "stats")["frames"]
-            )
+        assert_plays_or_is_named(path)
 
 
 def test_a_downloaded_photo_comes_upright(tmp_path):

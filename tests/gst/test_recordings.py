@@ -13,7 +13,7 @@ from support.machine import ON_STAND_IN, current_context
 from support.mp4 import mark_as_sideways
 from support.needs import need_decoder, need_element
 from support.pipelines import CUDA_CAPS, PATIENCE, SECOND, Pipeline, app_sink, cpu_and_gpu
-from support.recordings import all_frames, assert_shows, gradient, source
+from support.recordings import all_frames, assert_plays_or_is_named, assert_shows, gradient, source
 
 ENCODINGS = {
     "mp4": "x264enc speed-preset=superfast key-int-max=10 ! mp4mux faststart=true",
@@ -209,13 +209,7 @@ def test_a_damaged_file_ends_with_an_error_or_with_frames(route, name, tmp_path)
     damaged.append(np.where(np.arange(len(whole)) == 8, 0x77, whole).astype(np.uint8))
     for content in damaged:
         path.write_bytes(content.tobytes())
-        with Pipeline(f"{source(path, route.backend, 'timeout=0.5')} ! fakesink") as pipeline:
-            pipeline.wait()
-            pipeline.raw.stop()
-            errors = pipeline.take("error")
-            assert (
-                str(path) in errors[0] if errors else pipeline.raw.get("source", "stats")["frames"]
-            )
+        assert_plays_or_is_named(path, route.backend)
 
 
 def test_a_file_that_waits_for_downstream_has_not_stalled(tmp_path):

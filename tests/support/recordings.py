@@ -27,6 +27,15 @@ def all_frames(elements):
         return [pipeline.pull() for _ in range(pipeline.raw.get("source", "stats")["frames"])]
 
 
+def assert_plays_or_is_named(path, backend="cpu"):
+    """For a damaged file, which must give frames or an error."""
+    with Pipeline(f"{source(path, backend, 'timeout=0.5')} ! fakesink") as pipeline:
+        pipeline.wait()
+        pipeline.raw.stop()
+        errors = pipeline.take("error")
+        assert str(path) in errors[0] if errors else pipeline.raw.get("source", "stats")["frames"]
+
+
 def gradient(size):
     """Smooth, so that JPEG keeps it, and unlike itself however it is turned."""
     y, x = np.meshgrid(*(np.linspace(0, 1, side) for side in size[::-1]), indexing="ij")

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from cudavision.layouts import rearranged
+
 
 class ChosenOutputs(torch.nn.Module):
     """For a Hugging Face model."""
@@ -40,15 +42,6 @@ class Picked(Adapter):
     def forward(self, pixels: Tensor) -> Tensor:
         item: Tensor = self.model(pixels)[self.key]
         return item
-
-
-def rearranged(pixels: Tensor, channels: str, are_last: bool = False) -> Tensor:
-    """`channels` is rgb, bgr or grey."""
-    if channels == "bgr":
-        pixels = pixels.flip(1)
-    elif channels == "grey":  # as Pillow and OpenCV weigh them
-        pixels = 0.299 * pixels[:, 0:1] + 0.587 * pixels[:, 1:2] + 0.114 * pixels[:, 2:3]
-    return pixels.permute(0, 2, 3, 1).contiguous() if are_last else pixels
 
 
 class Rearranged(Adapter):

@@ -19,8 +19,9 @@ from torch.nn.functional import max_pool2d
 from cudavision import detector_input
 from cudavision.card import AnyCard, Card, DetectorCard, Resize, crop_fraction_for
 from cudavision.errors import CudavisionError, failing_as
+from cudavision.layouts import rearranged
 from cudavision.model_input import ModelInput
-from cudavision.sources.adapters import Rearranged, rearranged
+from cudavision.sources.adapters import Rearranged
 from cudavision.sources.source import Prepare, Source
 
 # Mean differences in levels of 255. Libraries round a resized picture to whole levels.

@@ -1,6 +1,6 @@
 """What all writers take and give."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from cudavision.card import AnyCard, DetectorCard
+from cudavision.scores import named_tensors
 
 ONNX_SUFFIX, PACKAGE_SUFFIX = ".onnx", ".pt2"
 # How far an output may be from Python's, as a share of its size. A GPU multiplies with fewer
@@ -51,11 +52,7 @@ class Written:
 
 
 def tensors_in(result: Any) -> list[Tensor]:
-    if isinstance(result, Mapping):
-        result = list(result.values())
-    if isinstance(result, tuple | list):
-        return [tensor for part in result for tensor in tensors_in(part)]
-    return [result] if isinstance(result, Tensor) else []
+    return [tensor for _, tensor in named_tensors(result)]
 
 
 class Flattened(torch.nn.Module):
