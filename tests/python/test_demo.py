@@ -159,8 +159,12 @@ def test_nvenc_is_chosen_where_it_works(demo, stand_ins, size, chosen, monkeypat
     need_element("x264enc")
     parse = GStreamer.parse
 
+    # NVENC takes CUDA memory too.
+    download = "cudadownload ! " if has_gpu() else ""
+
     def parse_with_stand_ins(_, line):
-        return parse(re.sub(r"nv\w+enc", lambda name: stand_ins[name[0]], line.decode()).encode())
+        line = re.sub(r"nv\w+enc", lambda name: download + stand_ins[name[0]], line.decode())
+        return parse(line.encode())
 
     monkeypatch.setattr(GStreamer, "has_element", lambda _, name: name in stand_ins)
     monkeypatch.setattr(GStreamer, "parse", parse_with_stand_ins)

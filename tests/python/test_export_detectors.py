@@ -307,7 +307,7 @@ TINY = {"d_model": 16, "num_queries": 6, "id2label": {0: "a", 1: "b", 2: "c"}} |
 
 @pytest.mark.parametrize(("make", "output"), [(tiny_detr, "m.pt"), (tiny_rtdetr, "m.onnx")])
 def test_a_detector_of_hugging_face(make, output, folder, capsys):
-    torch.manual_seed(0)
+    torch.manual_seed(6)
     model, processor = make()
     for part in model.eval(), processor:
         part.save_pretrained("hf")
@@ -317,6 +317,8 @@ def test_a_detector_of_hugging_face(make, output, folder, capsys):
     with torch.no_grad():
         outputs = model(**processor(photo, return_tensors="pt"))
     [found] = processor.post_process_object_detection(outputs, 0, [photo.size[::-1]])
+    best, second = found["scores"].topk(2).values
+    assert best - second > 0.01, "with these weights, rounding would decide which box is the best"
     rows = predicted(f"{output} photo.png --threshold 0.01 --top-k 1", capsys)
     labels = [card.labels[index] for index in found["labels"]]
     assert_same_objects(rows, labels, found["scores"], found["boxes"], photo.size)
