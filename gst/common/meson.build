@@ -18,6 +18,8 @@ common_lib = shared_library(
     '../meta/scene_copying.cpp',
     '../meta/scene_detections.cpp',
     '../meta/scene_results.cpp',
+    '../meta/scene_tracks.cpp',
+    '../meta/scene_zones.cpp',
   ),
   files(
     '../element/annotator.cpp',

@@ -157,8 +157,9 @@ GstClockTime Runner::frame_duration(GstBuffer* input) const {
 
 void Runner::follow_pixels(GstBuffer* output) const {
   const Image& frame = shapes().in.image;
-  Scene(output).move_objects(BoxFollower(
-      frame.width(), frame.height(), [&](int x, int y) { return processor_->source_of(x, y); }));
+  Scene(output).move_objects(BoxFollower(frame.width(), frame.height(),
+                                         [&](int x, int y) { return processor_->source_of(x, y); }),
+                             {frame.width(), frame.height()});
 }
 
 // `output` is null when the input itself goes on.

@@ -40,6 +40,9 @@ LabelSet::LabelSet(std::string_view text, std::string_view property) : names_(na
 }
 
 bool LabelSet::chooses(const SceneObject& object) const {
+  if (object.is_zone) {
+    return has_name_in(object.label);
+  }
   return matches(object.label) || std::ranges::any_of(object.rankings, [&](const Ranking& ranking) {
            return matches(ranking.front().label);
          });
@@ -62,9 +65,10 @@ bool LabelSet::has(std::string_view name) const {
   return std::ranges::find(names_, name) != names_.end();
 }
 
-bool LabelSet::matches(std::string_view label) const {
-  return has("*") ||
-         std::ranges::any_of(names_in(label), [&](const std::string& name) { return has(name); });
+bool LabelSet::matches(std::string_view label) const { return has("*") || has_name_in(label); }
+
+bool LabelSet::has_name_in(std::string_view label) const {
+  return std::ranges::any_of(names_in(label), [&](const std::string& name) { return has(name); });
 }
 
 std::optional<std::string> LabelSet::first_missing_from(

@@ -24,12 +24,14 @@ class LabelSet {
   [[nodiscard]] std::optional<std::string> first_missing_from(
       const std::vector<std::string>& labels) const;
 
-  // By its own label, or by the best class of a classification that it relates to.
+  // By its own label, or by the best class of a classification that it relates to. A zone is chosen
+  // only by its name.
   [[nodiscard]] bool chooses(const SceneObject& object) const;
   [[nodiscard]] std::vector<Box> chosen_boxes(const Scene& scene) const;
 
  private:
   [[nodiscard]] bool has(std::string_view name) const;
+  [[nodiscard]] bool has_name_in(std::string_view label) const;
 
   std::vector<std::string> names_;
 };

@@ -68,6 +68,10 @@ void for_each_region(GstBuffer* buffer, const Body& body) {
 
 // A region of interest holds each class as a parameter of this name.
 constexpr const char* kClassParameter = "classification";
+// And each track as one of this name, with an `id`.
+constexpr const char* kTrackParameter = "tracking";
+// A zone's box is a region with this parent. Scalers keep that, but not always the parameters.
+constexpr int kParentOfZones = -0x20e5;
 
 // Other people's labels can be any bytes, and a GstStructure drops a string that is not UTF-8.
 std::string text_of(GQuark label) {
@@ -98,6 +102,57 @@ std::vector<GstAnalyticsClsMtd> classes_related_to(const GstAnalyticsODMtd& dete
   return related;
 }
 
+// That of the last tracker.
+std::optional<TrackId> track_related_to(const GstAnalyticsODMtd& detection) {
+  std::optional<TrackId> track;
+  gpointer position = nullptr;
+  GstAnalyticsTrackingMtd tracking;
+  while (gst_analytics_relation_meta_get_direct_related(
+      detection.meta, detection.id, GST_ANALYTICS_REL_TYPE_ANY,
+      gst_analytics_tracking_mtd_get_mtd_type(), &position, &tracking)) {
+    guint64 id = 0;
+    GstClockTime first_seen = 0;
+    GstClockTime last_seen = 0;
+    gboolean is_lost = FALSE;
+    gst_analytics_tracking_mtd_get_info(&tracking, &id, &first_seen, &last_seen, &is_lost);
+    track = id;
+  }
+  return track;
+}
+
+bool has_entry(GstBuffer* buffer, GstAnalyticsMtdType type) {
+  bool is_found = false;
+  for_each_entry(buffer, type, [&](const GstAnalyticsMtd& /*entry*/) { is_found = true; });
+  return is_found;
+}
+
+SceneObject object_of(const GstVideoRegionOfInterestMeta& region) {
+  SceneObject object{.box = box_of(region),
+                     .label = text_of(region.roi_type),
+                     .is_zone = region.parent_id == kParentOfZones};
+  for (const GList* entry = region.params; entry != nullptr; entry = entry->next) {
+    const auto* fields = static_cast<const GstStructure*>(entry->data);
+    const char* label = gst_structure_get_string(fields, "label");
+    double confidence = 0;
+    guint64 id = 0;
+    if (gst_structure_has_name(fields, kClassParameter) && label != nullptr &&
+        gst_structure_get_double(fields, "confidence", &confidence)) {
+      object.rankings.push_back({{-1, label, confidence}});
+    } else if (gst_structure_has_name(fields, kTrackParameter) &&
+               gst_structure_get_uint64(fields, "id", &id)) {
+      object.track = id;
+    }
+  }
+  return object;
+}
+
+void place_region(GstVideoRegionOfInterestMeta& region, const Box& to) {
+  region.x = to.left;
+  region.y = to.top;
+  region.w = to.width();
+  region.h = to.height();
+}
+
 // The meta grows in steps of its first size, and at each it copies a matrix with a byte for every
 // pair of entries. GStreamer's own step of 5 would take 60 such copies for 300 boxes.
 GstAnalyticsRelationMeta* analytics_of(GstBuffer* buffer, std::size_t entries) {
@@ -126,20 +181,48 @@ GstAnalyticsClsMtd add_classes(GstAnalyticsRelationMeta* meta, const Ranking& ra
   return added;
 }
 
+GstAnalyticsODMtd add_box(GstAnalyticsRelationMeta* meta, const Box& box, const std::string& label,
+                          double confidence) {
+  GstAnalyticsODMtd added;
+  if (!gst_analytics_relation_meta_add_od_mtd(meta, g_quark_from_string(label.c_str()), box.left,
+                                              box.top, box.width(), box.height(),
+                                              static_cast<float>(confidence), &added)) {
+    throw std::runtime_error("GStreamer could not add the boxes to the buffer.");
+  }
+  return added;
+}
+
+void add_tracking(const GstAnalyticsODMtd& box, const Track& track) {
+  GstAnalyticsTrackingMtd added;
+  if (!gst_analytics_relation_meta_add_tracking_mtd(box.meta, track.id, track.first_seen, &added)) {
+    throw std::runtime_error("GStreamer could not add the tracks to the buffer.");
+  }
+  gst_analytics_tracking_mtd_update_last_seen(&added, track.last_seen);
+  gst_analytics_relation_meta_set_relation(box.meta, GST_ANALYTICS_REL_TYPE_RELATE_TO, box.id,
+                                           added.id);
+}
+
 // GStreamer has no way to set a detection's box, and to rebuild the meta would lose the kinds of
 // entries that we do not know. So this writes to its data, which in every release so far start
 // with the label, x, y, width and height.
-void place_detection(GstAnalyticsODMtd detection, const Box& from, const Box& to) {
-  struct Start {
-    GQuark label;
-    int x, y, width, height;
-  };
-  auto& stored =
-      *static_cast<Start*>(gst_analytics_relation_meta_get_mtd_data(detection.meta, detection.id));
-  constexpr const char* kNewLayout = "This GStreamer stores boxes in a new way. Update cudavision.";
+struct StoredStart {
+  GQuark label;
+  int x, y, width, height;
+};
+
+constexpr const char* kNewLayout = "This GStreamer stores boxes in a new way. Update cudavision.";
+
+StoredStart& stored_start(GstAnalyticsODMtd detection) {
+  auto& stored = *static_cast<StoredStart*>(
+      gst_analytics_relation_meta_get_mtd_data(detection.meta, detection.id));
   if (stored.label != gst_analytics_od_mtd_get_obj_type(&detection)) {
     throw std::runtime_error(kNewLayout);
   }
+  return stored;
+}
+
+void place_detection(GstAnalyticsODMtd detection, const Box& from, const Box& to) {
+  StoredStart& stored = stored_start(detection);
   // A rotated box keeps its angle, and is scaled as the upright one around it was.
   const auto scaled = [](int length, int before, int after) {
     return static_cast<int>(gint64{length} * after / std::max(before, 1));
@@ -158,15 +241,17 @@ void place_detection(GstAnalyticsODMtd detection, const Box& from, const Box& to
 
 std::vector<SceneObject> Scene::objects() const {
   // To look up a box's relations takes a step for every entry, so it is done only if it can pay.
-  bool has_classes = false;
-  for_each_entry(buffer_, gst_analytics_cls_mtd_get_mtd_type(),
-                 [&](const GstAnalyticsClsMtd& /*classes*/) { has_classes = true; });
+  const bool has_classes = has_entry(buffer_, gst_analytics_cls_mtd_get_mtd_type());
+  const bool has_tracks = has_entry(buffer_, gst_analytics_tracking_mtd_get_mtd_type());
   std::vector<SceneObject> boxes;
   for_each_detection(buffer_, [&](GstAnalyticsODMtd& detection) {
     float confidence = 0;
     gst_analytics_od_mtd_get_confidence_lvl(&detection, &confidence);
     boxes.push_back(
         {box_of(detection), text_of(gst_analytics_od_mtd_get_obj_type(&detection)), confidence});
+    if (has_tracks) {
+      boxes.back().track = track_related_to(detection);
+    }
     if (has_classes) {
       for (const GstAnalyticsClsMtd& classes : classes_related_to(detection)) {
         append_ranking(boxes.back().rankings, classes);
@@ -174,16 +259,7 @@ std::vector<SceneObject> Scene::objects() const {
     }
   });
   for_each_region(buffer_, [&](const GstVideoRegionOfInterestMeta& region) {
-    boxes.push_back({box_of(region), text_of(region.roi_type)});
-    for (const GList* entry = region.params; entry != nullptr; entry = entry->next) {
-      const auto* fields = static_cast<const GstStructure*>(entry->data);
-      const char* label = gst_structure_get_string(fields, "label");
-      double confidence = 0;
-      if (gst_structure_has_name(fields, kClassParameter) && label != nullptr &&
-          gst_structure_get_double(fields, "confidence", &confidence)) {
-        boxes.back().rankings.push_back({{-1, label, confidence}});
-      }
-    }
+    boxes.push_back(object_of(region));
   });
   return boxes;
 }
@@ -214,15 +290,41 @@ std::size_t Scene::add_objects(const std::vector<Detection>& detections) {
   std::size_t first = 0;
   for_each_detection(buffer_, [&](const GstAnalyticsODMtd& /*detection*/) { ++first; });
   GstAnalyticsRelationMeta* meta = analytics_of(buffer_, detections.size());
-  for (const auto& [box, class_id, label, confidence] : detections) {
-    GstAnalyticsODMtd added;
-    if (!gst_analytics_relation_meta_add_od_mtd(meta, g_quark_from_string(label.c_str()), box.left,
-                                                box.top, box.width(), box.height(),
-                                                static_cast<float>(confidence), &added)) {
-      throw std::runtime_error("GStreamer could not add the boxes to the buffer.");
-    }
+  for (const Detection& detection : detections) {
+    add_box(meta, detection.box, detection.label, detection.confidence);
   }
   return first;
+}
+
+void Scene::add_zone_box(const std::string& name, const Box& box) {
+  gst_buffer_add_video_region_of_interest_meta(buffer_, name.c_str(), box.left, box.top,
+                                               box.width(), box.height())
+      ->parent_id = kParentOfZones;
+}
+
+void Scene::show_tracks(const std::vector<Track>& tracks) {
+  std::vector<GstAnalyticsODMtd> boxes;
+  for_each_detection(buffer_, [&](const GstAnalyticsODMtd& box) { boxes.push_back(box); });
+  std::vector<GstVideoRegionOfInterestMeta*> regions;
+  for_each_region(buffer_, [&](GstVideoRegionOfInterestMeta& one) { regions.push_back(&one); });
+  for (const Track& track : tracks) {
+    if (track.object && *track.object < boxes.size()) {
+      const GstAnalyticsODMtd& box = boxes[*track.object];
+      place_detection(box, box_of(box), track.box);
+      stored_start(box).label = g_quark_from_string(track.label.c_str());
+      add_tracking(box, track);
+    } else if (track.object) {
+      GstVideoRegionOfInterestMeta& region = *regions.at(*track.object - boxes.size());
+      place_region(region, track.box);
+      region.roi_type = g_quark_from_string(track.label.c_str());
+      gst_video_region_of_interest_meta_add_param(
+          &region, gst_structure_new(kTrackParameter, "id", G_TYPE_UINT64, track.id, nullptr));
+    } else if (track.is_shown) {
+      add_tracking(
+          add_box(analytics_of(buffer_, tracks.size()), track.box, track.label, track.confidence),
+          track);
+    }
+  }
 }
 
 void Scene::add_ranking(std::optional<std::size_t> object, const Ranking& ranking) {
@@ -249,7 +351,7 @@ void Scene::add_ranking(std::optional<std::size_t> object, const Ranking& rankin
   });
 }
 
-void Scene::move_objects(const std::function<Box(const Box&)>& move) {
+void Scene::move_objects(const Move& move, Size frame) {
   for_each_detection(buffer_, [&](const GstAnalyticsODMtd& detection) {
     const Box from = box_of(detection);
     if (const Box to = move(from); to != from) {
@@ -259,10 +361,7 @@ void Scene::move_objects(const std::function<Box(const Box&)>& move) {
   std::vector<GstMeta*> gone;
   for_each_region(buffer_, [&](GstVideoRegionOfInterestMeta& region) {
     const Box to = move(box_of(region));
-    region.x = to.left;
-    region.y = to.top;
-    region.w = to.width();
-    region.h = to.height();
+    place_region(region, to);
     if (to.is_empty()) {
       gone.push_back(&region.meta);
     }
@@ -270,7 +369,8 @@ void Scene::move_objects(const std::function<Box(const Box&)>& move) {
   for (GstMeta* meta : gone) {
     gst_buffer_remove_meta(buffer_, meta);
   }
-  remember_boxes();
+  move_detections(move, frame);
+  move_tracks(move, frame);
 }
 
 }  // namespace cudavision

@@ -1,6 +1,7 @@
 // Carries the Scene from a buffer to the one made from it.
 #include <gst/analytics/analytics.h>
 
+#include "meta/record_meta.h"
 #include "meta/scene.h"
 
 namespace cudavision {
@@ -36,7 +37,30 @@ void copy_fields(GstBuffer* from, GstBuffer* to, int also = 0) {
   gst_buffer_copy_into(to, from, static_cast<GstBufferCopyFlags>(fields), 0, G_MAXSIZE);
 }
 
+bool has_boxes(GstAnalyticsRelationMeta* meta) {
+  gpointer position = nullptr;
+  GstAnalyticsMtd entry;
+  return gst_analytics_relation_meta_iterate(meta, &position, gst_analytics_od_mtd_get_mtd_type(),
+                                             &entry);
+}
+
 }  // namespace
+
+void mend_plain_copy(GstBuffer* from, GstBuffer* to) {
+  GstAnalyticsRelationMeta* original = gst_buffer_get_analytics_relation_meta(from);
+  GstAnalyticsRelationMeta* copy = gst_buffer_get_analytics_relation_meta(to);
+  if (original == nullptr || copy == nullptr || has_boxes(copy) || !has_boxes(original) ||
+      gst_buffer_get_size(from) != gst_buffer_get_size(to) ||
+      GST_META_FLAG_IS_SET(copy, GST_META_FLAG_LOCKED)) {
+    return;
+  }
+  gst_buffer_remove_meta(to, reinterpret_cast<GstMeta*>(copy));
+  GstVideoInfo size;
+  gst_video_info_set_format(&size, GST_VIDEO_FORMAT_GRAY8, 1, 1);
+  GstVideoMetaTransform scale{&size, &size};
+  auto* meta = reinterpret_cast<GstMeta*>(original);
+  meta->info->transform_func(to, meta, from, gst_video_meta_transform_scale_get_quark(), &scale);
+}
 
 void Scene::copy_to(GstBuffer* other, const GstVideoInfo& video) const {
   copy_fields(buffer_, other);

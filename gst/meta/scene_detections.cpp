@@ -2,122 +2,55 @@
 #include <gst/analytics/analytics.h>
 
 #include <algorithm>
-#include <array>
-#include <memory>
 #include <span>
 
+#include "meta/record_meta.h"
 #include "meta/scene.h"
 
 namespace cudavision {
 namespace {
 
-struct Record {
-  std::shared_ptr<const DetectorResults> results;  // shared by the copies of a buffer
-  std::size_t first_object;                        // in Scene::objects(), when they were added
+struct DetectorRecord {
+  static constexpr const char* kMetaName = "CudaVisionDetections";
+
+  DetectorResults results;
+  std::size_t first_object;  // in Scene::objects(), when they were added
 };
 
-struct DetectionsMeta {
-  GstMeta parent;
-  Record record;
-};
-
-Record& record_in(GstMeta* meta) { return reinterpret_cast<DetectionsMeta*>(meta)->record; }
-
-bool has_boxes(GstAnalyticsRelationMeta* meta) {
-  gpointer position = nullptr;
-  GstAnalyticsMtd entry;
-  return gst_analytics_relation_meta_iterate(meta, &position, gst_analytics_od_mtd_get_mtd_type(),
-                                             &entry);
-}
-
-// Before GStreamer 1.28.3 a plain copy, such as videorate's, loses the boxes. A scale of 1:1 keeps
-// them. The analytics come before our meta, so they have been copied by now.
-void mend_plain_copy(GstBuffer* from, GstBuffer* to) {
-  GstAnalyticsRelationMeta* original = gst_buffer_get_analytics_relation_meta(from);
-  GstAnalyticsRelationMeta* copy = gst_buffer_get_analytics_relation_meta(to);
-  if (original == nullptr || copy == nullptr || has_boxes(copy) || !has_boxes(original) ||
-      gst_buffer_get_size(from) != gst_buffer_get_size(to) ||
-      GST_META_FLAG_IS_SET(copy, GST_META_FLAG_LOCKED)) {
-    return;
-  }
-  gst_buffer_remove_meta(to, reinterpret_cast<GstMeta*>(copy));
-  GstVideoInfo size;
-  gst_video_info_set_format(&size, GST_VIDEO_FORMAT_GRAY8, 1, 1);
-  GstVideoMetaTransform scale{&size, &size};
-  auto* meta = reinterpret_cast<GstMeta*>(original);
-  meta->info->transform_func(to, meta, from, gst_video_meta_transform_scale_get_quark(), &scale);
-}
-
-// With no tags, so that it outlasts the elements that drop the analytics, and can tell of that.
-const GstMetaInfo* detections_info() {
-  static const GstMetaInfo* const info = [] {
-    static std::array<const char*, 1> no_tags{};
-    return gst_meta_register(
-        gst_meta_api_type_register("CudaVisionDetectionsAPI", no_tags.data()),
-        "CudaVisionDetections", sizeof(DetectionsMeta),
-        [](GstMeta* meta, gpointer record, GstBuffer* /*buffer*/) -> gboolean {
-          std::construct_at(&record_in(meta), *static_cast<const Record*>(record));
-          return TRUE;
-        },
-        [](GstMeta* meta, GstBuffer* /*buffer*/) { std::destroy_at(&record_in(meta)); },
-        [](GstBuffer* to, GstMeta* meta, GstBuffer* from, GQuark /*kind*/,
-           gpointer /*data*/) -> gboolean {
-          mend_plain_copy(from, to);
-          return gst_buffer_add_meta(to, meta->info, &record_in(meta)) != nullptr;
-        });
-  }();
-  return info;
-}
-
-std::vector<Record*> records_on(GstBuffer* buffer) {
-  std::vector<Record*> records;
-  gpointer position = nullptr;
-  while (GstMeta* meta =
-             gst_buffer_iterate_meta_filtered(buffer, &position, detections_info()->api)) {
-    records.push_back(&record_in(meta));
-  }
-  return records;
-}
+using DetectorMeta = RecordMeta<DetectorRecord>;
 
 // Tells which objects are whose. GstAnalytics has no lasting name for an entry, and an element that
 // crops leaves some out. But the order, the labels and the confidences stay.
 class Claims {
  public:
-  explicit Claims(std::vector<SceneObject> objects)
-      : objects_(std::move(objects)), is_claimed_(objects_.size()) {}
+  struct Claim {
+    std::size_t detection;  // in the record
+    std::size_t object;
+  };
 
-  // The record's detections that are still there, with their present boxes. Nothing if all are
-  // gone.
-  std::optional<DetectorResults> claim(const Record& record) {
-    const auto& [detector, stream_id, is_carried, detections, labels] = *record.results;
-    DetectorResults present{detector, stream_id, is_carried, {}, labels};
+  explicit Claims(std::span<const SceneObject> objects) : objects_(objects) {}
+
+  // The record's detections that are still there. Nothing if all are gone.
+  std::optional<std::vector<Claim>> claim(const DetectorRecord& record) {
+    const std::vector<Detection>& detections = record.results.detections;
+    std::vector<Claim> present;
+    present.reserve(detections.size());
     if (is_in_place(record)) {
       next_ = record.first_object;
     }
-    for (const Detection& detection : detections) {
-      const auto rest = std::span(objects_).subspan(next_);
+    for (std::size_t index = 0; index < detections.size(); ++index) {
+      const auto rest = objects_.subspan(next_);
       const auto found = std::ranges::find_if(
-          rest, [&](const SceneObject& object) { return is_same(detection, object); });
+          rest, [&](const SceneObject& object) { return is_same(detections[index], object); });
       if (found != rest.end()) {
         next_ += found - rest.begin();
-        is_claimed_[next_++] = true;
-        present.detections.emplace_back(detection).box = found->box;
+        present.push_back({index, next_++});
       }
     }
-    if (present.detections.empty() && !detections.empty()) {
+    if (present.empty() && !detections.empty()) {
       return std::nullopt;
     }
     return present;
-  }
-
-  [[nodiscard]] std::vector<Detection> unclaimed() const {
-    std::vector<Detection> others;
-    for (std::size_t index = 0; index < objects_.size(); ++index) {
-      if (const SceneObject& object = objects_[index]; !is_claimed_[index]) {
-        others.push_back({object.box, -1, object.label, object.confidence.value_or(-1)});
-      }
-    }
-    return others;
   }
 
  private:
@@ -126,42 +59,129 @@ class Claims {
            object.label == detection.label;
   }
 
-  [[nodiscard]] bool is_in_place(const Record& record) const {
-    const std::vector<Detection>& detections = record.results->detections;
+  [[nodiscard]] bool is_in_place(const DetectorRecord& record) const {
+    const std::vector<Detection>& detections = record.results.detections;
     return record.first_object >= next_ &&
            record.first_object + detections.size() <= objects_.size() &&
-           std::ranges::equal(detections,
-                              std::span(objects_).subspan(record.first_object, detections.size()),
+           std::ranges::equal(detections, objects_.subspan(record.first_object, detections.size()),
                               is_same);
   }
 
-  std::vector<SceneObject> objects_;
-  std::vector<bool> is_claimed_;
+  std::span<const SceneObject> objects_;
   std::size_t next_ = 0;
+};
+
+// Each object as a detection, with the detector that it counts for.
+struct Attribution {
+  struct Entry {
+    Detection detection;
+    const DetectorResults* detector = nullptr;  // none for other people's
+    std::size_t object = 0;
+  };
+
+  explicit Attribution(const Scene& scene) {
+    const std::vector<SceneObject> objects = scene.objects();
+    entries.reserve(objects.size());
+    for (const SceneObject& object : objects) {
+      entries.push_back(
+          {{object.box, -1, object.label, object.confidence.value_or(-1), object.track},
+           nullptr,
+           entries.size()});
+    }
+    Claims claims(objects);
+    for (const DetectorMeta::Shared* record : DetectorMeta::all_on(scene.buffer())) {
+      add(**record, claims);
+    }
+    for (const Track& track : shown_tracks(scene.buffer(), objects)) {
+      add(track);
+    }
+    std::erase_if(entries, [&](const Entry& entry) { return objects[entry.object].is_zone; });
+  }
+
+  void add(const DetectorRecord& record, Claims& claims) {
+    const DetectorResults& results = record.results;
+    const auto present = claims.claim(record);
+    detectors.emplace_back(&results, !present);
+    for (const auto& [detection, object] : present.value_or(std::vector<Claims::Claim>())) {
+      Entry& entry = entries[object];
+      entry.detector = &results;
+      entry.detection.class_id = results.detections[detection].class_id;
+      entry.detection.confidence = results.detections[detection].confidence;
+      entry.detection.is_carried = results.is_carried;
+    }
+  }
+
+  void add(const Track& track) {
+    Entry& entry = entries[track.object.value_or(0)];
+    entry.detection.class_id = track.class_id;
+    entry.detection.is_carried |= track.is_predicted;
+    for (const auto& [results, is_lost] : detectors) {
+      if (entry.detector == nullptr && results->detector == track.detector) {
+        entry.detector = results;
+        entry.detection.confidence = track.confidence;
+      }
+    }
+  }
+
+  std::vector<Entry> entries;
+  std::vector<std::pair<const DetectorResults*, bool>> detectors;  // and whether its boxes are lost
 };
 
 }  // namespace
 
 void Scene::add_detections(const DetectorResults& results) {
-  Record record{std::make_shared<const DetectorResults>(results), add_objects(results.detections)};
-  gst_buffer_add_meta(buffer_, detections_info(), &record);
+  DetectorMeta::add(buffer_, {results, add_objects(results.detections)});
 }
 
 std::vector<DetectorResults> Scene::detections() const {
-  Claims claims(objects());
+  Attribution found(*this);
+  const auto detections_of = [&](const DetectorResults* detector) {
+    std::vector<Detection> own;
+    for (Attribution::Entry& entry : found.entries) {
+      if (entry.detector == detector) {
+        own.push_back(std::move(entry.detection));
+      }
+    }
+    return own;
+  };
   std::vector<DetectorResults> all;
-  for (const Record* record : records_on(buffer_)) {
-    std::optional<DetectorResults> present = claims.claim(*record);
-    all.push_back(present ? std::move(*present) : DetectorResults(*record->results));
+  for (const auto& [results, is_lost] : found.detectors) {
+    all.push_back({results->detector, results->stream_id, results->is_carried,
+                   detections_of(results), results->labels});
+    if (is_lost) {
+      for (const Detection& detection : results->detections) {
+        all.back().detections.emplace_back(detection).is_carried = results->is_carried;
+      }
+    }
   }
-  if (std::vector<Detection> others = claims.unclaimed(); !others.empty()) {
+  if (std::vector<Detection> others = detections_of(nullptr); !others.empty()) {
     all.push_back({.detections = std::move(others)});
   }
   return all;
 }
 
+TrackerInput Scene::tracker_input(Size frame) const {
+  Attribution found(*this);
+  TrackerInput input{.is_skipped = !found.detectors.empty()};
+  input.candidates.reserve(found.entries.size());
+  for (auto& [detection, detector, object] : found.entries) {
+    input.is_skipped &= detection.is_carried;
+    input.candidates.push_back(
+        {std::move(detection), object, detector != nullptr ? detector->detector : ""});
+  }
+  for (const auto& [results, is_lost] : found.detectors) {
+    input.is_skipped &= results->is_carried;
+    for (Detection weak : results->weak) {
+      weak.box = rescaled(weak.box, results->frame, frame);
+      input.candidates.push_back({std::move(weak), std::nullopt, results->detector});
+    }
+  }
+  return input;
+}
+
 bool Scene::has_met_detector() const {
-  if (!records_on(buffer_).empty() || !objects().empty()) {
+  if (!DetectorMeta::all_on(buffer_).empty() ||
+      !std::ranges::all_of(objects(), &SceneObject::is_zone)) {
     return true;
   }
   // Analytics with no boxes are a detector's, unless a classifier of ours has put them there.
@@ -171,20 +191,58 @@ bool Scene::has_met_detector() const {
 }
 
 bool Scene::has_lost_detections() const {
-  const std::vector<Record*> records = records_on(buffer_);
+  const auto records = DetectorMeta::all_on(buffer_);
   if (records.empty()) {
     return false;
   }
-  Claims claims(objects());
-  return std::ranges::any_of(records, [&](const Record* record) { return !claims.claim(*record); });
+  const std::vector<SceneObject> all = objects();
+  Claims claims(all);
+  return std::ranges::any_of(records, [&](const auto* record) { return !claims.claim(**record); });
 }
 
-void Scene::remember_boxes() {
-  Claims claims(objects());
-  for (Record* record : records_on(buffer_)) {
-    if (std::optional<DetectorResults> present = claims.claim(*record)) {
-      record->results = std::make_shared<const DetectorResults>(std::move(*present));
+void Scene::move_detections(const Move& move, Size frame) {
+  const std::vector<SceneObject> all = objects();
+  Claims claims(all);
+  for (DetectorMeta::Shared* record : DetectorMeta::all_on(buffer_)) {
+    auto moved = std::make_shared<DetectorRecord>(**record);
+    DetectorResults& results = moved->results;
+    if (const auto present = claims.claim(**record)) {
+      results.detections.clear();
+      for (const auto& [detection, object] : *present) {
+        results.detections.emplace_back((*record)->results.detections[detection]).box =
+            all[object].box;
+      }
     }
+    for (Detection& weak : results.weak) {
+      weak.box = move(rescaled(weak.box, results.frame, frame));
+    }
+    std::erase_if(results.weak, [](const Detection& weak) { return weak.box.is_empty(); });
+    results.frame = frame;
+    *record = std::move(moved);
+  }
+}
+
+// It comes before the objects change, while the labels still tell whose they are.
+void Scene::rename_detections(const std::vector<Track>& tracks) {
+  const std::vector<SceneObject> all = objects();
+  std::vector<const Track*> track_of(all.size());
+  for (const Track& track : tracks) {
+    if (track.object) {
+      track_of.at(*track.object) = &track;
+    }
+  }
+  Claims claims(all);
+  for (DetectorMeta::Shared* record : DetectorMeta::all_on(buffer_)) {
+    auto renamed = std::make_shared<DetectorRecord>(**record);
+    for (const auto& [index, object] :
+         claims.claim(**record).value_or(std::vector<Claims::Claim>())) {
+      if (const Track* track = track_of[object]) {
+        Detection& detection = renamed->results.detections[index];
+        detection = {track->box, track->class_id, track->label, detection.confidence, track->id};
+      }
+    }
+    renamed->results.weak.clear();  // those that count are objects now
+    *record = std::move(renamed);
   }
 }
 

@@ -1,4 +1,6 @@
 // Results as the structures of their bus messages. Those of classes are also CudaVisionResults.
+#include <array>
+
 #include "meta/scene.h"
 
 namespace cudavision {
@@ -51,6 +53,19 @@ RankedClass read_class(const GstStructure* fields) {
           g_value_get_double(gst_structure_get_value(fields, "confidence"))};
 }
 
+void set_box(GstStructure* parent, const Box& box, const std::string& label) {
+  const OwnedStructure described(gst_structure_new(
+      "box", "x", G_TYPE_INT, box.left, "y", G_TYPE_INT, box.top, "width", G_TYPE_INT, box.width(),
+      "height", G_TYPE_INT, box.height(), "label", G_TYPE_STRING, label.c_str(), nullptr));
+  gst_structure_set(parent, "box", GST_TYPE_STRUCTURE, described.get(), nullptr);
+}
+
+void set_track(GstStructure* parent, std::optional<TrackId> track) {
+  if (track) {
+    gst_structure_set(parent, "track-id", G_TYPE_UINT64, *track, nullptr);
+  }
+}
+
 ClassResult read_result(const GstStructure* fields) {
   ClassResult result{get_array(fields, "top-k", read_class)};
   if (const GValue* value = gst_structure_get_value(fields, "box")) {
@@ -60,6 +75,10 @@ ClassResult read_result(const GstStructure* fields) {
     result.box = {x, y, x + integer(box, "width"), y + integer(box, "height")};
     result.box_label = gst_structure_get_string(box, "label");
   }
+  if (const GValue* value = gst_structure_get_value(fields, "track-id")) {
+    result.track = g_value_get_uint64(value);
+  }
+  result.is_carried = gst_structure_has_field(fields, "carried") != 0;
   return result;
 }
 
@@ -70,11 +89,35 @@ OwnedStructure ClassResult::to_structure(const char* name) const {
   set_array(fields.get(), "top-k", classes,
             [](const RankedClass& ranked) { return describe_class(ranked, "class"); });
   if (box) {
-    const OwnedStructure described(
-        gst_structure_new("box", "x", G_TYPE_INT, box->left, "y", G_TYPE_INT, box->top, "width",
-                          G_TYPE_INT, box->width(), "height", G_TYPE_INT, box->height(), "label",
-                          G_TYPE_STRING, box_label.c_str(), nullptr));
-    gst_structure_set(fields.get(), "box", GST_TYPE_STRUCTURE, described.get(), nullptr);
+    set_box(fields.get(), *box, box_label);
+  }
+  set_track(fields.get(), track);
+  if (is_carried) {
+    gst_structure_set(fields.get(), "carried", G_TYPE_BOOLEAN, TRUE, nullptr);
+  }
+  return fields;
+}
+
+const char* name_of(SceneEvent::Kind kind) {
+  return std::array{"enter", "leave", "dwell", "cross"}.at(static_cast<std::size_t>(kind));
+}
+
+const char* name_of(SceneEvent::Direction direction) {
+  return direction == SceneEvent::Direction::kForward ? "forward" : "backward";
+}
+
+OwnedStructure SceneEvent::to_structure(const char* name) const {
+  OwnedStructure fields(gst_structure_new(name, "event", G_TYPE_STRING, name_of(kind), "stream-id",
+                                          G_TYPE_STRING, stream_id.c_str(), "zone", G_TYPE_STRING,
+                                          valid_utf8(zone).get(), "label", G_TYPE_STRING,
+                                          label.c_str(), "count", G_TYPE_UINT64, count, nullptr));
+  set_track(fields.get(), track);
+  set_box(fields.get(), box, label);
+  if (direction) {
+    gst_structure_set(fields.get(), "direction", G_TYPE_STRING, name_of(*direction), nullptr);
+  }
+  if (duration) {
+    gst_structure_set(fields.get(), "duration", G_TYPE_UINT64, *duration, nullptr);
   }
   return fields;
 }

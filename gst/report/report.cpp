@@ -118,7 +118,7 @@ Statement statement_of(const DetectorResults& found, const Json& common, Size fr
                           {"frame-height", frame.height},
                           {"carried", found.is_carried},
                           {"detector", found.detector}});
-  for (const auto& [box, class_id, label, confidence] : found.detections) {
+  for (const auto& [box, class_id, label, confidence, track, is_carried] : found.detections) {
     if (!box.is_empty()) {  // as one is that a warp has moved out of the frame
       statement.add(
           {{"class-id", describe_id(class_id)},

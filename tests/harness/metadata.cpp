@@ -3,6 +3,7 @@
 #include <gst/video/video.h>
 
 #include "harness.h"
+#include "meta/scene.h"
 
 namespace cudavision::harness {
 namespace {
@@ -27,16 +28,86 @@ const char* label_of(GstAnalyticsClsMtd classes, gsize rank) {
   return g_quark_to_string(gst_analytics_cls_mtd_get_quark(&classes, rank));
 }
 
+py::tuple corner_and_size(const Box& box) {
+  return py::make_tuple(box.left, box.top, box.width(), box.height());
+}
+
+// Each box's track, by GStreamer's functions alone.
+std::optional<guint64> track_id_of(const GstAnalyticsODMtd& box) {
+  GstAnalyticsTrackingMtd tracking;
+  if (!gst_analytics_relation_meta_get_direct_related(
+          box.meta, box.id, GST_ANALYTICS_REL_TYPE_RELATE_TO,
+          gst_analytics_tracking_mtd_get_mtd_type(), nullptr, &tracking)) {
+    return std::nullopt;
+  }
+  guint64 id = 0;
+  GstClockTime first_seen = 0;
+  GstClockTime last_seen = 0;
+  gboolean is_lost = FALSE;
+  gst_analytics_tracking_mtd_get_info(&tracking, &id, &first_seen, &last_seen, &is_lost);
+  return id;
+}
+
+// What only the Scene can read.
+void read_scene(const Scene& scene, py::dict& fields) {
+  using py::literals::operator""_a;
+  const Size frame{fields["width"].cast<int>(), fields["height"].cast<int>()};
+  py::list tracks;
+  for (const Track& track : scene.tracks(frame)) {
+    tracks.append(py::dict("id"_a = track.id, "box"_a = corner_and_size(track.box),
+                           "label"_a = track.label, "class_id"_a = track.class_id,
+                           "confidence"_a = track.confidence, "first_seen"_a = track.first_seen,
+                           "last_seen"_a = track.last_seen, "predicted"_a = track.is_predicted,
+                           "shown"_a = track.is_shown));
+  }
+  fields["tracks"] = tracks;
+  py::list zones;
+  for (const Zone& zone : scene.zones()) {
+    py::list points;
+    for (const auto& [x, y] : zone.points) {
+      points.append(py::make_tuple(x, y));
+    }
+    zones.append(py::dict("name"_a = zone.name, "points"_a = points, "closed"_a = zone.is_closed,
+                          "inside"_a = zone.inside, "entered"_a = zone.entered,
+                          "forward"_a = zone.forward, "backward"_a = zone.backward));
+  }
+  fields["zones"] = zones;
+  py::list events;
+  for (const SceneEvent& event : scene.events()) {
+    events.append(py::dict("event"_a = name_of(event.kind), "zone"_a = event.zone,
+                           "label"_a = event.label, "track"_a = event.track,
+                           "box"_a = corner_and_size(event.box),
+                           "direction"_a = event.direction ? name_of(*event.direction) : nullptr,
+                           "duration"_a = event.duration, "count"_a = event.count));
+  }
+  fields["events"] = events;
+  py::list weak;
+  for (const auto& [found, object, detector] : scene.tracker_input(frame).candidates) {
+    if (!object) {
+      weak.append(py::dict("box"_a = corner_and_size(found.box), "label"_a = found.label,
+                           "confidence"_a = found.confidence));
+    }
+  }
+  fields["weak"] = weak;
+}
+
 }  // namespace
 
 void write_metadata(const py::object& frame, GstBuffer* buffer) {
   GstAnalyticsRelationMeta* meta = nullptr;
-  for (const auto& [x, y, width, height, label, related] :
-       frame.attr("boxes").cast<std::vector<BoxFields>>()) {
+  const auto track_ids = frame.attr("track_ids").cast<std::vector<std::optional<guint64>>>();
+  for (std::size_t index = 0; const auto& [x, y, width, height, label, related] :
+                              frame.attr("boxes").cast<std::vector<BoxFields>>()) {
     meta = meta != nullptr ? meta : gst_buffer_add_analytics_relation_meta(buffer);
     GstAnalyticsODMtd box;
     gst_analytics_relation_meta_add_od_mtd(meta, g_quark_from_string(label.c_str()), x, y, width,
                                            height, 1, &box);
+    if (const auto id = index < track_ids.size() ? track_ids[index++] : std::nullopt) {
+      GstAnalyticsTrackingMtd tracking;
+      gst_analytics_relation_meta_add_tracking_mtd(meta, *id, 0, &tracking);
+      gst_analytics_relation_meta_set_relation(meta, GST_ANALYTICS_REL_TYPE_RELATE_TO, box.id,
+                                               tracking.id);
+    }
     if (related) {
       GstAnalyticsClsMtd classes;
       gst_analytics_relation_meta_add_one_cls_mtd(meta, 1, g_quark_from_string(related->c_str()),
@@ -58,12 +129,15 @@ void write_metadata(const py::object& frame, GstBuffer* buffer) {
 }
 
 void read_metadata(GstBuffer* buffer, py::dict& fields) {
+  read_scene(Scene(buffer), fields);
   std::vector<BoxFields> boxes;
+  std::vector<std::optional<guint64>> track_ids;
   std::vector<GstAnalyticsMtd> classifications =
       entries_of(buffer, gst_analytics_cls_mtd_get_mtd_type());
   // NOLINTNEXTLINE(misc-const-correctness): GStreamer 1.24's getters take no const
   for (GstAnalyticsODMtd box : entries_of(buffer, gst_analytics_od_mtd_get_mtd_type())) {
     auto& [x, y, width, height, label, related] = boxes.emplace_back();
+    track_ids.push_back(track_id_of(box));
     gst_analytics_od_mtd_get_location(&box, &x, &y, &width, &height, nullptr);
     label = g_quark_to_string(gst_analytics_od_mtd_get_obj_type(&box));
     GstAnalyticsClsMtd classes;
@@ -76,6 +150,7 @@ void read_metadata(GstBuffer* buffer, py::dict& fields) {
     }
   }
   fields["boxes"] = boxes;
+  fields["track_ids"] = track_ids;
 
   py::list classes;
   // NOLINTNEXTLINE(misc-const-correctness): GStreamer 1.24's getters take no const

@@ -88,6 +88,7 @@ class Frame:
     transfer: str = "bt709"
     primaries: str = "bt709"
     boxes: tuple = ()  # of Box, as GstAnalytics
+    track_ids: tuple = ()  # for each of the boxes an id or None, as GstAnalytics
     regions: tuple = ()  # of Box, as GstVideoRegionOfInterestMeta
     note: str | None = None  # as an application's own kind of meta
 

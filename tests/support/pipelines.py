@@ -70,6 +70,11 @@ class Output(Frame):
     was_pushed: bool = False
     pts: int = 0
     classes: tuple = ()
+    # Of dictionaries, whose keys are in read_scene of harness/metadata.cpp.
+    tracks: tuple = ()
+    zones: tuple = ()
+    events: tuple = ()
+    weak: tuple = ()
 
 
 @functools.cache
