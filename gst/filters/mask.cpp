@@ -3,7 +3,6 @@
 #include <pango/pango.h>
 
 #include <algorithm>
-#include <cmath>
 #include <format>
 #include <stdexcept>
 #include <tuple>
@@ -12,6 +11,7 @@
 #include "common/derived.h"
 #include "element/filter.h"
 #include "elements.h"
+#include "filters/track_cover.h"
 #include "meta/detector_watch.h"
 #include "meta/label_set.h"
 #include "readers/regex.h"
@@ -50,17 +50,6 @@ std::array<double, 3> parse_color(const std::string& text) {
   return {color.red / kFull, color.green / kFull, color.blue / kFull};
 }
 
-// On each side, and rounded outwards.
-Box widened(const Box& box, double share) {
-  const auto part_of = [&](int length) {
-    constexpr double kSlack = 1e-6;  // a tenth of 30 is a little over 3
-    return box.is_empty() ? 0 : static_cast<int>(std::ceil(share * length - kSlack));
-  };
-  const int across = part_of(box.width());
-  const int down = part_of(box.height());
-  return {box.left - across, box.top - down, box.right + across, box.bottom + down};
-}
-
 class Mask : public Filter<MaskSettings> {
  public:
   static constexpr ElementNames kNames{"cudamask", "GstCudaMask", "CUDA mask",
@@ -89,6 +78,9 @@ class Mask : public Filter<MaskSettings> {
 
   Work prepare(const FrameInfo& frame) override {
     read_settings();
+    if (frame.follows_break) {
+      track_cover_ = {};
+    }
     choose_boxes(Scene(frame.input));
     zones_.update(
         {revision_, shape().format().name, shape().width(), shape().height(), params_.cover},
@@ -122,7 +114,10 @@ class Mask : public Filter<MaskSettings> {
     if (polygons_.update(settings().polygons, parse_polygons)) {
       ++revision_;
     }
-    labels_.update(settings().roi_labels, [](const std::string& text) { return LabelSet(text); });
+    if (labels_.update(settings().roi_labels,
+                       [](const std::string& text) { return LabelSet(text); })) {
+      track_cover_ = {};
+    }
     color_.update(settings().color_text, parse_color);
     params_ = static_cast<const MaskParams&>(settings());
     params_.color = *color_;
@@ -139,7 +134,10 @@ class Mask : public Filter<MaskSettings> {
   }
 
   void choose_boxes(const Scene& scene) {
-    boxes_ = labels_->chosen_boxes(scene);
+    // With cover=outside a box reveals, and a guess must not do that.
+    boxes_ = params_.cover == Cover::kInside && !labels_->is_empty()
+                 ? track_cover_.boxes_to_hide(scene, *labels_, {shape().width(), shape().height()})
+                 : labels_->chosen_boxes(scene);
     for (Box& box : boxes_) {
       box = widened(box, settings().margin);
     }
@@ -215,6 +213,7 @@ class Mask : public Filter<MaskSettings> {
   std::pair<std::string, Cover> checked_image_;
   Derived<std::string, LabelSet> labels_;
   std::vector<Box> boxes_;
+  TrackCover track_cover_;
   DetectorWatch detector_watch_;
   Derived<std::string, std::array<double, 3>> color_;
   Derived<std::tuple<unsigned, std::string_view, int, int, Cover>, std::vector<Box>> zones_;

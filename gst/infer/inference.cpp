@@ -53,11 +53,12 @@ class PendingInference : public PendingResult {
 }  // namespace
 
 void InferredFrame::post(GstElement* element, OwnedStructure fields, GstClockTime pts) const {
+  const bool is_carried = is_skipped || gst_structure_has_field(fields.get(), "carried");
   gst_structure_set(fields.get(), "stream-id", G_TYPE_STRING, stream_id.c_str(), "pts",
                     G_TYPE_UINT64, pts, "carried", G_TYPE_BOOLEAN,
-                    static_cast<gboolean>(is_skipped), "device", G_TYPE_STRING,
+                    static_cast<gboolean>(is_carried), "device", G_TYPE_STRING,
                     model->device.c_str(), "model", G_TYPE_STRING, valid_utf8(model->path).get(),
-                    "batch-size", G_TYPE_INT, batch_size, nullptr);
+                    "batch-size", G_TYPE_INT, is_carried ? 0 : batch_size, nullptr);
   gst_element_post_message(element, gst_message_new_element(GST_OBJECT(element), fields.release()));
 }
 
@@ -82,7 +83,7 @@ Work Inference::prepare(const FrameInfo& frame) {
   }
   arriving_ = frame.input;
   inquiry_ = inquire(Scene(arriving_));
-  return frames_since_run_ == 0 && !inquiry_.subjects.empty() ? Work::kRead : Work::kAnnotate;
+  return !is_skipping() && !inquiry_.subjects.empty() ? Work::kRead : Work::kAnnotate;
 }
 
 std::shared_ptr<PendingResult> Inference::inspect(const Image* in) {
@@ -92,7 +93,7 @@ std::shared_ptr<PendingResult> Inference::inspect(const Image* in) {
   }
   const std::string& own_id = settings().stream_id;
   return std::make_shared<PendingInference>(
-      InferredFrame{model_, own_id.empty() ? stream_id_ : own_id, inquiry_, frames_since_run_ > 0},
+      InferredFrame{model_, own_id.empty() ? stream_id_ : own_id, inquiry_, is_skipping()},
       std::move(job), record_writer());
 }
 

@@ -32,7 +32,8 @@ struct InferredFrame {
   std::span<const std::byte> records;  // subject after subject
   int batch_size = 0;
 
-  // Adds the fields that every task's messages have.
+  // Adds the fields that every task's messages have. A result may be carried on its own, and
+  // then has that field already.
   void post(GstElement* element, OwnedStructure fields, GstClockTime pts) const;
 };
 
@@ -65,6 +66,8 @@ class Inference : public Inspector {
   virtual void check_records(const InferredFrame& frame) const = 0;
 
   [[nodiscard]] const Card& card() const { return model_->card; }
+  // Whether `interval` skips the frame that is arriving.
+  [[nodiscard]] bool is_skipping() const { return frames_since_run_ > 0; }
   void grow(InputMemory& memory, std::size_t bytes) const;
 
  private:

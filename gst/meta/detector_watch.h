@@ -9,7 +9,7 @@ class DetectorWatch {
  public:
   // For each frame while `roi-labels` is set. It warns once if no detector has seen the stream so
   // far, and once if an element on the way has dropped a detector's boxes. It also warns of a
-  // wanted label that the detectors can never give.
+  // wanted label that the detectors can never give. Zones need no detector.
   void check(GstElement* element, const Scene& scene, const LabelSet& wanted);
 
  private:

@@ -24,6 +24,11 @@ class LabelSet {
   [[nodiscard]] std::optional<std::string> first_missing_from(
       const std::vector<std::string>& labels) const;
 
+  // Whether it names nothing but those, and so not "*".
+  [[nodiscard]] bool names_only(const std::vector<std::string>& labels) const {
+    return !has("*") && !first_missing_from(labels);
+  }
+
   // By its own label, or by the best class of a classification that it relates to. A zone is chosen
   // only by its name.
   [[nodiscard]] bool chooses(const SceneObject& object) const;

@@ -55,9 +55,8 @@ struct Detection {
   Box box;
   int class_id;  // negative where it is not known
   std::string label;
-  double confidence;  // negative where it is not known
-  // The Scene fills these in when it is read.
-  std::optional<TrackId> track;
+  double confidence;             // negative where it is not known
+  std::optional<TrackId> track;  // the Scene fills this in
   bool is_carried = false;  // the detector skipped the frame, or the box is a tracker's prediction
 };
 
@@ -108,6 +107,10 @@ struct Track {
   bool is_shown = false;              // when it is read, this tells whether it has an `object`
   std::optional<std::size_t> object;  // its index in objects()
   std::string detector;               // as in the Candidate that last continued it
+  // The Scene fills these in: what its `object` was before the track took it over. They are empty
+  // if it took none.
+  Box detected_box;
+  std::string detected_label;
 };
 
 // A zone or a line of cudazones, with its counts as of this frame.
@@ -168,7 +171,7 @@ class Scene {
 
   // Appends to objects(), in the form that other people's elements read too. Call it also for a
   // frame in which nothing was found.
-  void add_detections(const DetectorResults& results);
+  void add_detections(DetectorResults results);
   // One entry for each of our detectors, with its boxes where they are now. All other objects
   // follow in one entry with no detector and no stream. Zones are in none.
   [[nodiscard]] std::vector<DetectorResults> detections() const;
@@ -219,7 +222,7 @@ class Scene {
   // These three bring our own records up to date with GstAnalytics.
   void move_detections(const Move& move, Size frame);
   void move_tracks(const Move& move, Size frame);
-  void rename_detections(const std::vector<Track>& tracks);
+  void rename_detections(const std::vector<Track>& tracks, const std::vector<SceneObject>& all);
 
   GstBuffer* buffer_;
 };

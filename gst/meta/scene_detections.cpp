@@ -107,7 +107,7 @@ struct Attribution {
       entry.detector = &results;
       entry.detection.class_id = results.detections[detection].class_id;
       entry.detection.confidence = results.detections[detection].confidence;
-      entry.detection.is_carried = results.is_carried;
+      entry.detection.is_carried = results.detections[detection].is_carried;
     }
   }
 
@@ -129,8 +129,12 @@ struct Attribution {
 
 }  // namespace
 
-void Scene::add_detections(const DetectorResults& results) {
-  DetectorMeta::add(buffer_, {results, add_objects(results.detections)});
+void Scene::add_detections(DetectorResults results) {
+  for (Detection& detection : results.detections) {
+    detection.is_carried |= results.is_carried;
+  }
+  const std::size_t first = add_objects(results.detections);
+  DetectorMeta::add(buffer_, {std::move(results), first});
 }
 
 std::vector<DetectorResults> Scene::detections() const {
@@ -149,9 +153,7 @@ std::vector<DetectorResults> Scene::detections() const {
     all.push_back({results->detector, results->stream_id, results->is_carried,
                    detections_of(results), results->labels});
     if (is_lost) {
-      for (const Detection& detection : results->detections) {
-        all.back().detections.emplace_back(detection).is_carried = results->is_carried;
-      }
+      std::ranges::copy(results->detections, std::back_inserter(all.back().detections));
     }
   }
   if (std::vector<Detection> others = detections_of(nullptr); !others.empty()) {
@@ -223,8 +225,8 @@ void Scene::move_detections(const Move& move, Size frame) {
 }
 
 // It comes before the objects change, while the labels still tell whose they are.
-void Scene::rename_detections(const std::vector<Track>& tracks) {
-  const std::vector<SceneObject> all = objects();
+void Scene::rename_detections(const std::vector<Track>& tracks,
+                              const std::vector<SceneObject>& all) {
   std::vector<const Track*> track_of(all.size());
   for (const Track& track : tracks) {
     if (track.object) {
@@ -238,7 +240,8 @@ void Scene::rename_detections(const std::vector<Track>& tracks) {
          claims.claim(**record).value_or(std::vector<Claims::Claim>())) {
       if (const Track* track = track_of[object]) {
         Detection& detection = renamed->results.detections[index];
-        detection = {track->box, track->class_id, track->label, detection.confidence, track->id};
+        detection = {track->box,           track->class_id, track->label,
+                     detection.confidence, track->id,       detection.is_carried};
       }
     }
     renamed->results.weak.clear();  // those that count are objects now

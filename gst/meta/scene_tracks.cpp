@@ -17,17 +17,27 @@ struct TrackerRecord {
 
 using TrackerMeta = RecordMeta<TrackerRecord>;
 
+// An element that crops or pads moves the objects, and knows nothing of the boxes beside them.
+Box moved_along(const Box& box, const Box& from, const Box& to) {
+  return box.is_empty()
+             ? box
+             : Box{box.left + to.left - from.left, box.top + to.top - from.top,
+                   box.right + to.right - from.right, box.bottom + to.bottom - from.bottom};
+}
+
 std::vector<Track> placed_tracks(const TrackerRecord& record,
                                  const std::vector<SceneObject>& objects, Size frame) {
   std::vector<Track> tracks = record.tracks;
   for (Track& track : tracks) {
     track.box = rescaled(track.box, record.frame, frame);
+    track.detected_box = rescaled(track.detected_box, record.frame, frame);
   }
   for (std::size_t index = 0; index < objects.size(); ++index) {
     if (const std::optional<TrackId> id = objects[index].track) {
       const auto track = std::ranges::lower_bound(tracks, *id, {}, &Track::id);
       if (track != tracks.end() && track->id == *id && track->is_shown) {
         track->object = index;
+        track->detected_box = moved_along(track->detected_box, track->box, objects[index].box);
         track->box = objects[index].box;
       }
     }
@@ -66,10 +76,14 @@ std::vector<Track> shown_tracks(GstBuffer* buffer, const std::vector<SceneObject
 }
 
 void Scene::add_tracks(std::vector<Track> tracks, Size frame) {
-  rename_detections(tracks);
+  const std::vector<SceneObject> detected = objects();
+  rename_detections(tracks, detected);
   show_tracks(tracks);
   for (Track& track : tracks) {
-    track.is_shown |= std::exchange(track.object, std::nullopt).has_value();
+    const std::optional<std::size_t> taken = std::exchange(track.object, std::nullopt);
+    track.is_shown |= taken.has_value();
+    track.detected_box = taken ? detected[*taken].box : Box();
+    track.detected_label = taken ? detected[*taken].label : "";
   }
   if (!std::ranges::is_sorted(tracks, {}, &Track::id)) {
     std::ranges::sort(tracks, {}, &Track::id);
@@ -91,7 +105,9 @@ void Scene::move_tracks(const Move& move, Size frame) {
   for (TrackerMeta::Shared* record : TrackerMeta::all_on(buffer_)) {
     auto moved = std::make_shared<TrackerRecord>(**record);
     for (Track& track : moved->tracks) {
-      track.box = move(rescaled(track.box, moved->frame, frame));
+      for (Box* box : {&track.box, &track.detected_box}) {
+        *box = box->is_empty() ? *box : move(rescaled(*box, moved->frame, frame));
+      }
     }
     moved->frame = frame;
     *record = std::move(moved);

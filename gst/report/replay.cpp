@@ -34,7 +34,7 @@ DetectorResults results_for(GstClockTime position, std::span<const SavedObject> 
   for (const SavedObject& saved : near) {
     if (!saved.frame || saved.frame == nearest->frame || saved.position == nearest->position) {
       results.detections.push_back(saved.detection);
-      results.is_carried &= saved.is_carried;
+      results.is_carried &= saved.detection.is_carried;
     }
   }
   return results;
@@ -75,7 +75,7 @@ class Replay : public WithSettings<Annotator, ReplaySettings> {
     }
     results.detector = GST_ELEMENT_NAME(element());
     results.stream_id = saved_->stream_id.empty() ? stream_id_at(element()) : saved_->stream_id;
-    scene.add_detections(results);
+    scene.add_detections(std::move(results));
   }
 
   // Lines that are left over suggest another video, or another cut of it.

@@ -131,9 +131,9 @@ SavedObject object_in(const Json& line) {
                                     "the frame's place in the video, in nanoseconds from 0");
   return {static_cast<GstClockTime>(std::llround(std::ceil(position))),
           count_at(line, "frame", kMostNanoseconds),
-          value_of(line, "carried") == true,
           {box_in(line), static_cast<int>(count_at(line, "class-id", G_MAXINT).value_or(-1)),
-           text_at(line, "label"), confidence_in(line)},
+           text_at(line, "label"), confidence_in(line), std::nullopt,
+           value_of(line, "carried") == true},
           {static_cast<int>(count_at(line, "frame-width", kMostPixels).value_or(0)),
            static_cast<int>(count_at(line, "frame-height", kMostPixels).value_or(0))}};
 }

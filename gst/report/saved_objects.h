@@ -9,7 +9,6 @@ namespace cudavision {
 struct SavedObject {
   GstClockTime position;
   std::optional<std::int64_t> frame;  // a line that was written by hand has none
-  bool is_carried;
   Detection detection;
   Size frame_size;  // 0 by 0 if the line does not tell
 };

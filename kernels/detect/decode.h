@@ -144,6 +144,10 @@ CUDAVISION_PORTABLE Candidate decode(const Outputs& all, int input, int index, f
   return yunet(all, input, index);
 }
 
+CUDAVISION_PORTABLE float least_score(const Query& query) {
+  return smaller(query.threshold, query.weakest);
+}
+
 CUDAVISION_PORTABLE int faults_of(const Candidate& one, const Query& query) {
   constexpr float kOneInHalfPrecision = 1.002F;
   const bool counts = one.score >= query.threshold;
@@ -154,9 +158,10 @@ CUDAVISION_PORTABLE int faults_of(const Candidate& one, const Query& query) {
          (counts && one.class_id < 0 ? kNoSuchClass : 0);
 }
 
-// For a candidate with no fault.
+// For a candidate with no fault. A weak one with NaN or no class is left out without one.
 CUDAVISION_PORTABLE bool passes(const Candidate& one, const Query& query) {
-  return one.score >= query.threshold && one.right > one.left && one.bottom > one.top &&
+  return one.score >= least_score(query) && one.class_id >= 0 && one.right > one.left &&
+         one.bottom > one.top &&
          (query.unwanted_classes[one.class_id / 32] >> one.class_id % 32 & 1U) == 0;
 }
 
@@ -169,6 +174,14 @@ CUDAVISION_PORTABLE bool suppresses(const Candidate& a, const Candidate& b, floa
   const float areas =
       (a.right - a.left) * (a.bottom - a.top) + (b.right - b.left) * (b.bottom - b.top);
   return width * height / (areas - width * height) > nms_iou;
+}
+
+// How many of those that were kept are given.
+CUDAVISION_PORTABLE int without_surplus(const Candidate* kept, int count, const Query& query) {
+  while (count > query.most_with_weak && kept[count - 1].score < query.threshold) {
+    --count;
+  }
+  return count;
 }
 
 }  // namespace cudavision::detect

@@ -13,7 +13,7 @@ void find_objects(const detect::Outputs& outputs, std::span<const detect::Query>
     found->count = found->faults = 0;
     passed.clear();
     for (int index = 0; index < outputs.candidates(); ++index) {
-      const detect::Candidate candidate = decode(outputs, input, index, query.threshold);
+      const detect::Candidate candidate = decode(outputs, input, index, least_score(query));
       const int faults = faults_of(candidate, query);
       found->faults |= faults;
       if (faults == 0 && passes(candidate, query)) {
@@ -31,6 +31,7 @@ void find_objects(const detect::Outputs& outputs, std::span<const detect::Query>
         found->objects.at(found->count++) = candidate;
       }
     }
+    found->count = without_surplus(found->objects.data(), found->count, query);
   }
 }
 

@@ -33,7 +33,8 @@ __global__ void list_kernel(const __grid_constant__ Outputs outputs, Lists lists
     return;
   }
   Tally& tally = lists.tallies[blockIdx.y];
-  const Candidate own = decode(outputs, static_cast<int>(blockIdx.y), index, tally.query.threshold);
+  const Candidate own =
+      decode(outputs, static_cast<int>(blockIdx.y), index, least_score(tally.query));
   if (const int faults = faults_of(own, tally.query); faults != 0) {
     atomicOr(&tally.faults, faults);
   } else if (passes(own, tally.query)) {
@@ -114,6 +115,7 @@ __global__ void __launch_bounds__(kSuppressThreads) suppress_kernel(Lists lists,
     }
   }
 
+  count = without_surplus(kept, count, tally.query);
   Found& result = found[blockIdx.x];
   constexpr unsigned kWords = sizeof(Candidate) / sizeof(int);
   for (unsigned word = threadIdx.x; word < count * kWords; word += kSuppressThreads) {

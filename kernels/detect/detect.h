@@ -26,6 +26,10 @@ struct Query {
   float threshold = 0;  // the least score, from 0
   float nms_iou = 1;    // a box goes if it overlaps a better one of its class by more
   int most_objects = kMostObjects;
+  // Weak boxes score from this up to the threshold. They follow the others, which they cannot
+  // change, and fill the list to most_with_weak at most.
+  float weakest = 1;
+  int most_with_weak = 0;
   std::array<std::uint32_t, kMostClasses / 32> unwanted_classes{};  // a bit for each
 };
 

@@ -120,6 +120,17 @@ void write_metadata(const py::object& frame, GstBuffer* buffer) {
        frame.attr("regions").cast<std::vector<BoxFields>>()) {
     gst_buffer_add_video_region_of_interest_meta(buffer, label.c_str(), x, y, width, height);
   }
+  std::vector<Zone> zones;
+  for (const py::handle zone : frame.attr("zones")) {
+    zones.push_back({zone["name"].cast<std::string>()});
+    for (const auto& [x, y] : zone["points"].cast<std::vector<std::pair<double, double>>>()) {
+      zones.back().points.push_back({x, y});
+    }
+  }
+  if (!zones.empty()) {
+    Scene(buffer).add_zones(zones,
+                            {frame.attr("width").cast<int>(), frame.attr("height").cast<int>()});
+  }
   if (const auto note = frame.attr("note").cast<std::optional<std::string>>()) {
     [[maybe_unused]] static const GstMetaInfo* const registered =
         gst_meta_register_custom_simple(kNoteMeta);

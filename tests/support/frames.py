@@ -90,6 +90,7 @@ class Frame:
     boxes: tuple = ()  # of Box, as GstAnalytics
     track_ids: tuple = ()  # for each of the boxes an id or None, as GstAnalytics
     regions: tuple = ()  # of Box, as GstVideoRegionOfInterestMeta
+    zones: tuple = ()  # of dictionaries with a name and points, as from cudazones
     note: str | None = None  # as an application's own kind of meta
 
     @classmethod

@@ -72,7 +72,6 @@ class Output(Frame):
     classes: tuple = ()
     # Of dictionaries, whose keys are in read_scene of harness/metadata.cpp.
     tracks: tuple = ()
-    zones: tuple = ()
     events: tuple = ()
     weak: tuple = ()
 

@@ -50,10 +50,11 @@ bool reaches_a_seam(const Box& box, const Box& part, const Box& frame, int margi
 
 }  // namespace
 
-std::vector<Detection> detections_in(const InferredFrame& frame, std::size_t most) {
+DetectorResults detections_in(const InferredFrame& frame, std::size_t most) {
   constexpr int kEdgeError = 3;  // in the input's pixels
   const std::vector<Subject>& subjects = frame.inquiry.subjects;
   const SharedModel& model = *frame.model;
+  const float threshold = static_cast<const detect::Query*>(frame.inquiry.query.get())->threshold;
   std::vector<Sighting> sightings;
   for (std::size_t index = 0;
        const detect::Found& found : records_as<detect::Found>(frame.records)) {
@@ -67,7 +68,8 @@ std::vector<Detection> detections_in(const InferredFrame& frame, std::size_t mos
         sightings.push_back(
             {{box, each.class_id, model.label_of(each.class_id), std::min(each.score, 1.F)},
              part,
-             reaches_a_seam(box, part, subjects.front().box, margin)});
+             reaches_a_seam(box, part, subjects.front().box, margin),
+             each.score < threshold});
       }
     }
   }
@@ -78,7 +80,11 @@ std::vector<Detection> detections_in(const InferredFrame& frame, std::size_t mos
     detections = merge_sightings(std::move(sightings));
   }
   detections.resize(std::min(detections.size(), most));
-  return detections;
+  DetectorResults results{.frame = {subjects.front().box.width(), subjects.front().box.height()}};
+  for (Detection& found : detections) {
+    (found.confidence < threshold ? results.weak : results.detections).push_back(std::move(found));
+  }
+  return results;
 }
 
 }  // namespace cudavision

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
+#include <utility>
 
 #include "common/derived.h"
 #include "detect/detect.h"
@@ -12,6 +14,7 @@
 #include "infer/tasks/detect/task.h"
 #include "infer/tasks/detect/tiles.h"
 #include "meta/label_set.h"
+#include "meta/weak_boxes.h"
 #include "preprocess/plan.h"
 
 namespace cudavision {
@@ -55,15 +58,23 @@ void keep_only(const LabelSet& wanted, const SharedModel& model, detect::Query& 
   }
 }
 
-std::shared_ptr<const detect::Query> query_for(const Selection& selection,
-                                               const SharedModel& model) {
+detect::Query query_for(const Selection& selection, const SharedModel& model) {
   const bool is_chosen = model.card.detector && needs_no_suppression(model.card.detector->head);
   detect::Query query{static_cast<float>(selection.threshold),
                       is_chosen ? 1 : rounded_down(selection.nms_iou), selection.max_objects};
   if (const LabelSet wanted(selection.classes, "classes"); !wanted.is_empty()) {
     keep_only(wanted, model, query);
   }
-  return std::make_shared<const detect::Query>(query);
+  return query;
+}
+
+// Weak boxes fill each view of a frame only up to its share of what may go to the host.
+detect::Query with_weak_boxes(detect::Query query, double weakest, std::size_t views) {
+  constexpr std::size_t kMostBytes = 64000;
+  query.weakest = static_cast<float>(weakest);
+  query.most_with_weak = static_cast<int>((kMostBytes / views - offsetof(detect::Found, objects)) /
+                                          sizeof(detect::Candidate));
+  return query;
 }
 
 class Detect : public WithSettings<Inference, DetectSettings> {
@@ -104,6 +115,19 @@ class Detect : public WithSettings<Inference, DetectSettings> {
                "For a model with no card: divides R, G, B after the mean (default: the family's)");
   }
 
+  Work prepare(const FrameInfo& frame) override {
+    // A tracker can be linked or changed at any time.
+    if (const GstClockTime now = gst_util_get_timestamp();
+        frame.follows_break || now >= next_asking_) {
+      next_asking_ = now + GST_SECOND;
+      const double before = std::exchange(weakest_, weakest_wanted_after(element()));
+      if (weakest_ != before) {
+        log_decision(element(), std::format("weak boxes for a tracker: from {}", weakest_));
+      }
+    }
+    return Inference::prepare(frame);
+  }
+
  protected:
   [[nodiscard]] const Task& task() const override { return detect_task(); }
 
@@ -120,11 +144,13 @@ class Detect : public WithSettings<Inference, DetectSettings> {
   }
 
   Inquiry inquire(const Scene& /*scene*/) override {
-    Inquiry inquiry{.query = *query_, .appearance = appearance()};
+    Inquiry inquiry{.appearance = appearance()};
     for (const Box& part : parts_of({shape().width(), shape().height()}, *grid_)) {
       inquiry.subjects.push_back({std::nullopt, part});
       inquiry.input = input_size_for(card(), appearance().shown({part.width(), part.height()}));
     }
+    inquiry.query = std::make_shared<const detect::Query>(
+        with_weak_boxes(*query_, weakest_, inquiry.subjects.size()));
     return inquiry;
   }
 
@@ -149,19 +175,23 @@ class Detect : public WithSettings<Inference, DetectSettings> {
   RecordWriter record_writer() override {
     return [element = element(), most = settings().max_objects, latest = latest_](
                const InferredFrame& frame, Scene scene, GstClockTime pts) {
-      if (!frame.is_skipped) {
-        *latest = detections_in(frame, most);
-      }
-      const DetectorResults results{GST_ELEMENT_NAME(element), frame.stream_id, frame.is_skipped,
-                                    *latest, frame.model->possible_labels};
-      scene.add_detections(results);
+      DetectorResults results =
+          frame.is_skipped ? DetectorResults{.detections = *latest} : detections_in(frame, most);
+      *latest = results.detections;
+      results.detector = GST_ELEMENT_NAME(element);
+      results.stream_id = frame.stream_id;
+      results.is_carried = frame.is_skipped;
+      results.labels = frame.model->possible_labels;
       frame.post(element, results.to_structure("cudadetect"), pts);
+      scene.add_detections(std::move(results));
     };
   }
 
  private:
   Derived<std::string, TileGrid> grid_;
-  Derived<std::pair<Selection, const SharedModel*>, std::shared_ptr<const detect::Query>> query_;
+  Derived<std::pair<Selection, const SharedModel*>, detect::Query> query_;
+  double weakest_ = 1;
+  GstClockTime next_asking_ = 0;
   // For the frames that are skipped.
   std::shared_ptr<std::vector<Detection>> latest_ = std::make_shared<std::vector<Detection>>();
 };

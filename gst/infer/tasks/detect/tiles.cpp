@@ -88,7 +88,7 @@ std::vector<Box> parts_of(Size frame, TileGrid grid) {
 std::vector<Detection> merge_sightings(std::vector<Sighting> sightings) {
   // An object's box comes from a view of all of it, and from the closest such view.
   std::ranges::stable_sort(sightings, {}, [](const Sighting& each) {
-    return std::tuple(each.is_cut, area_of(each.part), -each.detection.confidence);
+    return std::tuple(each.is_weak, each.is_cut, area_of(each.part), -each.detection.confidence);
   });
   std::map<int, std::vector<MergedObject>> by_class;
   for (const Sighting& sighting : sightings) {
@@ -104,7 +104,7 @@ std::vector<Detection> merge_sightings(std::vector<Sighting> sightings) {
     Detection& known = same->best.detection;
     known.confidence = std::max(known.confidence, sighting.detection.confidence);
     same->parts.push_back(sighting.part);
-    if (same->best.is_cut) {
+    if (same->best.is_cut && same->best.is_weak == sighting.is_weak) {
       known.box = hull(known.box, sighting.detection.box);
       same->best.part = hull(same->best.part, sighting.part);
     }

@@ -21,11 +21,12 @@ std::vector<Box> parts_of(Size frame, TileGrid grid);
 
 struct Sighting {
   Detection detection;
-  Box part;     // of the frame, in which it was seen
-  bool is_cut;  // it reaches an edge of that part which is not the frame's
+  Box part;      // of the frame, in which it was seen
+  bool is_cut;   // it reaches an edge of that part which is not the frame's
+  bool is_weak;  // it is under the threshold
 };
 
-// Each object once, best first.
+// Each object once, best first. Weak sightings add objects, but change none of the others'.
 std::vector<Detection> merge_sightings(std::vector<Sighting> sightings);
 
 }  // namespace cudavision
