@@ -18,6 +18,7 @@ bool register_remap(GstPlugin* plugin);
 bool register_replay(GstPlugin* plugin);
 bool register_report(GstPlugin* plugin);
 bool register_sobel(GstPlugin* plugin);
+bool register_track(GstPlugin* plugin);
 bool register_uri_source(GstPlugin* plugin);
 bool register_zoom_ball(GstPlugin* plugin);
 

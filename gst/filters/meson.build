@@ -10,6 +10,14 @@ product += shared_module(
     'sobel.cpp',
     'zoomball.cpp',
   ),
+  files(
+    '../analytics/assignment.cpp',
+    '../analytics/camera_shift.cpp',
+    '../analytics/motion.cpp',
+    '../analytics/sightings.cpp',
+    '../analytics/track_element.cpp',
+    '../analytics/tracker.cpp',
+  ),
   calibration_sources,
   files('../overlay/overlay.cpp', '../overlay/typesetter.cpp'),
   files(
