@@ -39,9 +39,7 @@ class TrackCover {
       }
       const Box now = hull(track.box, track.detected_box);
       const Box last = living[track.id] = was_hidden ? earlier->second : now;
-      // The object may have stopped where it was last seen, or be ahead of the prediction.
-      const double doubt = is_seen ? 0 : doubt_after(track.unseen_for);
-      boxes.push_back(hull(widened(last, doubt), widened(now, doubt)));
+      boxes.push_back(is_seen ? now : whereabouts(last, now, track.unseen_for));
       if (track.object) {
         is_covered[*track.object] = true;
       }
@@ -63,12 +61,13 @@ class TrackCover {
            labels.matches(track.detected_label);
   }
 
-  // As a share of the box's size.
-  static double doubt_after(GstClockTime unseen_for) {
-    constexpr double kLeast = 0.1;
-    constexpr double kEachSecond = 1;
-    constexpr double kMost = 0.5;
-    return std::min(kLeast + kEachSecond * static_cast<double>(unseen_for) / GST_SECOND, kMost);
+  // The object may have stopped where it was last seen, or be ahead of the prediction.
+  static Box whereabouts(const Box& last, const Box& predicted, GstClockTime unseen_for) {
+    const double doubt = std::min(0.1 + static_cast<double>(unseen_for) / GST_SECOND, 0.5);
+    const auto further = [](int from, int to) { return to + (to - from) / 2; };
+    const Box ahead{further(last.left, predicted.left), further(last.top, predicted.top),
+                    further(last.right, predicted.right), further(last.bottom, predicted.bottom)};
+    return hull(widened(last, doubt), hull(widened(predicted, doubt), widened(ahead, doubt)));
   }
 
   std::map<TrackId, Box> last_seen_;  // of the tracks that were hidden on the last frame

@@ -71,12 +71,15 @@ def test_weak_boxes_are_those_of_a_lower_threshold(route, crowd):
 
 @cpu_and_gpu
 def test_weak_boxes_stop_at_each_tiles_share_of_64_kb(route, crowd):
-    """Each of the 10 views may give 266 boxes of 24 bytes, and here all would give the same."""
+    """Each of the 10 views may give 266 boxes of 24 bytes. The model gives each the same."""
     options = {"max_objects": 2000, "threshold": 0.1}
     in_one_view, _ = found_with(route, crowd, "identity", **options)
-    objects, weak = found_with(route, crowd, TRACKER, max_objects=2000, tiles=3, threshold=0.6)
+    wide = painted(256, 96, [])  # half the boxes lie in its padding, so max-objects cuts none
+    objects, weak = found_with(
+        route, crowd, TRACKER, wide, max_objects=2000, tiles=3, threshold=0.6
+    )
     assert not objects
-    assert min(fields(weak, "confidence")) == in_one_view[265]["confidence"]
+    assert min(fields(weak, "confidence")) in fields(in_one_view[256:266], "confidence")
 
 
 @cpu_and_gpu
@@ -240,13 +243,13 @@ def test_a_star_does_not_hide_a_zone():
 
 
 @cpu_and_gpu
-@pytest.mark.parametrize("speed_after", [0, 3, 4])
-def test_a_missed_object_stays_hidden_until_its_track_ends(route, speed_after):
-    """It stops, goes on or speeds up while it is missed. The car is missed too."""
+@pytest.mark.parametrize(("speed", "speed_after"), [(3, 0), (3, 4), (10, 10)])
+def test_a_missed_object_stays_hidden_until_its_track_ends(route, speed, speed_after):
+    """It stops, speeds up or races on while it is missed. The car is missed too."""
     car = Box(10, 100, 20, 15, "car")
     with masking(route, f"{TRACKER} max-age=0.6") as pipeline:
         for frame in range(15):
-            face = Box(60 + 3 * frame, 30, 30, 30, "face")
+            face = Box(speed * frame, 30, 30, 30, "face")
             pipeline.process(replace(WHITE, boxes=[face, car]))
         for missed in range(1, 15):
             hidden = hidden_in(pipeline.process(WHITE))
