@@ -25,6 +25,8 @@ planning_lib = static_library(
     'core/image.cpp',
     'core/parallel.cpp',
     'detect/detect.cpp',
+    'draw/drawing.cpp',
+    'draw/tiles.cpp',
     'gaussian/gaussian.cpp',
     'histeq/histeq.cpp',
     'mask/mask.cpp',

@@ -32,7 +32,9 @@ void check_device() { refuse(); }
 void blur_plane(const Plane&, const Plane&, const PlaneBlur&, Queue) { refuse(); }
 void convert(const Conversion&, CudaStream) { refuse(); }
 void copy_plane(const Plane&, const Plane&, Queue) { refuse(); }
-void draw_plates(const Plane&, const PlacedPlates&, CudaStream) { refuse(); }
+void draw(const Image&, const Image&, const TiledShapes&, const std::uint8_t*, CudaStream) {
+  refuse();
+}
 void equalize_luma(const Image&, const Image&, const HisteqParams&, std::uint8_t*, CudaStream) {
   refuse();
 }

@@ -4,6 +4,7 @@
 
 #include <gst/gst.h>
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <span>
@@ -81,6 +82,8 @@ class Processor : public Element {
   [[nodiscard]] driver::Memory allocate(std::size_t bytes) const;
   // Copies from the host to such memory, after the work of earlier frames, and waits for that.
   void upload(std::span<const std::byte> bytes, const driver::Memory& to) const;
+  // The same for filter() on a GPU, but it waits for nothing. `bytes` may change once it returns.
+  void send(std::span<const std::byte> bytes, std::uint8_t* to);
   // Waits for the work of earlier frames, so that memory which it uses can be freed.
   void drain() const;
   // Moves the mark to the end of the work so far. The context must be current.
@@ -88,6 +91,16 @@ class Processor : public Element {
 
  private:
   friend class Runner;
+
+  // Pinned memory for what one frame sends.
+  struct Parcel {
+    driver::Memory memory;
+    std::size_t bytes = 0;
+    std::size_t used = 0;
+  };
+
+  // This frame's and the last one's. The Gpu has waited for the frames before those.
+  std::array<Parcel, 2> parcels_;
   Gpu* gpu_ = nullptr;
   const Image* shape_ = nullptr;
   Appearance appearance_;

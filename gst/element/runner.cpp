@@ -45,6 +45,19 @@ void Processor::upload(std::span<const std::byte> bytes, const driver::Memory& t
   drain();
 }
 
+void Processor::send(std::span<const std::byte> bytes, std::uint8_t* to) {
+  Parcel& parcel = parcels_.front();
+  if (parcel.used + bytes.size() > parcel.bytes) {
+    const std::size_t size = std::max(2 * (parcel.used + bytes.size()), std::size_t{512} << 10U);
+    drain();
+    parcel = {driver::allocate_pinned(gpu_->context(), size), size};
+  }
+  std::uint8_t* place = parcel.memory.get() + parcel.used;
+  std::ranges::copy(bytes, reinterpret_cast<std::byte*>(place));
+  parcel.used += bytes.size();
+  driver::copy(place, to, bytes.size(), gpu_->stream_handle());
+}
+
 void Processor::drain() const {
   if (gpu_ != nullptr) {
     gpu_->drain();
@@ -185,6 +198,8 @@ std::shared_ptr<PendingResult> Runner::run(Work work, const FrameInfo& frame, Gs
   std::shared_ptr<PendingResult> result =
       processor_->inspect(work == Work::kRead ? &source : nullptr);
   if (out) {
+    std::swap(processor_->parcels_.front(), processor_->parcels_.back());
+    processor_->parcels_.front().used = 0;
     const Image target = gpu_ ? gpu_->write(*out) : out->image();
     changes_pixels(work) ? processor_->filter(source, target, frame)
                          : copy_image(source, target, processor_->executor());

@@ -11,7 +11,7 @@ product += shared_module(
     'zoomball.cpp',
   ),
   calibration_sources,
-  files('../overlay/overlay.cpp', '../overlay/typesetter.cpp'),
+  overlay_sources,
   files(
     '../report/changes.cpp',
     '../report/line_file.cpp',

@@ -2,57 +2,109 @@
 
 #include <algorithm>
 
-namespace cudavision {
+#include "core/parallel.h"
+#include "draw/canvas.h"
+#include "planes/planes.h"
+
+namespace cudavision::cpu {
 namespace {
 
-PlacedPlate placed_on(const Image& frame, int index, const Plate& plate) {
-  const Plane& plane = frame.plane(index);
-  const Box visible = intersection(plate.box, {0, 0, frame.width(), frame.height()});
-  if (visible.is_empty()) {
-    return {};
+// A shape's covers in two rows, from an even column and row on.
+struct Strip {
+  static constexpr int kLongest = 512;
+
+  int left;
+  int top;
+  int length;  // even
+  std::array<std::array<std::uint8_t, kLongest>, 2> covers;
+};
+
+void find_covers(const Shape& shape, const std::uint8_t* glyphs, Strip& strip) {
+  for (int row = 0; row < 2; ++row) {
+    const int y = strip.top + row;
+    const Box box = intersection(shape.bounds, {strip.left, y, strip.left + strip.length, y + 1});
+    std::uint8_t* covers = strip.covers[row].data();
+    if (box.is_empty()) {
+      std::fill_n(covers, strip.length, 0);
+      continue;
+    }
+    covers[0] = covers[strip.length - 1] = 0;
+    shape.with_kind([&, shape, left = strip.left]<Shape::Kind kKind>() {
+      for (int x = box.left; x < box.right; ++x) {
+        covers[x - left] = shape.cover_within<kKind>(x, y, glyphs);
+      }
+    });
   }
-  const auto across = [&](int x) { return divide_up(x, 1 << plane.shift_x); };
-  const auto down = [&](int y) { return divide_up(y, 1 << plane.shift_y); };
-  PlacedPlate placed{
-      .box = {across(visible.left), down(visible.top), across(visible.right), down(visible.bottom)},
-      .pitch = plate.box.width()};
-  if (plate.coverage != nullptr && index < frame.luma_plane_count()) {
-    placed.coverage = plate.coverage + (visible.top - plate.box.top) * placed.pitch + visible.left -
-                      plate.box.left;
+}
+
+template <class Sample, class CoverAt>
+void blend_row(const Plane& plane, int left, int y, int length, unsigned level,
+               const CoverAt& cover_at) {
+  const int count = y < plane.height ? smaller(length, plane.width - left) : 0;
+  const auto blend = [=](const auto row) {
+    for (int x = 0; x < count; ++x) {
+      row.set(x, blended(row[x], level, cover_at(x)));
+    }
+  };
+  if (count > 0) {
+    plane.is_dense() ? blend(plane.samples<Sample, true>(y).from(left))
+                     : blend(plane.samples<Sample>(y).from(left));
   }
-  std::ranges::copy(frame.color_on(index, plate.color), placed.color.begin());
-  std::ranges::copy(frame.color_on(index, plate.ink), placed.ink.begin());
-  return placed;
+}
+
+template <class Sample>
+void blend_strip(const Plane& plane, const Shape& shape, unsigned level, const Strip& strip) {
+  for (int row = 0; row < 2 >> plane.shift_y; ++row) {
+    const auto blend = [&](const auto& cover_at) {
+      blend_row<Sample>(plane, strip.left >> plane.shift_x, (strip.top >> plane.shift_y) + row,
+                        strip.length >> plane.shift_x, level, cover_at);
+    };
+    const std::uint8_t* upper = strip.covers[row].data();
+    // Without vertical subsampling it is the same row, counted twice.
+    const std::uint8_t* lower = strip.covers[row + plane.shift_y].data();
+    if (plane.shift_x == 0) {
+      blend([=](int x) { return upper[x]; });
+    } else {
+      blend([=](int x) {
+        const int sum = upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1];
+        return shape.shared_cover(upper[2 * x], sum, 2);
+      });
+    }
+  }
+}
+
+// `top` and `bottom` are even.
+template <class Sample>
+void draw_rows(const std::array<Plane, 4>& planes, const Shape& shape, const std::uint8_t* glyphs,
+               int top, int bottom) {
+  Strip strip;
+  for (strip.top = larger(top, shape.bounds.top & ~1);
+       strip.top < smaller(bottom, shape.bounds.bottom); strip.top += 2) {
+    const Box box = shape.bounds_in_rows(strip.top, strip.top + 2);
+    for (strip.left = box.left & ~1; strip.left < box.right; strip.left += Strip::kLongest) {
+      strip.length = smaller(round_up(box.right - strip.left, 2), Strip::kLongest);
+      find_covers(shape, glyphs, strip);
+      for (int component = 0; component < 4 && planes[component].height > 0; ++component) {
+        blend_strip<Sample>(planes[component], shape, shape.color[component], strip);
+      }
+    }
+  }
 }
 
 }  // namespace
 
-void cpu::draw_plates(const Plane& plane, const PlacedPlates& plates) {
-  with_flat_layout(plane, [&]<class FlatLayout>(FlatLayout /*layout*/) {
-    for (const PlacedPlate& plate : std::span(plates.list).first(plates.count)) {
-      for (int y = plate.box.top; y < plate.box.bottom; ++y) {
-        for (int x = plate.box.left; x < plate.box.right; ++x) {
-          plate.paint<typename FlatLayout::Sample>(plane, x, y);
-        }
-      }
+void draw(const Image& in, const Image& out, std::span<const Shape> shapes,
+          const std::uint8_t* glyphs) {
+  copy_image(in, out, Executor{});
+  const std::array planes = component_planes(out);
+  // Shapes cover a small part of most frames.
+  for_each_band(divide_up(out.height(), 2), out.width() / 4, [&](int begin, int end) {
+    for (const Shape& shape : shapes) {
+      planes[0].sample_bytes() == 1
+          ? draw_rows<std::uint8_t>(planes, shape, glyphs, 2 * begin, 2 * end)
+          : draw_rows<std::uint16_t>(planes, shape, glyphs, 2 * begin, 2 * end);
     }
   });
 }
 
-void draw(const Image& frame, std::span<const Plate> plates, const Executor& executor) {
-  for (int index = 0; index < frame.plane_count(); ++index) {
-    PlacedPlates batch;
-    for (const Plate& plate : plates) {
-      if (const PlacedPlate placed = placed_on(frame, index, plate); !placed.box.is_empty()) {
-        batch.list.at(batch.count++) = placed;
-      }
-      if (batch.count == std::ssize(batch.list) || (&plate == &plates.back() && batch.count > 0)) {
-        executor.stream ? cuda::draw_plates(frame.plane(index), batch, *executor.stream)
-                        : cpu::draw_plates(frame.plane(index), batch);
-        batch.count = 0;
-      }
-    }
-  }
-}
-
-}  // namespace cudavision
+}  // namespace cudavision::cpu

@@ -1,25 +1,50 @@
-#include "core/topmost.cuh"
+#include "core/launch.cuh"
+#include "draw/canvas.h"
 #include "draw/draw.h"
 
 namespace cudavision::cuda {
 namespace {
 
-template <class Sample>
-__global__ void __launch_bounds__(kBoxThreads)
-    draw_kernel(Plane plane, const __grid_constant__ PlacedPlates plates) {
-  for_each_topmost_pixel(
-      plates.count, [&](int index) { return plates.list[index].box; },
-      [&](int index, int x, int y) { plates.list[index].template paint<Sample>(plane, x, y); });
+// A block copies its tile, and then redraws the pixels that its shapes touch.
+template <class OwnQuad>
+__global__ void __launch_bounds__(Canvas::kThreads, 4)
+    draw_kernel(const __grid_constant__ Canvas canvas, TiledShapes tiled,
+                const std::uint8_t* __restrict__ glyphs) {
+  // Shapes are fetched together, or each would wait for memory in turn.
+  constexpr unsigned kParts = sizeof(Shape) / sizeof(uint4);
+  constexpr unsigned kAtOnce = Canvas::kThreads / kParts;
+  __shared__ uint4 fetched[kAtOnce * kParts];
+
+  const unsigned tile = blockIdx.y * gridDim.x + blockIdx.x;
+  const unsigned start = __ldg(tiled.starts + tile);
+  const unsigned end = __ldg(tiled.starts + tile + 1);
+  canvas.copy(blockIdx.x, blockIdx.y, threadIdx.x);
+  OwnQuad quad(canvas, blockIdx.x, blockIdx.y, threadIdx.x);
+  for (unsigned first = start; first < end; first += kAtOnce) {
+    const unsigned count = smaller(end - first, kAtOnce);
+    if (first != start) {
+      __syncthreads();
+    }
+    if (const unsigned own = threadIdx.x / kParts; own < count) {
+      const Shape* shape = tiled.shapes + __ldg(tiled.members + first + own);
+      fetched[threadIdx.x] = __ldg(reinterpret_cast<const uint4*>(shape) + threadIdx.x % kParts);
+    }
+    __syncthreads();  // which also puts the copy before the write
+    for (unsigned index = 0; index < count; ++index) {
+      quad.paint(reinterpret_cast<const Shape*>(fetched)[index], glyphs);
+    }
+  }
+  quad.write();
 }
 
 }  // namespace
 
-void draw_plates(const Plane& plane, const PlacedPlates& plates, CudaStream stream) {
-  const dim3 grid =
-      grid_for_boxes(plates.count, [&](int index) { return plates.list.at(index).box; });
-  Launch{"draw the overlay", grid, kBoxThreads, {stream}}(
-      plane.sample_bytes() == 1 ? draw_kernel<std::uint8_t> : draw_kernel<std::uint16_t>, plane,
-      plates);
+void draw(const Image& in, const Image& out, const TiledShapes& tiled, const std::uint8_t* glyphs,
+          CudaStream stream) {
+  const dim3 grid(divide_up(in.width(), kTileSide), divide_up(in.height(), kTileSide));
+  const Launch launch{"draw the overlay", grid, Canvas::kThreads, {stream}};
+  with_quad(in.format(),
+            [&]<class OwnQuad>() { launch(draw_kernel<OwnQuad>, Canvas(in, out), tiled, glyphs); });
 }
 
 }  // namespace cudavision::cuda

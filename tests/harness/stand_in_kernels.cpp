@@ -1,4 +1,5 @@
 // The stand-in driver's kernels: each queues its CPU form.
+#include "draw/canvas.h"
 #include "draw/draw.h"
 #include "gaussian/gaussian.h"
 #include "gray/gray.h"
@@ -73,8 +74,35 @@ void measure_cells(const Plane& in, const Patches& patches, CudaStream stream) {
 void paint_patches(const MaskedPlane& plane, const Patches& patches, CudaStream stream) {
   launch(stream, [=] { cpu::paint_patches(plane, patches); });
 }
-void draw_plates(const Plane& plane, const PlacedPlates& plates, CudaStream stream) {
-  launch(stream, [=] { cpu::draw_plates(plane, plates); });
+// The GPU's own threads, one after another, as they share little with the CPU's loop.
+template <class OwnQuad>
+static void draw_tile(const Canvas& canvas, int x, int y, std::span<const std::uint32_t> members,
+                      const Shape* shapes, const std::uint8_t* glyphs) {
+  for (int thread = 0; thread < Canvas::kThreads; ++thread) {
+    canvas.copy(x, y, thread);
+  }
+  for (int thread = 0; thread < Canvas::kThreads && !members.empty(); ++thread) {
+    OwnQuad quad(canvas, x, y, thread);
+    for (const std::uint32_t member : members) {
+      quad.paint(shapes[member], glyphs);
+    }
+    quad.write();
+  }
+}
+void draw(const Image& in, const Image& out, const TiledShapes& tiled, const std::uint8_t* glyphs,
+          CudaStream stream) {
+  launch(stream, [=] {
+    const Canvas canvas(in, out);
+    const int columns = divide_up(in.width(), kTileSide);
+    with_quad(in.format(), [&]<class OwnQuad>() {
+      for (int tile = 0; tile < columns * divide_up(in.height(), kTileSide); ++tile) {
+        draw_tile<OwnQuad>(
+            canvas, tile % columns, tile / columns,
+            {tiled.members + tiled.starts[tile], tiled.members + tiled.starts[tile + 1]},
+            tiled.shapes, glyphs);
+      }
+    });
+  });
 }
 void zoom_ball(const Image& in, const Image& out, const ZoomBallParams& params, CudaStream stream) {
   launch(stream, [=] { cpu::zoom_ball(in, out, params); });
