@@ -30,7 +30,7 @@ inline std::array<Plane, 4> component_planes(const Image& image) {
 
 struct Canvas {
   // A tile has a thread for each 2x2 pixels. At 4 bytes a pixel, that is one for each Chunk too.
-  static constexpr int kThreads = kTileSide * kTileSide / 4;
+  static constexpr int kThreads = kShapeTileSide * kShapeTileSide / 4;
   struct alignas(16) Chunk {
     std::uint32_t words[4];
   };
@@ -51,8 +51,8 @@ struct Canvas {
       const Plane& plane = from.plane(index);
       Stored& part = stored.at(index);
       part = {from.stored(index), to.stored(index), threads,
-              (kTileSide >> plane.shift_x) * plane.channels * plane.sample_step / kChunkBytes,
-              kTileSide >> plane.shift_y};
+              (kShapeTileSide >> plane.shift_x) * plane.channels * plane.sample_step / kChunkBytes,
+              kShapeTileSide >> plane.shift_y};
       threads += part.chunks_across * part.rows;
     }
   }
@@ -93,8 +93,8 @@ class Quad {
  public:
   CUDAVISION_PORTABLE Quad(const Canvas& canvas, int tile_x, int tile_y, int thread)
       : canvas_(canvas),
-        x_(tile_x * kTileSide + thread % (kTileSide / 2) * 2),
-        y_(tile_y * kTileSide + thread / (kTileSide / 2) * 2) {}
+        x_(tile_x * kShapeTileSide + thread % (kShapeTileSide / 2) * 2),
+        y_(tile_y * kShapeTileSide + thread / (kShapeTileSide / 2) * 2) {}
 
   CUDAVISION_PORTABLE void paint(const Shape& shape, const std::uint8_t* glyphs) {
     if (intersection(shape.bounds, {x_, y_, x_ + 2, y_ + 2}).is_empty()) {

@@ -10,7 +10,7 @@ namespace cudavision::cpu {
 namespace {
 
 // A shape's covers in two rows, from an even column and row on.
-struct Strip {
+struct CoverStrip {
   static constexpr int kLongest = 512;
 
   int left;
@@ -19,7 +19,7 @@ struct Strip {
   std::array<std::array<std::uint8_t, kLongest>, 2> covers;
 };
 
-void find_covers(const Shape& shape, const std::uint8_t* glyphs, Strip& strip) {
+void find_covers(const Shape& shape, const std::uint8_t* glyphs, CoverStrip& strip) {
   for (int row = 0; row < 2; ++row) {
     const int y = strip.top + row;
     const Box box = intersection(shape.bounds, {strip.left, y, strip.left + strip.length, y + 1});
@@ -53,7 +53,7 @@ void blend_row(const Plane& plane, int left, int y, int length, unsigned level,
 }
 
 template <class Sample>
-void blend_strip(const Plane& plane, const Shape& shape, unsigned level, const Strip& strip) {
+void blend_strip(const Plane& plane, const Shape& shape, unsigned level, const CoverStrip& strip) {
   for (int row = 0; row < 2 >> plane.shift_y; ++row) {
     const auto blend = [&](const auto& cover_at) {
       blend_row<Sample>(plane, strip.left >> plane.shift_x, (strip.top >> plane.shift_y) + row,
@@ -77,12 +77,12 @@ void blend_strip(const Plane& plane, const Shape& shape, unsigned level, const S
 template <class Sample>
 void draw_rows(const std::array<Plane, 4>& planes, const Shape& shape, const std::uint8_t* glyphs,
                int top, int bottom) {
-  Strip strip;
+  CoverStrip strip;
   for (strip.top = larger(top, shape.bounds.top & ~1);
        strip.top < smaller(bottom, shape.bounds.bottom); strip.top += 2) {
     const Box box = shape.bounds_in_rows(strip.top, strip.top + 2);
-    for (strip.left = box.left & ~1; strip.left < box.right; strip.left += Strip::kLongest) {
-      strip.length = smaller(round_up(box.right - strip.left, 2), Strip::kLongest);
+    for (strip.left = box.left & ~1; strip.left < box.right; strip.left += CoverStrip::kLongest) {
+      strip.length = smaller(round_up(box.right - strip.left, 2), CoverStrip::kLongest);
       find_covers(shape, glyphs, strip);
       for (int component = 0; component < 4 && planes[component].height > 0; ++component) {
         blend_strip<Sample>(planes[component], shape, shape.color[component], strip);

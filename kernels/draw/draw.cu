@@ -41,7 +41,7 @@ __global__ void __launch_bounds__(Canvas::kThreads, 4)
 
 void draw(const Image& in, const Image& out, const TiledShapes& tiled, const std::uint8_t* glyphs,
           CudaStream stream) {
-  const dim3 grid(divide_up(in.width(), kTileSide), divide_up(in.height(), kTileSide));
+  const dim3 grid(divide_up(in.width(), kShapeTileSide), divide_up(in.height(), kShapeTileSide));
   const Launch launch{"draw the overlay", grid, Canvas::kThreads, {stream}};
   with_quad(in.format(),
             [&]<class OwnQuad>() { launch(draw_kernel<OwnQuad>, Canvas(in, out), tiled, glyphs); });

@@ -7,16 +7,16 @@
 namespace cudavision {
 
 std::span<const std::byte> Tiler::sort(std::span<const Shape> shapes, Size frame) {
-  const int columns = divide_up(frame.width, kTileSide);
-  const int tiles = columns * divide_up(frame.height, kTileSide);
+  const int columns = divide_up(frame.width, kShapeTileSide);
+  const int tiles = columns * divide_up(frame.height, kShapeTileSide);
   runs_.clear();
   std::size_t members = 0;
   for (int index = 0; const Shape& shape : shapes) {
-    for (int row = shape.bounds.top / kTileSide; row * kTileSide < shape.bounds.bottom; ++row) {
-      if (const Box box = shape.bounds_in_rows(row * kTileSide, (row + 1) * kTileSide);
+    for (int row = shape.bounds.top / kShapeTileSide; row * kShapeTileSide < shape.bounds.bottom; ++row) {
+      if (const Box box = shape.bounds_in_rows(row * kShapeTileSide, (row + 1) * kShapeTileSide);
           !box.is_empty()) {
-        runs_.push_back({index, row * columns + box.left / kTileSide,
-                         row * columns + (box.right - 1) / kTileSide});
+        runs_.push_back({index, row * columns + box.left / kShapeTileSide,
+                         row * columns + (box.right - 1) / kShapeTileSide});
         members += runs_.back().last - runs_.back().first + 1;
       }
     }

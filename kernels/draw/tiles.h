@@ -10,7 +10,7 @@
 
 namespace cudavision {
 
-inline constexpr int kTileSide = 32;
+inline constexpr int kShapeTileSide = 32;
 
 // Tiles are numbered row by row. Tile t has shapes[members[i]], for i from starts[t] to before
 // starts[t + 1], in the order of drawing.

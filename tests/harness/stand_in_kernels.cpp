@@ -93,9 +93,9 @@ void draw(const Image& in, const Image& out, const TiledShapes& tiled, const std
           CudaStream stream) {
   launch(stream, [=] {
     const Canvas canvas(in, out);
-    const int columns = divide_up(in.width(), kTileSide);
+    const int columns = divide_up(in.width(), kShapeTileSide);
     with_quad(in.format(), [&]<class OwnQuad>() {
-      for (int tile = 0; tile < columns * divide_up(in.height(), kTileSide); ++tile) {
+      for (int tile = 0; tile < columns * divide_up(in.height(), kShapeTileSide); ++tile) {
         draw_tile<OwnQuad>(
             canvas, tile % columns, tile / columns,
             {tiled.members + tiled.starts[tile], tiled.members + tiled.starts[tile + 1]},
