@@ -1,6 +1,8 @@
 regions_sources = files(
   'jpeg.cpp',
   'mask_image.cpp',
+  'named_shapes.cpp',
+  'named_shapes_file.cpp',
   'png.cpp',
   'polygon_text.cpp',
   'polygons.cpp',

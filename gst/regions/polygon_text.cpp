@@ -26,6 +26,7 @@ constexpr std::string_view kDelimiters = " \t\r\n,;[]()";
 constexpr std::size_t kMaxShown = 40;
 constexpr char kEnd = '\0';
 constexpr const char* kUsualForm = "Write polygons as in \"0.1,0.1 0.9,0.1 0.5,0.9; ...\".";
+constexpr const char* kPointsForm = "Write points as in \"0.1,0.1 0.9,0.1\".";
 
 // A polygon while it is read.
 struct Draft {
@@ -36,12 +37,14 @@ struct Draft {
 
 class Parser {
  public:
-  explicit Parser(std::string_view text) : text_(text) {}
+  enum class Reads : std::uint8_t { kPolygons, kPoints };
+
+  Parser(std::string_view text, Reads reads) : text_(text), reads_(reads) {}
 
   std::vector<Polygon> parse() && {
     Draft last = read_list(kEnd, 0);
     finish(last);
-    if (polygons_.empty() && text_.find_first_of("[(") == std::string_view::npos) {
+    if (reads_ == Reads::kPolygons && polygons_.empty() && text_.find_first_of("[(") == std::string_view::npos) {
       fail("there is no point", "For no polygons, write [].");
     }
     return std::move(polygons_);
@@ -95,7 +98,8 @@ class Parser {
     const double value = coordinate(word);
     if (!draft.x) {
       // That may be a polygon a line, or one that is wrapped.
-      if (depth == 0 && !follows_comma && !draft.points.empty() && follows_long_line_) {
+      if (reads_ == Reads::kPolygons && depth == 0 && !follows_comma && !draft.points.empty() &&
+          follows_long_line_) {
         fail("a line break follows several points",
              "Put a semicolon between polygons, or join the lines of one.");
       }
@@ -108,7 +112,8 @@ class Parser {
         fail("a point does not have two numbers");
       }
       if (++point_count_ > kMaxPoints) {
-        fail(std::format("there are over {} points", kMaxPoints), "Use a mask image instead.");
+        fail(std::format("there are over {} points", kMaxPoints),
+             reads_ == Reads::kPolygons ? "Use a mask image instead." : "Use fewer.");
       }
       ++points_in_line_;
     }
@@ -131,7 +136,7 @@ class Parser {
 
   void finish(Draft& draft) {
     require_whole_points(draft);
-    if (const std::size_t count = draft.points.size(); count >= 3) {
+    if (const std::size_t count = draft.points.size(); count >= (reads_ == Reads::kPolygons ? 3 : 1)) {
       polygons_.push_back(std::move(draft.points));
     } else if (count > 0) {
       fail(std::format("it ends after {} of at least 3 points", count));
@@ -155,13 +160,17 @@ class Parser {
     return at_ < text_.size() ? text_[at_] : kEnd;
   }
 
-  [[noreturn]] void fail(const std::string& cause, const char* remedy = kUsualForm) const {
+  [[noreturn]] void fail(const std::string& cause, const char* remedy = nullptr) const {
+    if (reads_ == Reads::kPoints) {
+      throw std::invalid_argument(std::format("{}. {}", cause, remedy ? remedy : kPointsForm));
+    }
     throw std::invalid_argument(
         std::format("polygons is malformed at character {}, in polygon {}: {}. {}", at_ + 1,
-                    polygons_.size() + 1, cause, remedy));
+                    polygons_.size() + 1, cause, remedy ? remedy : kUsualForm));
   }
 
   std::string_view text_;
+  Reads reads_;
   std::size_t at_ = 0;
   std::size_t point_count_ = 0;
   int points_in_line_ = 0;
@@ -172,7 +181,15 @@ class Parser {
 }  // namespace
 
 std::vector<Polygon> parse_polygons(std::string_view text) {
-  return text.empty() ? std::vector<Polygon>{} : Parser(text).parse();
+  return text.empty() ? std::vector<Polygon>{} : Parser(text, Parser::Reads::kPolygons).parse();
+}
+
+Polygon parse_points(std::string_view text) {
+  std::vector<Polygon> lists = Parser(text, Parser::Reads::kPoints).parse();
+  if (lists.size() > 1) {
+    throw std::invalid_argument("there are several lists of points. Give each its own name.");
+  }
+  return lists.empty() ? Polygon{} : std::move(lists.front());
 }
 
 }  // namespace cudavision

@@ -66,6 +66,15 @@ bool fill_between(std::vector<Crossing>& crossings, std::span<std::uint8_t> row)
 
 }  // namespace
 
+double enclosed_area(const Polygon& polygon) {
+  double twice = 0;
+  for (Point<double> from = polygon.back(); const Point<double>& to : polygon) {
+    twice += from.x * to.y - to.x * from.y;
+    from = to;
+  }
+  return std::abs(twice) / 2;
+}
+
 bool fill_polygon(const Polygon& polygon, Bitmap& region) {
   const std::vector<Edge> edges = edges_of(polygon, region.width, region.height);
   auto next = edges.begin();

@@ -15,6 +15,13 @@ using Polygon = std::vector<Point<double>>;
 // std::invalid_argument, with the place of the fault.
 std::vector<Polygon> parse_polygons(std::string_view text);
 
+// One list of any length, in the same forms. The text of its std::invalid_argument is a clause with
+// the cause, and a sentence with the remedy.
+Polygon parse_points(std::string_view text);
+
+// Where its edges cross, parts that it winds around in opposite ways cancel out.
+double enclosed_area(const Polygon& polygon);
+
 // Adds the pixels whose centres it winds around. A centre on a left or a top edge is inside.
 // Returns whether it covers any pixel.
 bool fill_polygon(const Polygon& polygon, Bitmap& region);
