@@ -19,6 +19,7 @@ bool register_replay(GstPlugin* plugin);
 bool register_report(GstPlugin* plugin);
 bool register_sobel(GstPlugin* plugin);
 bool register_uri_source(GstPlugin* plugin);
+bool register_zones(GstPlugin* plugin);
 bool register_zoom_ball(GstPlugin* plugin);
 
 }  // namespace cudavision

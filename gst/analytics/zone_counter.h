@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <utility>
 
 #include "analytics/counts.h"
 #include "analytics/passage.h"
@@ -40,6 +41,7 @@ class ZoneCounter {
 
   // Those that the calls above have made, in their order. They have no stream.
   std::vector<SceneEvent> take_events() { return std::exchange(events_, {}); }
+  [[nodiscard]] bool has_events() const { return !events_.empty(); }
   [[nodiscard]] std::vector<Zone> zones() const;
   // As the `counts` property.
   [[nodiscard]] OwnedStructure counts() const;

@@ -1,6 +1,6 @@
+#include <algorithm>
 #include <format>
 #include <stdexcept>
-#include <tuple>
 #include <utility>
 
 #include "analytics/zone_counter.h"
@@ -19,7 +19,6 @@ struct ZonesSettings : CountingRules {
   std::string lines;
   std::string location;
   std::string classes;
-  std::string stream_id;
   unsigned shape_sets = 0;  // so that a file is read again when its name is set again
 };
 
@@ -74,9 +73,10 @@ class Zones : public WithSettings<Annotator, ZonesSettings> {
     const std::vector<Track> tracks = scene.tracks(frame_size());
     check_tracker(scene);
     counter_.follow({sightings_of(tracks, scene), scene.lists_all_tracks(), frame_size(), clock_.now()}, settings());
-    if (std::vector<SceneEvent> events = announce_events(); !events.empty()) {
-      scene.add_events(std::move(events));
+    if (!std::exchange(has_met_detectors_, true) || counter_.has_events()) {
+      meet_detectors(scene);
     }
+    scene.add_events(announce_events());
     scene.add_zones(counter_.zones(), frame_size());
   }
 
@@ -96,7 +96,9 @@ class Zones : public WithSettings<Annotator, ZonesSettings> {
   }
 
   void read_classes() {
-    classes_.update(settings().classes, [](const std::string& text) { return LabelSet(text, "classes"); });
+    if (classes_.update(settings().classes, [](const std::string& text) { return LabelSet(text, "classes"); })) {
+      has_met_detectors_ = has_checked_classes_ = false;
+    }
   }
 
   void read_shapes() {
@@ -138,6 +140,20 @@ class Zones : public WithSettings<Annotator, ZonesSettings> {
     return sightings;
   }
 
+  // Events belong to the stream that the detector names.
+  void meet_detectors(const Scene& scene) {
+    const std::vector<DetectorResults> detectors = scene.detections();
+    const bool is_named = !detectors.empty() && !detectors.front().stream_id.empty();
+    stream_id_ = is_named ? detectors.front().stream_id : stream_id_at(element());
+    // A classifier's results can choose an object too.
+    if (std::exchange(has_checked_classes_, true) || detectors.size() != 1 || !detectors.front().labels || !scene.results().empty()) {
+      return;
+    }
+    if (const auto unknown = classes_->first_missing_from(*detectors.front().labels)) {
+      post_warning(element(), std::format(R"(classes holds "{}", which the detector never gives, so none is counted. Check the model's labels.)", *unknown));
+    }
+  }
+
   // Other people's trackers leave no trace until they have confirmed a track, so this waits.
   void check_tracker(const Scene& scene) {
     constexpr unsigned kEnoughFrames = 30;
@@ -177,6 +193,8 @@ class Zones : public WithSettings<Annotator, ZonesSettings> {
   GstClockTime pts_ = GST_CLOCK_TIME_NONE;  // of the last frame
   GstClockTime position_ = GST_CLOCK_TIME_NONE;
   std::string stream_id_;
+  bool has_met_detectors_ = false;
+  bool has_checked_classes_ = false;
   bool has_met_tracker_ = false;
   unsigned untracked_frames_ = 0;
   bool has_warned_ = false;

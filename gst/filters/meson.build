@@ -20,6 +20,13 @@ product += shared_module(
     '../report/saved_objects.cpp',
   ),
   regions_sources,
+  files(
+    '../analytics/counts.cpp',
+    '../analytics/outline.cpp',
+    '../analytics/passage.cpp',
+    '../analytics/zone_counter.cpp',
+    '../analytics/zones_element.cpp',
+  ),
   source_sources,
   dependencies: [common_dep, calibration_deps, regions_deps, source_deps],
   gnu_symbol_visibility: 'hidden',

@@ -6,7 +6,7 @@ gboolean register_elements(GstPlugin* plugin) {
   using namespace cudavision;
   return register_gaussian(plugin) && register_gray(plugin) && register_histeq(plugin) &&
          register_mask(plugin) && register_remap(plugin) && register_sobel(plugin) &&
-         register_zoom_ball(plugin) && register_overlay(plugin) && register_report(plugin) &&
+         register_zoom_ball(plugin) && register_zones(plugin) && register_overlay(plugin) && register_report(plugin) &&
          register_replay(plugin) && register_uri_source(plugin);
 }
 
