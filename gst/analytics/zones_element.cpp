@@ -53,7 +53,7 @@ class Zones : public WithSettings<Annotator, ZonesSettings> {
   void start() override {
     read_classes();
     read_shapes();
-    if (counter_.zones().empty() && settings().zones.empty() && settings().lines.empty()) {
+    if (settings().location.empty() && settings().zones.empty() && settings().lines.empty()) {
       post_warning(element(), "There are no zones and no lines, so nothing is counted. Set zones, lines or location, or zones=[] for none yet.");
     }
   }
