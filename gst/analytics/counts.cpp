@@ -1,6 +1,6 @@
 #include "analytics/counts.h"
 
-namespace cudavision {
+namespace cudavision::counting {
 namespace {
 
 // A detector may put anything in a label, such as a number plate. The rest count under "".
@@ -63,4 +63,4 @@ void set_structures(GstStructure* owner, const char* field, std::vector<OwnedStr
   gst_structure_take_value(owner, field, &array);
 }
 
-}  // namespace cudavision
+}  // namespace cudavision::counting

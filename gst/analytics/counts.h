@@ -5,7 +5,7 @@
 
 #include "meta/scene.h"
 
-namespace cudavision {
+namespace cudavision::counting {
 
 class Counts {
  public:
@@ -34,4 +34,4 @@ class Counts {
 // Sets `field` to an array of them.
 void set_structures(GstStructure* owner, const char* field, std::vector<OwnedStructure> entries);
 
-}  // namespace cudavision
+}  // namespace cudavision::counting

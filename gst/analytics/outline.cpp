@@ -5,7 +5,7 @@
 #include <limits>
 #include <utility>
 
-namespace cudavision {
+namespace cudavision::counting {
 namespace {
 
 double length_of(double x, double y) { return std::sqrt(x * x + y * y); }
@@ -30,7 +30,8 @@ double Segment::offset_of(Spot spot) const {
 double Segment::distance_to(Spot spot) const {
   const Spot way{to.x - from.x, to.y - from.y};
   const double along = (spot.x - from.x) * way.x + (spot.y - from.y) * way.y;
-  const Spot nearest = along <= 0 ? from : at(std::min(along / (way.x * way.x + way.y * way.y), 1.0));
+  const Spot nearest =
+      along <= 0 ? from : at(std::min(along / (way.x * way.x + way.y * way.y), 1.0));
   return length_of(spot.x - nearest.x, spot.y - nearest.y);
 }
 
@@ -48,7 +49,9 @@ Spot Segment::at(double share) const {
 }
 
 Outline::Outline(const Polygon& points, Size frame) {
-  const auto in_pixels = [&](Spot spot) { return Spot{spot.x * frame.width, spot.y * frame.height}; };
+  const auto in_pixels = [&](Spot spot) {
+    return Spot{spot.x * frame.width, spot.y * frame.height};
+  };
   bounds_ = {in_pixels(points.back()), in_pixels(points.back())};
   double perimeter = 0;
   for (Spot previous = points.back(); const Spot& point : points) {
@@ -102,4 +105,4 @@ bool Outline::is_pierced_by(const Segment& step, double depth) const {
   });
 }
 
-}  // namespace cudavision
+}  // namespace cudavision::counting

@@ -6,7 +6,7 @@
 
 #include "regions/polygons.h"
 
-namespace cudavision {
+namespace cudavision::counting {
 
 using Spot = Point<double>;  // from the frame's top left corner
 
@@ -47,4 +47,4 @@ class Outline {
   double sure_depth_ = 0;
 };
 
-}  // namespace cudavision
+}  // namespace cudavision::counting

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-namespace cudavision {
+namespace cudavision::counting {
 namespace {
 
 // What stays inside for so long without a break has entered, even at a part of the usual depth.
@@ -52,7 +52,7 @@ ZonePassage::Outcome ZonePassage::follow(const Outline& zone, const Stride& stri
     const double enough = std::min(stride.margin, zone.sure_depth());
     const bool has_settled = stride.now - first_inside_ >= kSettlingTime;
     has_entered_ = depth >= enough * (has_settled ? kSettledDepth : 1) ||
-                                   zone.is_pierced_by(stride.path, enough);
+                   zone.is_pierced_by(stride.path, enough);
   }
   was_inside_ = depth >= 0;
   if (was_inside_) {
@@ -63,4 +63,4 @@ ZonePassage::Outcome ZonePassage::follow(const Outline& zone, const Stride& stri
   return outcome;
 }
 
-}  // namespace cudavision
+}  // namespace cudavision::counting

@@ -6,7 +6,7 @@
 
 #include "analytics/outline.h"
 
-namespace cudavision {
+namespace cudavision::counting {
 
 // An object's move from where it was last seen. On its first frame, it has no length.
 struct Stride {
@@ -50,4 +50,4 @@ class ZonePassage {
   GstClockTime last_inside_ = 0;
 };
 
-}  // namespace cudavision
+}  // namespace cudavision::counting

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace cudavision {
+namespace cudavision::counting {
 namespace {
 
 constexpr double kLeastMargin = 1;  // pixels
@@ -31,7 +31,8 @@ bool rests_in(const Box& box, const Box& earlier) {
 }
 
 bool has_same_points(const NamedShape& a, const NamedShape& b) {
-  return std::ranges::equal(a.points, b.points, [](Spot p, Spot q) { return p.x == q.x && p.y == q.y; });
+  return std::ranges::equal(a.points, b.points,
+                            [](Spot p, Spot q) { return p.x == q.x && p.y == q.y; });
 }
 
 }  // namespace
@@ -91,11 +92,12 @@ void ZoneCounter::resize(Size size) {
   size_ = size;
 }
 
-void ZoneCounter::follow(const TrackedFrame& frame, const CountingRules& rules) {
+void ZoneCounter::follow(const TrackedFrame& frame, const Rules& rules) {
   if (frame.size != size_) {
     resize(frame.size);
   }
-  const GstClockTime elapsed = std::min(frame.now - std::exchange(last_frame_, frame.now), kLongestFrame);
+  const GstClockTime elapsed =
+      std::min(frame.now - std::exchange(last_frame_, frame.now), kLongestFrame);
   for (auto& [id, object] : objects_) {
     object.is_seen = object.is_listed = false;
     object.unseen_for += elapsed;
@@ -123,7 +125,9 @@ void ZoneCounter::follow(const TrackedFrame& frame, const CountingRules& rules) 
     Object& object = next->second;
     const GstClockTime wait =
         std::max(frame.lists_lost_tracks ? 0 : kAssumedMaxAge,
-                 object.rested_for < kParkedAfter ? 0 : std::min(object.rested_for, as_clock_time(rules.patience)));
+                 object.rested_for < kParkedAfter
+                     ? 0
+                     : std::min(object.rested_for, as_clock_time(rules.patience)));
     if (object.is_listed || (object.unseen_for < wait && objects_.size() <= kMostRemembered)) {
       ++next;
     } else {
@@ -139,24 +143,30 @@ ZoneCounter::Object& ZoneCounter::object_for_new(const Track& track) {
   double best_overlap = kSameSpotOverlap;
   for (auto each = objects_.begin(); each != objects_.end(); ++each) {
     const Object& object = each->second;
-    const double overlap = object.is_seen ? 0 : std::max(overlap_of(track.box, object.box), overlap_of(track.box, object.resting_box));
+    const double overlap = object.is_seen ? 0
+                                          : std::max(overlap_of(track.box, object.box),
+                                                     overlap_of(track.box, object.resting_box));
     if (overlap >= best_overlap) {
       best_overlap = overlap;
       best = each;
     }
   }
   if (best == objects_.end()) {
-    return objects_[track.id] = {.box = track.box, .progress = std::vector<Progress>(places_.size())};
+    return objects_[track.id] = {.box = track.box,
+                                 .progress = std::vector<Progress>(places_.size())};
   }
   auto entry = objects_.extract(best);
   entry.key() = track.id;
   return objects_.insert(std::move(entry)).position->second;
 }
 
-void ZoneCounter::move(Object& object, const Sighting& sighting, GstClockTime now, const CountingRules& rules) {
+void ZoneCounter::move(Object& object, const Sighting& sighting, GstClockTime now,
+                       const Rules& rules) {
   const Track& track = *sighting.track;
-  const Stride stride{{anchor_of(object.box, rules.anchor, size_), anchor_of(track.box, rules.anchor, size_)},
-                      std::max(rules.margin * std::sqrt(area_of(track.box)), kLeastMargin), now};
+  const Stride stride{
+      {anchor_of(object.box, rules.anchor, size_), anchor_of(track.box, rules.anchor, size_)},
+      std::max(rules.margin * std::sqrt(area_of(track.box)), kLeastMargin),
+      now};
   if (rests_in(track.box, object.resting_box)) {
     object.rested_for += object.unseen_for;
   } else {
@@ -173,21 +183,32 @@ void ZoneCounter::move(Object& object, const Sighting& sighting, GstClockTime no
     if (places_[place].shape.kind == ShapeKind::kZone) {
       follow_in_zone(object, place, stride, as_clock_time(rules.dwell));
     } else {
-      cross(object, place, object.progress[place].line.follow(places_[place].outline.segment(), stride));
+      cross(object, place,
+            object.progress[place].line.follow(places_[place].outline.segment(), stride));
     }
   }
 }
 
-void ZoneCounter::follow_in_zone(Object& object, std::size_t place, const Stride& stride, GstClockTime dwell) {
+void ZoneCounter::follow_in_zone(Object& object, std::size_t place, const Stride& stride,
+                                 GstClockTime dwell) {
   ZonePassage& passage = object.progress[place].zone;
   std::optional<Visit>& visit = object.progress[place].visit;
   const auto [is_visiting, leaves] = passage.follow(places_[place].outline, stride);
   if (is_visiting && !visit && object.is_wanted) {
     visit = Visit{object.track, object.label};
-    add_event({.kind = SceneEvent::Kind::kEnter, .label = object.label, .track = object.track, .box = object.box}, place);
+    add_event({.kind = SceneEvent::Kind::kEnter,
+               .label = object.label,
+               .track = object.track,
+               .box = object.box},
+              place);
   }
   if (visit && dwell > 0 && passage.duration() >= dwell && !std::exchange(visit->has_dwelt, true)) {
-    add_event({.kind = SceneEvent::Kind::kDwell, .label = visit->label, .track = visit->track, .box = object.box, .duration = passage.duration()}, place);
+    add_event({.kind = SceneEvent::Kind::kDwell,
+               .label = visit->label,
+               .track = visit->track,
+               .box = object.box,
+               .duration = passage.duration()},
+              place);
   }
   if (leaves) {
     leave(object, place);
@@ -209,15 +230,25 @@ void ZoneCounter::end(Object& object) {
 
 void ZoneCounter::cross(const Object& object, std::size_t place, int direction) {
   if (direction != 0 && object.is_wanted) {
-    add_event({.kind = SceneEvent::Kind::kCross, .label = object.label, .track = object.track, .box = object.box,
-               .direction = direction > 0 ? SceneEvent::Direction::kForward : SceneEvent::Direction::kBackward}, place);
+    add_event({.kind = SceneEvent::Kind::kCross,
+               .label = object.label,
+               .track = object.track,
+               .box = object.box,
+               .direction = direction > 0 ? SceneEvent::Direction::kForward
+                                          : SceneEvent::Direction::kBackward},
+              place);
   }
 }
 
 void ZoneCounter::leave(Object& object, std::size_t place) {
   Progress& progress = object.progress[place];
   if (const std::optional<Visit> visit = std::exchange(progress.visit, std::nullopt)) {
-    add_event({.kind = SceneEvent::Kind::kLeave, .label = visit->label, .track = visit->track, .box = object.box, .duration = progress.zone.duration()}, place);
+    add_event({.kind = SceneEvent::Kind::kLeave,
+               .label = visit->label,
+               .track = visit->track,
+               .box = object.box,
+               .duration = progress.zone.duration()},
+              place);
   }
 }
 
@@ -232,7 +263,8 @@ std::vector<Zone> ZoneCounter::zones() const {
   zones.reserve(places_.size());
   for (const auto& [shape, outline, counts] : places_) {
     const Counts::Tally& total = counts.total();
-    zones.push_back({shape.name, shape.points, shape.kind == ShapeKind::kZone, total.inside(), total.entered, total.forward, total.backward});
+    zones.push_back({shape.name, shape.points, shape.kind == ShapeKind::kZone, total.inside(),
+                     total.entered, total.forward, total.backward});
   }
   return zones;
 }
@@ -250,4 +282,4 @@ OwnedStructure ZoneCounter::counts() const {
   return all;
 }
 
-}  // namespace cudavision
+}  // namespace cudavision::counting

@@ -8,11 +8,11 @@
 #include "analytics/passage.h"
 #include "regions/named_shapes.h"
 
-namespace cudavision {
+namespace cudavision::counting {
 
 enum class Anchor : std::uint8_t { kBottom, kCenter };
 
-struct CountingRules {
+struct Rules {
   Anchor anchor = Anchor::kBottom;
   double margin = 0.2;   // of a box's size
   double dwell = 0;      // seconds
@@ -35,7 +35,7 @@ class ZoneCounter {
  public:
   // One that keeps its kind and its name keeps its counts and its visitors.
   void set_shapes(const std::vector<NamedShape>& shapes);
-  void follow(const TrackedFrame& frame, const CountingRules& rules);
+  void follow(const TrackedFrame& frame, const Rules& rules);
   // Every object is gone. The counts stay.
   void end_all();
 
@@ -83,7 +83,7 @@ class ZoneCounter {
 
   void resize(Size size);
   Object& object_for_new(const Track& track);
-  void move(Object& object, const Sighting& sighting, GstClockTime now, const CountingRules& rules);
+  void move(Object& object, const Sighting& sighting, GstClockTime now, const Rules& rules);
   void follow_in_zone(Object& object, std::size_t place, const Stride& stride, GstClockTime dwell);
   void end(Object& object);
   void cross(const Object& object, std::size_t place, int direction);
@@ -97,4 +97,4 @@ class ZoneCounter {
   GstClockTime last_frame_ = 0;
 };
 
-}  // namespace cudavision
+}  // namespace cudavision::counting

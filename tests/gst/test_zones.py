@@ -1,6 +1,7 @@
 """The events and the counts of cudazones, for objects whose paths are known."""
 
 import dataclasses
+import itertools
 
 import numpy as np
 import pytest
@@ -25,7 +26,7 @@ def walk(*corners, speed=5):
     """Through the corners, each an x or an (x, y)."""
     points = np.array([each if isinstance(each, tuple) else (each, 100) for each in corners])
     boxes = []
-    for start, end in zip(points, points[1:], strict=False):
+    for start, end in itertools.pairwise(points):
         steps = max(1, round(np.hypot(*(end - start)) / speed))
         boxes += [at(*point) for point in np.linspace(start, end, steps, endpoint=False)]
     return [*boxes, at(*points[-1])]
@@ -154,7 +155,7 @@ def test_counts_by_class_and_direction():
     assert counts["zones"] == [{"name": "bay", **tally, "classes": [{"label": "person", **tally}]}]
     bay, gate = last.zones
     assert (bay["inside"], bay["entered"], gate["forward"], gate["backward"]) == (2, 3, 3, 1)
-    assert Box(200, 50, 100, 100, "bay") in last.boxes
+    assert Box(200, 50, 100, 100, "bay") in last.regions
 
 
 def test_a_new_id_on_the_same_spot_is_the_same_object():
