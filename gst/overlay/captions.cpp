@@ -1,16 +1,6 @@
 #include "overlay/captions.h"
 
 namespace cudavision::overlay {
-namespace {
-
-// Captions are shortened when they would cover the first share of the frame, and come back when
-// they would cover less than the second.
-constexpr double kCrowdedShare = 0.12;
-constexpr double kRoomyShare = 0.08;
-// So few are no crowd, however large the user has made them.
-constexpr std::size_t kFew = 5;
-
-}  // namespace
 
 void add_class(Label& label, const RankedClass& ranked, bool with_confidence) {
   label.end_line();
@@ -48,22 +38,6 @@ Caption caption_of(const SceneObject& object, const OverlaySettings& settings, A
   }
   return {written(TextSize::kNormal, settings.shows_confidence),
           written(TextSize::kSmall, settings.shows_confidence && !object.track), std::move(least)};
-}
-
-int form_for_crowd(std::span<const Placer::Request> captions, Size frame, int last) {
-  int form = 0;
-  for (; form < Placer::kForms - 1; ++form) {
-    double area = 0;
-    for (const Placer::Request& caption : captions) {
-      area += 1.0 * caption.sizes.at(form).width * caption.sizes.at(form).height;
-    }
-    const bool would_grow = form < last;
-    if (captions.size() <= (would_grow ? kFew - 2 : kFew) ||
-        area <= (would_grow ? kRoomyShare : kCrowdedShare) * frame.width * frame.height) {
-      break;
-    }
-  }
-  return form;
 }
 
 }  // namespace cudavision::overlay

@@ -14,8 +14,4 @@ Caption caption_of(const SceneObject& object, const OverlaySettings& settings, A
 // Adds a line for the class.
 void add_class(Label& label, const RankedClass& ranked, bool with_confidence);
 
-// The fullest form in which these captions leave most of the frame to be seen. It stays `last`
-// while that is nearly right, so that the captions do not change back and forth.
-int form_for_crowd(std::span<const Placer::Request> captions, Size frame, int last);
-
 }  // namespace cudavision::overlay

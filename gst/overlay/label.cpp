@@ -27,25 +27,30 @@ void draw_arrow(Drawing& drawing, Point<double> at, Point<double> way, double le
   }
 }
 
-int Label::line_top() const {
-  return (static_cast<int>(line_ends_.size()) - 1) * type().line_height();
-}
-
-int Label::plate_width(int line_end) const { return round_up(line_end + type().margin(), 2); }
-
 void Label::start_word() {
   if (std::exchange(is_line_open_, true)) {
-    line_ends_.back() += type().line_height() / 4;
+    pen_.x += line_height() / 4;
   } else {
-    line_ends_.push_back(type().margin());
+    pen_ = {indent_ + margin_, size_.height};
+    size_.height += line_height();
   }
+}
+
+void Label::advance(int pixels) {
+  pen_.x += pixels;
+  size_.width = std::max(size_.width, round_up(pen_.x + margin_, 2));
 }
 
 void Label::append(const std::string& words) {
   Text text = atlas_->find(words, text_size_);
-  text.box = shifted(text.box, line_ends_.back(), line_top());
+  text.box = shifted(text.box, pen_.x, pen_.y);
   texts_.push_back(text);
-  line_ends_.back() += text.advance;
+  advance(text.advance);
+}
+
+void Label::end_heading() {
+  end_line();
+  text_size_ = TextSize::kSmall;
 }
 
 void Label::add_words(const std::string& words) {
@@ -70,28 +75,21 @@ void Label::add_confidence(std::optional<double> confidence) {
 
 void Label::add_arrow(Point<double> way) {
   start_word();
-  const int height = type().line_height();
+  const int height = line_height();
   const int width = static_cast<int>((kArrowLength + kArrowWidth) * height);
-  arrows_.push_back({{line_ends_.back() + width / 2.0, line_top() + (height - 1) / 2.0}, way});
-  line_ends_.back() += width - height / 8;
-}
-
-Size Label::size() const {
-  return line_ends_.empty()
-             ? Size{}
-             : Size{plate_width(std::ranges::max(line_ends_)), line_top() + type().line_height()};
+  arrows_.push_back({{pen_.x + width / 2.0, pen_.y + (height - 1) / 2.0}, way, height});
+  advance(width - height / 8);
 }
 
 void Label::draw(Drawing& drawing, Point<int> at, const Drawing::Paint& plate,
                  const Drawing::Paint& ink) const {
-  const auto [width, height] = size();
-  drawing.add_box({at.x, at.y, at.x + width, at.y + height}, plate);
+  drawing.add_box({at.x, at.y, at.x + size_.width, at.y + size_.height}, plate);
   for (const Text& text : texts_) {
     drawing.add_text(shifted(text.box, at.x, at.y), text.offset, ink);
   }
   for (const Arrow& arrow : arrows_) {
     draw_arrow(drawing, {at.x + arrow.at.x, at.y + arrow.at.y}, arrow.way,
-               kArrowLength * type().line_height(), kArrowWidth * type().line_height(), ink);
+               kArrowLength * arrow.line_height, kArrowWidth * arrow.line_height, ink);
   }
 }
 

@@ -1,4 +1,4 @@
-// Lines of text on plates, put together from what is in the atlas.
+// Lines of text on a plate, put together from what is in the atlas.
 #pragma once
 
 #include <optional>
@@ -15,7 +15,11 @@ void draw_arrow(Drawing& drawing, Point<double> at, Point<double> way, double le
 // What is added goes on its last line, after a space.
 class Label {
  public:
-  Label(Atlas& atlas, TextSize size) : atlas_(&atlas), text_size_(size) {}
+  Label(Atlas& atlas, TextSize size, int indent = 0)
+      : atlas_(&atlas),
+        text_size_(size),
+        margin_(atlas.typesetter(size).margin()),
+        indent_(indent) {}
 
   void add_words(const std::string& words);
   // Set figure by figure, so that a new number needs no new text.
@@ -24,9 +28,11 @@ class Label {
   void add_confidence(std::optional<double> confidence);
   void add_arrow(Point<double> way);
   void end_line() { is_line_open_ = false; }
+  // The lines that follow are in small text.
+  void end_heading();
 
   // Even, so that labels at even places share no chroma sample. 0x0 if nothing was added.
-  [[nodiscard]] Size size() const;
+  [[nodiscard]] Size size() const { return size_; }
   void draw(Drawing& drawing, Point<int> at, const Drawing::Paint& plate,
             const Drawing::Paint& ink) const;
 
@@ -34,19 +40,22 @@ class Label {
   struct Arrow {
     Point<double> at;
     Point<double> way;
+    int line_height;
   };
 
-  [[nodiscard]] const Typesetter& type() const { return atlas_->typesetter(text_size_); }
-  [[nodiscard]] int line_top() const;
-  [[nodiscard]] int plate_width(int line_end) const;
+  [[nodiscard]] int line_height() const { return atlas_->typesetter(text_size_).line_height(); }
   void start_word();
+  void advance(int pixels);
   void append(const std::string& words);
 
   Atlas* atlas_;
   TextSize text_size_;
+  int margin_;
+  int indent_;
   std::vector<Text> texts_;  // with their boxes in the label
   std::vector<Arrow> arrows_;
-  std::vector<int> line_ends_;
+  Size size_;
+  Point<int> pen_{};  // the top of the last line, at its end
   bool is_line_open_ = false;
 };
 

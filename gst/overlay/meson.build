@@ -1,6 +1,7 @@
 overlay_sources = files(
   'atlas.cpp',
   'captions.cpp',
+  'crowding.cpp',
   'label.cpp',
   'overlay.cpp',
   'painter.cpp',

@@ -4,7 +4,6 @@
 #include <ranges>
 
 #include "overlay/captions.h"
-#include "overlay/zone_figure.h"
 
 namespace cudavision::overlay {
 namespace {
@@ -25,6 +24,7 @@ void Painter::paint(const Scene& scene, const Image& frame, double now,
   settings_ = &settings;
   atlas_ = &atlas;
   frame_ = {frame.width(), frame.height()};
+  now_ = now;
   labels_.clear();
   atlas.start_frame();
   drawing_.start(frame);
@@ -40,19 +40,28 @@ void Painter::paint(const Scene& scene, const Image& frame, double now,
     }
   }
   add_frame_classes(scene);
-  if (settings.shows_zones) {
-    add_zones(scene, std::move(zone_boxes));
+  const std::vector<Zone> zones = settings.shows_zones ? scene.zones() : std::vector<Zone>{};
+  const bool is_counting = !zones.empty() && scene.has_met_tracker();
+  std::vector<ZoneFigure> figures;
+  for (const Zone& zone : zones) {
+    figures.emplace_back(zone, frame_, drawing_.paint(zone_color(figures.size())));
+    figures.back().draw_tint(drawing_, settings.zone_opacity);
+    add_zone_label(zone, figures.back(), is_counting, zone_boxes);
   }
   add_objects(scene, objects);
-  for (const auto& [label, box, plate, ink] : std::views::reverse(labels_)) {
+  for (const int width = line_width(TextSize::kNormal); const ZoneFigure& figure : figures) {
+    figure.draw_edges(drawing_, width, atlas.typesetter(TextSize::kNormal).line_height() + 2 * width);
+  }
+  for (const auto& [label, box, plate, ink, stripe_width, stripe] : std::views::reverse(labels_)) {
     label.draw(drawing_, {box.left, box.top}, plate, ink);
+    drawing_.add_box({box.left, box.top, box.left + stripe_width, box.bottom}, stripe);
   }
 }
 
 void Painter::forget() {
   trails_.clear();
   placer_.clear();
-  first_form_ = 0;
+  crowding_ = {};
 }
 
 int Painter::line_width(TextSize beside) const {
@@ -77,33 +86,20 @@ void Painter::add_frame_classes(const Scene& scene) {
   }
 }
 
-void Painter::add_zones(const Scene& scene, std::vector<SceneObject> zone_boxes) {
-  const std::vector<Zone> zones = scene.zones();
-  const bool is_counting = !zones.empty() && scene.has_met_tracker();
-  const Drawing::Paint black = drawing_.paint(kBlack);
-  std::vector<std::pair<ZoneFigure, Drawing::Paint>> figures;
-  for (const Zone& zone : zones) {
-    const auto& [figure, paint] =
-        figures.emplace_back(ZoneFigure(zone, frame_), drawing_.paint(zone_color(figures.size())));
-    figure.draw_tint(drawing_, settings_->zone_opacity, paint);
-    Label label = figure.label(*atlas_, is_counting);
-    if (const auto own = std::ranges::find(zone_boxes, zone.name, &SceneObject::label);
-        zone.is_closed && own != zone_boxes.end()) {
-      for (const Ranking& ranking : own->rankings) {
-        add_class(label, ranking.front(), settings_->shows_confidence);
-      }
-      zone_boxes.erase(own);  // another element's zone may have the same name
+void Painter::add_zone_label(const Zone& zone, const ZoneFigure& figure, bool is_counting,
+                             std::vector<SceneObject>& zone_boxes) {
+  const int stripe_width = round_up(atlas_->typesetter(TextSize::kNormal).margin(), 2);
+  Label label = figure.label(*atlas_, stripe_width, is_counting);
+  if (const auto own = std::ranges::find(zone_boxes, zone.name, &SceneObject::label);
+      zone.is_closed && own != zone_boxes.end()) {
+    for (const Ranking& ranking : own->rankings) {
+      add_class(label, ranking.front(), settings_->shows_confidence);
     }
-    const Box box = placer_.reserve(figure.label_anchor(), label.size());
-    labels_.push_back({std::move(label), box, black, paint});
+    zone_boxes.erase(own);  // another element's zone may have the same name
   }
-  const double width = line_width(TextSize::kNormal);
-  const double arrow_length = atlas_->typesetter(TextSize::kNormal).line_height() + 2 * width;
-  for (const auto& [figure, paint] : figures) {
-    // A dark rim sets it off from any background.
-    figure.draw_edges(drawing_, 1.5 * width + 1, arrow_length, black);
-    figure.draw_edges(drawing_, width, arrow_length, paint);
-  }
+  const Box box = placer_.reserve(figure.label_anchor(), label.size());
+  labels_.push_back({std::move(label), box, drawing_.paint(kBlack), drawing_.paint(kWhite),
+                     stripe_width, figure.paint()});
 }
 
 void Painter::add_objects(const Scene& scene, const std::vector<SceneObject>& objects) {
@@ -116,12 +112,12 @@ void Painter::add_objects(const Scene& scene, const std::vector<SceneObject>& ob
                                         : class_colors.of(object.label)));
   }
   add_captions(std::span(objects).first(std::min(objects.size(), kMostCaptions)), paints);
-  const int width = line_width(first_form_ == 0 ? TextSize::kNormal : TextSize::kSmall);
+  const int width = line_width(first_form() == 0 ? TextSize::kNormal : TextSize::kSmall);
   for (std::size_t index = 0; const SceneObject& object : objects) {
     const Drawing::Paint& paint = paints[index++];
     if (const Box& box = object.box; object.track) {
       const Point<double> foot{(box.left + box.right - 1) / 2.0, box.bottom - (width + 1) / 2.0};
-      trails_.extend(*object.track, foot, drawing_, 1.25 * width + 0.5, paint);
+      trails_.extend(*object.track, foot, drawing_, 1.5 * width + 0.5, paint);
     }
     draw_outline(drawing_, object.box, width, paint);
   }
@@ -141,10 +137,10 @@ void Painter::add_captions(std::span<const SceneObject> objects,
   }
   std::vector<Placer::Place> places;
   if (settings_->declutters) {
-    first_form_ = form_for_crowd(requests, frame_, first_form_);
-    places = placer_.place(requests, first_form_);
+    crowding_.update(requests, frame_, now_);
+    places = placer_.place(requests, first_form());
   } else {
-    first_form_ = 0;
+    crowding_ = {};
     for (const Placer::Request& request : requests) {
       places.push_back({0, placer_.usual_place(request.box, request.sizes.front())});
     }

@@ -1,11 +1,13 @@
 // Turns each frame's Scene into shapes.
 #pragma once
 
+#include "overlay/crowding.h"
 #include "overlay/label.h"
 #include "overlay/palette.h"
 #include "overlay/placer.h"
 #include "overlay/settings.h"
 #include "overlay/trails.h"
+#include "overlay/zone_figure.h"
 
 namespace cudavision::overlay {
 
@@ -22,7 +24,7 @@ class Painter {
 
   [[nodiscard]] std::span<const Shape> shapes() const { return drawing_.shapes(); }
   // The fullest form that captions have now: 0 unless there is a crowd.
-  [[nodiscard]] int first_form() const { return first_form_; }
+  [[nodiscard]] int first_form() const { return crowding_.form(); }
 
  private:
   // Labels take their places first, and are drawn last.
@@ -31,11 +33,14 @@ class Painter {
     Box box;
     Drawing::Paint plate;
     Drawing::Paint ink;
+    int stripe_width = 0;  // along its left edge
+    Drawing::Paint stripe{};
   };
 
   [[nodiscard]] int line_width(TextSize beside) const;
   void add_frame_classes(const Scene& scene);
-  void add_zones(const Scene& scene, std::vector<SceneObject> zone_boxes);
+  void add_zone_label(const Zone& zone, const ZoneFigure& figure, bool is_counting,
+                      std::vector<SceneObject>& zone_boxes);
   void add_objects(const Scene& scene, const std::vector<SceneObject>& objects);
   void add_captions(std::span<const SceneObject> objects, std::span<const Drawing::Paint> paints);
 
@@ -43,12 +48,13 @@ class Painter {
   const OverlaySettings* settings_ = nullptr;
   Atlas* atlas_ = nullptr;
   Size frame_;
+  double now_ = 0;
   std::vector<PlacedLabel> labels_;  // the topmost first
 
   Drawing drawing_;
   Trails trails_;
   Placer placer_;
-  int first_form_ = 0;
+  Crowding crowding_;
 };
 
 }  // namespace cudavision::overlay

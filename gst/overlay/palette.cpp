@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "core/color.h"
+
 namespace cudavision::overlay {
 namespace {
 
@@ -40,12 +42,15 @@ Color numbered_color(std::uint32_t number) {
     return kBoxColors.at(number);
   }
   const double hue = 6 * std::fmod(number * std::numbers::phi, 1);
-  const double saturation = number % 2 == 0 ? 0.65 : 0.4;
-  const auto channel = [&](double offset) {
+  const auto lack = [&](double offset) {
     const double sector = std::fmod(offset + hue, 6);
-    return 1 - saturation * std::clamp(std::min(sector, 4 - sector), 0.0, 1.0);
+    return std::clamp(std::min(sector, 4 - sector), 0.0, 1.0);
   };
-  return {channel(5), channel(3), channel(1)};
+  const Color lacks{lack(5), lack(3), lack(1)};
+  // Blues and reds are paler, or they would be too dark.
+  const double darkening = kLumaRed * lacks[0] + kLumaGreen * lacks[1] + kLumaBlue * lacks[2];
+  const double saturation = std::min(0.7, 0.42 / darkening) * (number % 2 == 0 ? 1 : 0.6);
+  return {1 - saturation * lacks[0], 1 - saturation * lacks[1], 1 - saturation * lacks[2]};
 }
 
 Color zone_color(std::size_t index) { return kZoneColors.at(index % kZoneColors.size()); }
