@@ -64,6 +64,7 @@ std::string fault_of(ShapeKind kind, const Polygon& points) {
 }  // namespace
 
 void NamedShapes::add(ShapeKind kind, std::string_view name, std::string_view points) {
+  name = without_spaces(name);
   const auto fault = [&](const std::string& text) {
     return std::invalid_argument(std::format(R"(The {} "{:.60}" {})", noun_for(kind), name, text));
   };
@@ -72,8 +73,7 @@ void NamedShapes::add(ShapeKind kind, std::string_view name, std::string_view po
                                             noun_for(kind), points, example_of(kind)));
   }
   if (name.size() > kMostNameBytes || !g_utf8_validate_len(name.begin(), name.size(), nullptr)) {
-    throw fault(std::format("needs another name, which is text of at most {} bytes in UTF-8.",
-                            kMostNameBytes));
+    throw std::invalid_argument(std::format(R"(A {}'s name must be text of at most {} bytes, and "{:.60}" is not.)", noun_for(kind), kMostNameBytes, std::string(name).c_str()));
   }
   if (std::ranges::find(all_, name, &NamedShape::name) != all_.end()) {
     throw fault("has a repeated name. Give each zone and each line a name of its own.");
@@ -103,7 +103,7 @@ void NamedShapes::add_text(ShapeKind kind, std::string_view text) {
     }
     const std::size_t colon = entry.rfind(':');  // a name may hold one too
     const bool is_named = colon != std::string_view::npos;
-    const std::string_view name = without_spaces(entry.substr(0, is_named ? colon : 0));
+    const std::string_view name = entry.substr(0, is_named ? colon : 0);
     if (!Regex(R"([\d.]\s*+,\s*+[-\d.]++[\s,)\]]++[(\[]*+[-\d.])").find(name).empty()) {
       throw std::invalid_argument(
           std::format(R"(There are points in the name "{:.60}". Put a semicolon between two {}s.)",

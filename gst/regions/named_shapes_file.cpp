@@ -41,10 +41,9 @@ class ShapeFileReader {
 
   // Returns the keys that it has no use for.
   std::vector<std::string> read(const Node& root) && {
-    if (const Node* version = calibration::find(root, {"version"});
-        version != nullptr && version->text != "1" && version->text != "1.0") {
-      throw Flaw(R"(has the version "{:.40}", and only 1 is known. Update cudavision.)",
-                 version->text);
+    if (const std::string_view version = calibration::text_under(root, "version");
+        !version.empty() && version != "1" && version != "1.0") {
+      throw Flaw(R"(has the version "{:.40}", and only 1 is known. Update cudavision.)", version);
     }
     bool has_list = false;
     for (const Node& child : root.children) {

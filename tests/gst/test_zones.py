@@ -180,9 +180,19 @@ def test_a_new_id_beside_an_object_that_is_seen_is_another():
 @pytest.mark.parametrize(
     ("options", "story"), [("", "enter leave"), ("patience=4", "enter leave enter leave")]
 )
-def test_a_parked_object_may_be_hidden_for_longer_than_its_track_lasts(options, story):
-    path = [at(250)] * 110 + nothing(8) + [at(251)] * 10
-    assert story_of(f"{BAY} {options}", path, tracker="max-age=1") == story
+def test_a_parked_object_is_waited_for(options, story):
+    before, after = [at(250)] * 110, nothing(8) + [at(251)] * 10
+    paths = before + nothing(9), nothing(11) + after
+    assert story_of(f"{BAY} {options}", *paths) == story
+
+
+def test_a_parked_object_does_not_enter_again_when_the_camera_comes_back():
+    with Watch(BAY, tracker="") as watch:
+        [before] = watch.show([at(250)] * 110).tracks
+        watch.pushed += 3000
+        [after] = watch.show([at(251)] * 10).tracks
+        assert before["id"] != after["id"]
+        assert watch.story() == ["enter"]
 
 
 def test_a_lost_track_neither_crosses_nor_enters():
