@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 namespace cudavision::overlay {
 namespace {
 
-// Above the box, inside its top, inside its bottom and below it; each flush left and flush right.
-constexpr int kSides = 8;
+// Above the box, at its top, middle and bottom, and below it; each flush left and flush right.
+constexpr int kSides = 10;
 // In seconds: how long a label stays before it looks for a better place, and how long an object
 // that is not seen keeps its own.
 constexpr double kPatience = 1;
@@ -31,47 +32,90 @@ void Placer::start_frame(Size frame, double now) {
   });
 }
 
-Box Placer::beside(const Box& box, Size label, int side) const {
-  const std::array tops{box.top - label.height, box.top, box.bottom - label.height, box.bottom};
-  // At even places, as a plate then takes whole chroma samples.
+Box Placer::beside(const Box& box, Size label, int side, Point<int> nudge) const {
+  // Places are rounded down to even ones, at which a plate takes whole chroma samples. The added
+  // pixels keep that from opening a gap to the outline.
+  const std::array lefts{box.left, box.right - label.width + 1};
+  const std::array tops{box.top - label.height + 1, box.top,
+                        (box.top + box.bottom - label.height) / 2, box.bottom - label.height + 1,
+                        box.bottom};
   const auto within = [](int at, int most) { return std::max(std::min(at, most), 0) & ~1; };
-  const int left =
-      within(side % 2 == 0 ? box.left : box.right - label.width + 1, frame_.width - label.width);
-  const int top = within(tops[side / 2] + (side / 2 % 2 == 0 ? 1 : 0), frame_.height - label.height);
+  const int left = within(lefts.at(side % 2) + nudge.x, frame_.width - label.width);
+  const int top = within(std::clamp(tops.at(side / 2) + nudge.y, tops.front(), tops.back() + 1),
+                         frame_.height - label.height);
   return {left, top, left + label.width, top + label.height};
+}
+
+Box Placer::box_of(const Request& request, const Choice& choice) const {
+  return choice.form < kForms
+             ? beside(request.box, request.sizes.at(choice.form), choice.side, choice.nudge)
+             : Box{};
 }
 
 Box Placer::usual_place(const Box& box, Size label) const { return beside(box, label, 0); }
 
-bool Placer::is_free(const Box& box, int clearance, const Box* own) const {
+bool Placer::is_free(const Box& box, int clearance) const {
   const Box wider{box.left - clearance, box.top - clearance, box.right + clearance,
                   box.bottom + clearance};
   return std::ranges::all_of(
-      taken_, [&](const Box& other) { return intersection(wider, other).is_empty() || &other == own; });
+      taken_, [&](const Box& other) { return intersection(wider, other).is_empty(); });
 }
 
 Box Placer::reserve(const Box& box, Size label) {
   for (int side = 0; side < kSides; ++side) {
-    if (const Box place = beside(box, label, side); is_free(place, 0)) {
+    if (const Box place = beside(box, label, side); is_free(place)) {
       return taken_.emplace_back(place);
     }
   }
   return taken_.emplace_back(usual_place(box, label));
 }
 
-Placer::Choice Placer::choose(const Request& request, int first_form, double clearance,
-                              const Box* own) const {
+Placer::Choice Placer::choose(const Request& request, int first_form, double clearance) const {
+  const auto gap = static_cast<int>(clearance * request.sizes.back().height);
   for (int form = first_form; form < kForms; ++form) {
     const Size size = request.sizes.at(form);
     const bool fits = size.width <= frame_.width && size.height <= frame_.height;
     for (int side = 0; side < kSides && (fits || form == kForms - 1); ++side) {
-      const auto gap = static_cast<int>(clearance * request.sizes.back().height);
-      if (is_free(beside(request.box, size, side), gap, own)) {
+      if (is_free(beside(request.box, size, side), gap)) {
         return {form, side};
       }
     }
   }
   return {};
+}
+
+// A step is at most half a line, and all steps together at most a line.
+Placer::Choice Placer::nudged(const Request& request, const Choice& choice) const {
+  const int line = request.sizes.back().height;
+  for (int step = round_up(divide_up(line, 16), 2); step <= line / 2; step *= 2) {
+    for (const auto& [x, y] : {Point<int>{0, step}, Point<int>{0, -step}, Point<int>{step, 0}, Point<int>{-step, 0}}) {
+      const Choice moved{choice.form, choice.side, {choice.nudge.x + x, choice.nudge.y + y}};
+      if (std::max(std::abs(moved.nudge.x), std::abs(moved.nudge.y)) <= line &&
+          is_free(box_of(request, moved))) {
+        return moved;
+      }
+    }
+  }
+  return {};
+}
+
+Placer::Choice Placer::reconsider(const Request& request, Known& known, int first_form,
+                                  bool has_place) const {
+  const Choice& last = known.choice;
+  const bool was_pushed = !has_place && last.form < kForms;
+  if (const Choice near = was_pushed ? nudged(request, last) : Choice{}; near.form < kForms) {
+    return near;
+  }
+  if (!was_pushed && now_ - known.chosen < kPatience) {
+    return last;
+  }
+  known.chosen = now_;
+  if (has_place) {
+    const Choice best = choose(request, first_form, 3 * kClearance);
+    return best.form < last.form || (best.form == last.form && best.side == 0) ? best : last;
+  }
+  const Choice roomy = choose(request, first_form, kClearance);
+  return roomy.form < kForms ? roomy : choose(request, first_form, 0);
 }
 
 void Placer::recognise(std::span<const Request> requests) {
@@ -102,46 +146,24 @@ void Placer::recognise(std::span<const Request> requests) {
 
 std::vector<Placer::Place> Placer::place(std::span<const Request> requests, int first_form) {
   recognise(requests);
-  // A request's place in taken_, which is empty while it has none.
-  const std::size_t first = taken_.size();
-  taken_.resize(first + requests.size());
-  std::vector<Place> places(requests.size());
-  const auto take = [&](Known& known, Choice choice) {
-    const Request& request = requests[known.request];
-    known.choice = choice;
-    places[known.request] = {
-        choice.form,
-        choice.form < kForms ? beside(request.box, request.sizes.at(choice.form), choice.side)
-                             : Box{}};
-    taken_[first + known.request] = places[known.request].box;
-  };
   auto present = known_ | std::views::filter([](const Known& known) { return known.request >= 0; });
-
+  // Each request has an entry in taken_, which is empty while it has no place.
+  taken_.resize(taken_.size() + requests.size());
+  const std::span own = std::span(taken_).last(requests.size());
   // Where two labels have met, the older one stays.
   for (Known& known : present) {
-    const Request& request = requests[known.request];
-    const Choice kept{std::max(known.choice.form, first_form), known.choice.side};
-    if (kept.form < kForms && is_free(beside(request.box, request.sizes.at(kept.form), kept.side), 0)) {
-      take(known, kept);
+    known.choice.form = std::max(known.choice.form, first_form);
+    if (const Box box = box_of(requests[known.request], known.choice); is_free(box)) {
+      own[known.request] = box;
     }
   }
+  std::vector<Place> places(requests.size());
   for (Known& known : present) {
     const Request& request = requests[known.request];
-    const Box* own = &taken_[first + known.request];
-    const bool has_waited = now_ - known.chosen >= kPatience;
-    if (!own->is_empty()) {
-      if (has_waited && (known.choice.form > first_form || known.choice.side > 0)) {
-        known.chosen = now_;
-        const Choice best = choose(request, first_form, 3 * kClearance, own);
-        if (best.form < known.choice.form || (best.form == known.choice.form && best.side == 0)) {
-          take(known, best);
-        }
-      }
-    } else if (has_waited || known.choice.form < kForms) {
-      known.chosen = now_;
-      const Choice roomy = choose(request, first_form, kClearance, own);
-      take(known, roomy.form < kForms ? roomy : choose(request, first_form, 0, own));
-    }
+    const bool has_place = !std::exchange(own[known.request], {}).is_empty();
+    known.choice = reconsider(request, known, first_form, has_place);
+    own[known.request] = box_of(request, known.choice);
+    places[known.request] = {known.choice.form, own[known.request]};
   }
   return places;
 }

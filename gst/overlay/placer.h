@@ -1,5 +1,5 @@
-// Finds each label a place beside its box, inside the frame and clear of the others. A label keeps
-// its place from frame to frame for as long as that is free.
+// Finds each label a place on its box, inside the frame and clear of the others. A label keeps its
+// place from frame to frame, and gives way by small steps before it takes another.
 #pragma once
 
 #include <array>
@@ -40,6 +40,7 @@ class Placer {
   struct Choice {
     int form = kForms;
     int side = 0;
+    Point<int> nudge{};
   };
   // What is remembered of an object.
   struct Known {
@@ -51,10 +52,14 @@ class Placer {
     int request = -1;  // in this frame
   };
 
-  [[nodiscard]] Box beside(const Box& box, Size label, int side) const;
-  [[nodiscard]] bool is_free(const Box& box, int clearance, const Box* own = nullptr) const;
-  [[nodiscard]] Choice choose(const Request& request, int first_form, double clearance,
-                              const Box* own) const;
+  [[nodiscard]] Box beside(const Box& box, Size label, int side, Point<int> nudge = {}) const;
+  [[nodiscard]] Box box_of(const Request& request, const Choice& choice) const;
+  [[nodiscard]] bool is_free(const Box& box, int clearance = 0) const;
+  // These give a Choice with no form if they find no room.
+  [[nodiscard]] Choice choose(const Request& request, int first_form, double clearance) const;
+  [[nodiscard]] Choice nudged(const Request& request, const Choice& choice) const;
+  [[nodiscard]] Choice reconsider(const Request& request, Known& known, int first_form,
+                                  bool has_place) const;
   void recognise(std::span<const Request> requests);
 
   Size frame_;
