@@ -45,7 +45,9 @@ void Crowding::update(std::span<const Placer::Request> captions, Size frame, dou
   if (form_ == 0 || is_crowd(captions, form_ - 1, frame, kRoomyPart)) {
     last_tight_ = now;
   } else if (now - last_tight_ >= kRoomySeconds) {
-    --form_;
+    while (form_ > 0 && !is_crowd(captions, form_ - 1, frame, kRoomyPart)) {
+      --form_;
+    }
     last_tight_ = now;
   }
 }

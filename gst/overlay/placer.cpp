@@ -7,7 +7,7 @@
 namespace cudavision::overlay {
 namespace {
 
-// Above the box, at its top, middle and bottom, and below it; each flush left and flush right.
+// Above the box, in its top, below it, in its bottom and its middle; each flush left and right.
 constexpr int kSides = 10;
 // In seconds: how long a label stays before it looks for a better place, and how long an object
 // that is not seen keeps its own.
@@ -36,12 +36,12 @@ Box Placer::beside(const Box& box, Size label, int side, Point<int> nudge) const
   // Places are rounded down to even ones, at which a plate takes whole chroma samples. The added
   // pixels keep that from opening a gap to the outline.
   const std::array lefts{box.left, box.right - label.width + 1};
-  const std::array tops{box.top - label.height + 1, box.top,
-                        (box.top + box.bottom - label.height) / 2, box.bottom - label.height + 1,
-                        box.bottom};
+  const int above = box.top - label.height + 1;
+  const std::array tops{above, box.top, box.bottom, box.bottom - label.height + 1,
+                        (above + box.bottom) / 2};
   const auto within = [](int at, int most) { return std::max(std::min(at, most), 0) & ~1; };
   const int left = within(lefts.at(side % 2) + nudge.x, frame_.width - label.width);
-  const int top = within(std::clamp(tops.at(side / 2) + nudge.y, tops.front(), tops.back() + 1),
+  const int top = within(std::clamp(tops.at(side / 2) + nudge.y, above, box.bottom),
                          frame_.height - label.height);
   return {left, top, left + label.width, top + label.height};
 }

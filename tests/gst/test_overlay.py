@@ -3,51 +3,18 @@
 import math
 from itertools import combinations
 
-import cv2
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageFont
 
 from cudavision.card import Card
 from support import models, reference
 from support.cases import assert_same_pixels
-from support.commands import run
 from support.frames import Box, Frame
 from support.models import SMALL_INPUT, flat_rgb
 from support.needs import needs_fc_match
-from support.pipelines import CPU, Pipeline, cpu_and_gpu, each_route, each_route_and_format, process
+from support.overlays import GRAY, drawn, ink_in, likeness
+from support.pipelines import Pipeline, cpu_and_gpu, each_route, each_route_and_format, process
 from support.saved import cudareplay, object_line
-
-GRAY = (100, 100, 103)  # not quite, as the edge of a letter can be
-
-
-def drawn(boxes, route=CPU, size=(640, 360), **options):
-    output = process(
-        route.element("overlay", **options), flat_rgb(GRAY, *size, boxes=boxes), route.memory
-    )
-    return output.planes[0]
-
-
-def ink_in(picture):
-    """How dark the text on a box's caption is, cut to its bounds."""
-    darkness = np.clip(200 - picture.max(axis=2).astype(int), 0, None) * (picture != GRAY).any(
-        axis=2
-    )
-    rows, columns = np.nonzero(darkness > 100)
-    return darkness[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
-
-
-def likeness(ink, text):
-    """To the same text in the same font, as Pillow sets it."""
-    font = ImageFont.truetype(run("fc-match", "--format=%{file}", "DejaVu Sans").stdout, 80)
-    canvas = Image.new("L", (2000, 200))
-    ImageDraw.Draw(canvas).text((10, 10), text, 255, font)
-    pair = [
-        cv2.resize(np.float32(each), (16 * len(text), 12), interpolation=cv2.INTER_AREA)
-        for each in (ink, canvas.crop(canvas.getbbox()))
-    ]
-    return np.corrcoef(*(cv2.blur(each, (3, 3)).ravel() for each in pair))[0, 1]
-
 
 @each_route
 def test_a_frame_with_no_result_is_passed_on(route):
@@ -130,20 +97,23 @@ def test_tiny_frames_and_endless_labels(route, size):
 
 @each_route
 def test_pictures_stay_right_when_the_cache_of_texts_overflows(route):
+    """Each frame's texts take about a sixth of it."""
+
     def frame(index):
         return flat_rgb(
             GRAY,
             640,
             480,
-            boxes=[Box(0, 26 * row, 9, 9, f"{index} {row} {'w' * 30}") for row in range(18)],
+            boxes=[Box(0, 26 * row, 9, 9, f"{index} {row} {'Wg' * 16}") for row in range(18)],
         )
 
-    with Pipeline.around(route.element("overlay"), route.memory) as pipeline:
+    with Pipeline.around(route.element("overlay", declutter=False), route.memory) as pipeline:
         for index in [*range(12), 0]:
             pipeline.push(frame(index))
         outputs = [pipeline.pull() for _ in range(13)]
-    for index in [0, 4, 5, 6, 11]:
-        assert_same_pixels(outputs[index], process("cudaoverlay backend=cpu", frame(index)))
+    for index in [0, 5, 6, 7, 11]:
+        alone = process("cudaoverlay backend=cpu declutter=false", frame(index))
+        assert_same_pixels(outputs[index], alone)
     assert_same_pixels(outputs[12], outputs[0])
 
 
