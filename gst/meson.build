@@ -15,6 +15,7 @@ gst_dep = declare_dependency(
 subdir('common')
 subdir('calibration')
 subdir('regions')
+subdir('report')
 subdir('source')
 subdir('filters')
 subdir('infer')

@@ -12,16 +12,10 @@ product += shared_module(
   ),
   calibration_sources,
   files('../overlay/overlay.cpp', '../overlay/typesetter.cpp'),
-  files(
-    '../report/changes.cpp',
-    '../report/line_file.cpp',
-    '../report/replay.cpp',
-    '../report/report.cpp',
-    '../report/saved_objects.cpp',
-  ),
   regions_sources,
+  report_sources,
   source_sources,
-  dependencies: [common_dep, calibration_deps, regions_deps, source_deps],
+  dependencies: [common_dep, calibration_deps, regions_deps, report_deps, source_deps],
   gnu_symbol_visibility: 'hidden',
   kwargs: installing['plugin'],
 )

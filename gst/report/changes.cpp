@@ -6,9 +6,13 @@
 namespace cudavision {
 namespace {
 
-// How well a sighting continues what is followed, or 0 if it cannot. Best is the same label in the
-// same place, then another label in that place, and then the same label anywhere, as things move.
+// How well a sighting continues what is followed, or 0 if it cannot. A track continues only itself.
+// Otherwise best is the same label in the same place, then another label in that place, and then
+// the same label anywhere, as things move.
 double likeness(const Followed& known, const Sighting& seen) {
+  if (known.latest.track || seen.track) {
+    return known.latest.track == seen.track ? 4 : 0;
+  }
   constexpr Box kWholeFrame{-2, -2, -1, -1};  // any box will do that is only like itself
   constexpr double kLeastOverlap = 0.3;
   const Box from = known.latest.box.value_or(kWholeFrame);
@@ -50,12 +54,15 @@ class Unclaimed {
 };
 
 void follow(std::vector<Followed>& followed, const std::vector<Sighting>& sightings,
-            GstClockTime time) {
+            const std::set<TrackId>& lost, GstClockTime time) {
   Unclaimed unclaimed(sightings);
   // The surest choose first, so that a box that has gone does not take its neighbour's place.
   std::multimap<double, Followed*, std::greater<>> turns;
   for (Followed& known : followed) {
-    turns.emplace(unclaimed.best_for(known).likeness, &known);
+    known.is_lost = known.latest.track && lost.contains(*known.latest.track);
+    if (!known.is_lost) {
+      turns.emplace(unclaimed.best_for(known).likeness, &known);
+    }
   }
   for (const auto& [sureness, known] : turns) {
     const std::optional<std::size_t> index = unclaimed.best_for(*known).index;
@@ -78,25 +85,28 @@ void follow(std::vector<Followed>& followed, const std::vector<Sighting>& sighti
 }  // namespace
 
 std::vector<Change> ChangeDetector::add(const Source& source,
-                                        const std::vector<Sighting>& sightings, GstClockTime time,
+                                        const std::vector<Sighting>& sightings,
+                                        const std::set<TrackId>& lost, GstClockTime time,
                                         GstClockTime least_duration) {
   std::vector<Followed>& followed = followed_[source];
-  follow(followed, sightings, time);
+  follow(followed, sightings, lost, time);
 
   std::vector<Change> changes;
-  for (auto& [latest, index, since, reported] : followed) {
+  bool has_tracks = false;
+  for (auto& [latest, index, since, reported, is_lost] : followed) {
+    has_tracks |= latest.track.has_value();
     const auto label = index ? std::optional(latest.label) : std::nullopt;
-    if (label != reported && time - since >= least_duration) {
+    if (!is_lost && label != reported && time - since >= least_duration) {
       Change& change = changes.emplace_back(index, std::nullopt, since);
       if (reported) {
-        change.before = {*reported, latest.box, latest.box_label};
+        change.before = {*reported, latest.box, latest.box_label, latest.track};
       }
       reported = label;
     }
   }
   std::erase_if(followed, [](const Followed& known) { return !known.index && !known.reported; });
 
-  if (followed.empty() && !changes.empty()) {
+  if (followed.empty() && !changes.empty() && !has_tracks) {
     Change last = std::ranges::max(changes, {}, &Change::since);
     last.before = changes.size() == 1 && last.before ? std::optional(Sighting{last.before->label})
                                                      : std::nullopt;

@@ -10,12 +10,15 @@
 #include <climits>
 #include <csignal>
 #include <format>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <thread>
 #include <utility>
 
 #include "common/errors.h"
+#include "common/object.h"
+#include "readers/regex.h"
 
 namespace cudavision {
 namespace {
@@ -23,6 +26,9 @@ namespace {
 constexpr std::chrono::milliseconds kPatience(100);
 
 bool is_standard_output(const std::string& path) { return path.empty() || path == "-"; }
+
+// What has a login in it may be an address that lacks its scheme.
+std::string without_login(const std::string& path) { return Regex(":.*@").replace(path, ":***@"); }
 
 // A regular file is opened for reading too, to see how it ends. A pipe must not be.
 int open_to_append(const std::string& path) {
@@ -122,20 +128,24 @@ std::string cannot_write(const std::string& name, int error) {
 
 }  // namespace
 
-LineFile::LineFile(const std::string& path, std::function<void(const std::string&)> warn)
-    : name_(is_standard_output(path) ? "the standard output" : std::format("\"{}\"", path)),
-      warn_(std::move(warn)),
+LineFile::LineFile(GstElement* element, const std::string& path)
+    : element_(element),
+      name_(is_standard_output(path) ? "the standard output"
+                                     : std::format("\"{}\"", without_login(path))),
       path_(is_standard_output(path) ? "" : std::filesystem::absolute(path)),
       descriptor_(open_to_append(path)) {
   if (const int error = errno; descriptor_ < 0) {
     throw ResourceError(GST_RESOURCE_ERROR_OPEN_WRITE,
                         cannot_write(name_, error) + " Check `location`.");
   }
+  log_decision(element, "destination: " + (path.empty() ? "-" : without_login(path)));
 }
 
 LineFile::~LineFile() { close(descriptor_); }
 
-void LineFile::append(std::string_view lines, const std::function<bool()>& give_up) {
+void LineFile::take(const Lines& lines) {
+  const ObjectRef<GstPad> sink(gst_element_get_static_pad(element_, "sink"));
+  const std::function<bool()> give_up = [&] { return !gst_pad_is_active(sink.get()); };
   follow_rotation();
   const Turn turn(descriptor_, give_up);
   if (!turn.has_come()) {
@@ -151,8 +161,8 @@ void LineFile::append(std::string_view lines, const std::function<bool()>& give_
   const bool ends_in_mid_line = is_file && before.st_size > 0 &&
                                 pread(descriptor_, &last, 1, before.st_size - 1) == 1 &&
                                 last != '\n';
-  const int error = write_all(descriptor_, ends_in_mid_line ? '\n' + std::string(lines) : lines,
-                              is_file, give_up);
+  const int error = ends_in_mid_line ? write_all(descriptor_, '\n' + lines.text, is_file, give_up)
+                                     : write_all(descriptor_, lines.text, is_file, give_up);
   if (error == 0) {
     return;
   }
@@ -185,8 +195,8 @@ void LineFile::follow_rotation() {
   }
   // Often only logrotate may make the new file, and is about to.
   if (!std::exchange(has_warned_, true)) {
-    warn_(cannot_write(name_, error) +
-          " Until it can, the lines go to the file that had that name.");
+    post_warning(element_, cannot_write(name_, error) +
+                               " Until it can, the lines go to the file that had that name.");
   }
 }
 

@@ -4,6 +4,7 @@
 #include "common/errors.h"
 #include "common/object.h"
 #include "common/settings.h"
+#include "common/source_status.h"
 #include "elements.h"
 #include "gpu/gpu_choice.h"
 #include "source/camera.h"
@@ -250,6 +251,20 @@ void handle_message(GstBin* self, GstMessage* message) {
   post_error(GST_ELEMENT(self), error, std::source_location::current());
 }
 
+// cudareport writes a camera's state too.
+gboolean post_message(GstElement* self, GstMessage* message) {
+  const MiniRef<GstMessage> kept = share_mini_object(message);
+  const gboolean is_posted = bin_class().parent_class.post_message(self, message);
+  if (GST_MESSAGE_SRC(message) == GST_OBJECT(self) && gst_message_has_name(message, "cudaurisrc")) {
+    const GstStructure* fields = gst_message_get_structure(message);
+    const SourceStatus status{gst_structure_get_string(fields, "state"),
+                              gst_structure_get_string(fields, "reason"),
+                              gst_structure_get_string(fields, "stream-id")};
+    gst_pad_push_event(source_of(self).output, status.to_event().release());
+  }
+  return is_posted;
+}
+
 // Names the stream after its input. Also, it is upright now, and players must not turn it again.
 GstEvent* as_sent_on(GstEvent* event, const Address& address) {
   MiniRef<GstEvent> owned(event);
@@ -281,6 +296,7 @@ void init_class(gpointer type_class, gpointer /*data*/) {
 
   GstElementClass* element_class = GST_ELEMENT_CLASS(type_class);
   element_class->change_state = change_state;
+  element_class->post_message = post_message;
   element_class->send_event = send_event;
   element_class->set_context = set_context;
   GST_BIN_CLASS(type_class)->handle_message = handle_message;

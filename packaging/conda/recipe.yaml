@@ -19,7 +19,7 @@ build:
     - export CUDA_PATH=$BUILD_PREFIX
     - >-
       meson setup build --native-file python.ini --prefix "$PREFIX" --libdir lib
-      -Dtorch=enabled -Dtests=disabled -Dexamples=false
+      -Dtorch=enabled -Dmqtt=enabled -Dhttp=enabled -Dtests=disabled -Dexamples=false
     - meson compile -C build -j "$CPU_COUNT"
     - meson install -C build
 
@@ -52,6 +52,8 @@ requirements:
     - libpng
     - zlib
     - libjpeg-turbo
+    - libcurl
+    - mosquitto
   run:
     - python
     - if: torch == "cuda"
@@ -59,6 +61,7 @@ requirements:
     - gst-plugins-good
     - gst-plugins-ugly
     - gst-libav
+    - mosquitto >=2.0,<3
     # cudaurisrc opens these with the first photo that needs one.
     - libavif16
     - libtiff

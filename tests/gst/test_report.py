@@ -107,7 +107,7 @@ def test_types_choose_the_lines(model, path, tmp_path, types, expected):
 
 @pytest.mark.parametrize("types", ["objects", ","])
 def test_unknown_types_are_refused(types):
-    assert "class, object and event" in error_of(f'cudareport types="{types}"')
+    assert "class, object, event and status" in error_of(f'cudareport types="{types}"')
 
 
 @pytest.mark.parametrize(("related", "types"), [(None, ""), ("taxi", "types=object")])
