@@ -5,11 +5,12 @@ the public domain. The motorcycle is from Middlebury's 2014 stereo data, by Scha
 """
 
 import json
+import math
 import subprocess
 import tempfile
 from pathlib import Path
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 from skimage.data import data_dir
 
 from cudavision.demo import default_model
@@ -37,7 +38,12 @@ def photo(name: str) -> Image.Image:
 
 
 def filtered(picture: Image.Image, elements: list[str], folder: Path) -> Image.Image:
-    (folder / "in.rgb").write_bytes(picture.tobytes())
+    return last_filtered([picture], elements, folder)
+
+
+def last_filtered(video: list[Image.Image], elements: list[str], folder: Path) -> Image.Image:
+    """The video has 25 frames a second."""
+    (folder / "in.rgb").write_bytes(b"".join(picture.tobytes() for picture in video))
     source = (
         f"filesrc location=in.rgb ! rawvideoparse format=rgb width={SIZE[0]} height={SIZE[1]} !"
     )
@@ -47,7 +53,8 @@ def filtered(picture: Image.Image, elements: list[str], folder: Path) -> Image.I
         cwd=folder,
         check=True,
     )
-    return Image.frombytes("RGB", SIZE, (folder / "out.rgb").read_bytes())
+    last = (folder / "out.rgb").read_bytes()[-3 * SIZE[0] * SIZE[1] :]
+    return Image.frombytes("RGB", SIZE, last)
 
 
 def save_pair(element: str, before: Image.Image, after: Image.Image) -> None:
@@ -61,6 +68,29 @@ def save_pair(element: str, before: Image.Image, after: Image.Image) -> None:
 def write_lens(path: Path, coefficients: list[float]) -> None:
     matrix = [300, 0, (SIZE[0] - 1) / 2, 0, 300, (SIZE[1] - 1) / 2, 0, 0, 1]
     path.write_text(json.dumps({"K": matrix, "D": coefficients}))
+
+
+def rolling_balls(lines: Path) -> list[Image.Image]:
+    """Also writes their boxes, for cudareplay."""
+    starts_and_steps = [(60, 70, 2.9), (20, 150, 1.2), (370, 205, -2.7), (130, 262, 2.3)]
+    video = [Image.new("RGB", SIZE, (58, 66, 74)) for _ in range(90)]
+    with lines.open("w") as file:
+        for frame, picture in enumerate(video):
+            for start, row, step in starts_and_steps:
+                x, y = round(start + step * frame), round(row + 14 * math.sin(frame / 13 + row))
+                ImageDraw.Draw(picture).ellipse((x + 3, y + 3, x + 24, y + 24), "white")
+                box = {"x": x, "y": y, "width": 28, "height": 28}
+                line = {"position": frame * 40_000_000, "label": "ball", "box": box}
+                print(json.dumps(line), file=file)
+    return video
+
+
+def save_tracking(folder: Path) -> None:
+    video = rolling_balls(folder / "balls.jsonl")
+    line = "cudareplay location=balls.jsonl ! cudatrack ! cudazones"
+    zones = ["lines=gate: 0.66,0.97 0.6,0.1", "zones=pen: 0.06,0.4 0.45,0.43 0.5,0.9 0.1,0.86"]
+    after = last_filtered(video, [*line.split(), *zones, "!", "cudaoverlay"], folder)
+    save_pair("cudaoverlay-tracks", video[-1], after)
 
 
 def main() -> None:
@@ -77,6 +107,7 @@ def main() -> None:
         demo = [*line.split(), f"model={default_model()}", "!", "cudaoverlay"]
         before = photo("rocket.jpg")
         save_pair("cudaoverlay", before, filtered(before, demo, folder))
+        save_tracking(folder)
         export("facebook/detr-resnet-50", folder / "detr.onnx")
         line = "cudadetect model=detr.onnx ! cudaoverlay"
         before = photo("motorcycle_left.png")

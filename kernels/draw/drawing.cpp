@@ -43,10 +43,11 @@ void narrow(Box& box, const Ramp& ramp, int slack) {
 
 Ramp negated(const Ramp& ramp) { return {-ramp.per_x, -ramp.per_y, -ramp.offset}; }
 
-// Of a polygon, running downward.
+// Of a polygon.
 struct Side {
   Point<double> top;
   Point<double> bottom;
+  int winding;  // 1 if the polygon runs down it, and else -1
 
   [[nodiscard]] double x_at(double y) const {
     return top.x + (bottom.x - top.x) * (y - top.y) / (bottom.y - top.y);
@@ -111,8 +112,8 @@ Drawing::Paint Drawing::paint(const std::array<double, 3>& rgb) const {
 
 void Drawing::add(Shape shape) {
   // At an odd size, the last chroma samples stand for pixels past the edge too.
-  shape.bounds = intersection(
-      shape.bounds, {0, 0, round_up(frame_->width(), 2), round_up(frame_->height(), 2)});
+  shape.bounds = intersection(shape.bounds,
+                              {0, 0, round_up(frame_->width(), 2), round_up(frame_->height(), 2)});
   if (!shape.bounds.is_empty()) {
     shapes_.push_back(shape);
   }
@@ -150,7 +151,7 @@ void Drawing::add_polygon(std::span<const Point<double>> corners, double opacity
   for (std::size_t index = 0; index < corners.size(); ++index) {
     const Point<double> a = near_frame(corners[index]);
     const Point<double> b = near_frame(corners[(index + 1) % corners.size()]);
-    sides.push_back(a.y < b.y ? Side{a, b} : Side{b, a});
+    sides.push_back(a.y < b.y ? Side{a, b, 1} : Side{b, a, -1});
     cuts.push_back(std::clamp(whole_above(a.y), 0, frame_->height()));
   }
   std::ranges::sort(cuts);
@@ -159,13 +160,16 @@ void Drawing::add_polygon(std::span<const Point<double>> corners, double opacity
     for (int top = cuts[cut - 1]; top < cuts[cut];) {
       find_crossing(sides, top, crossing);
       const int bottom = end_of_order(sides, crossing, top, cuts[cut]);
-      for (std::size_t index = 1; index < crossing.size(); index += 2) {
+      for (auto side = crossing.begin(); side != crossing.end(); ++side) {
+        const Side& left = sides[*side];
+        for (int winding = left.winding; winding != 0;) {
+          winding += sides[*++side].winding;
+        }
         add({.bounds = {0, top, kMaxDimension, bottom},
              .color = paint,
              .kind = Shape::Kind::kBand,
              .opacity = static_cast<std::uint8_t>(whole(Shape::kOpaque * opacity)),
-             .ramps = {sides[crossing[index - 1]].rightward(),
-                       negated(sides[crossing[index]].rightward())}});
+             .ramps = {left.rightward(), negated(sides[*side].rightward())}});
       }
       top = bottom;
     }

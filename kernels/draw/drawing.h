@@ -22,7 +22,7 @@ class Drawing {
   void add_box(const Box& box, const Paint& paint);
   // A smooth line with round ends. Ends that are far outside any frame are moved nearer.
   void add_stroke(Point<double> from, Point<double> to, double width, const Paint& paint);
-  // Its inside, by the even-odd rule and with hard edges. `opacity` is in 0..1.
+  // All that it winds around, with hard edges. `opacity` is in 0..1.
   void add_polygon(std::span<const Point<double>> corners, double opacity, const Paint& paint);
   // The glyphs hold a cover for each pixel of `box`, row by row from `offset`.
   void add_text(const Box& box, int offset, const Paint& paint);

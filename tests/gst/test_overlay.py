@@ -16,6 +16,7 @@ from support.overlays import GRAY, drawn, ink_in, likeness
 from support.pipelines import Pipeline, cpu_and_gpu, each_route, each_route_and_format, process
 from support.saved import cudareplay, object_line
 
+
 @each_route
 def test_a_frame_with_no_result_is_passed_on(route):
     assert process(route.element("overlay"), Frame.noise("NV12", 64, 48), route.memory).was_pushed

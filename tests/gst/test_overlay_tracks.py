@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import cv2
 import numpy as np
@@ -151,6 +151,13 @@ def test_a_zone_is_its_polygon_and_not_its_box():
     assert not changed(with_zones(f'zones="a: {points}"', "show-zones=false")).any()
 
 
+def test_a_zone_that_crosses_itself_is_tinted_wherever_it_counts():
+    star = "0.5,0.2 0.8,0.95 0.05,0.45 0.95,0.45 0.2,0.95"
+    picture = with_zones(f'zones="a: {star}"')
+    middle, arm, foot, between_feet = picture[[180, 150, 255, 265], [200, 90, 115, 200]].tolist()
+    assert middle == arm == foot != between_feet == list(GRAY)
+
+
 def white_ink_in(picture):
     return ink_in(np.where(changed(picture)[..., None], 255 - picture.min(2, keepdims=True), GRAY))
 
@@ -197,7 +204,7 @@ def test_a_crowds_captions_are_short_whole_and_steady():
             assert min(x1 + w1 - x2, x2 + w2 - x1, y1 + h1 - y2, y2 + h2 - y1) <= 2
     steps = [
         math.dist(before[:2], after[:2]) if before and after else 0 if before == after else 99
-        for frames in zip(plates, plates[1:], strict=False)
+        for frames in pairwise(plates)
         for before, after in zip(*frames, strict=True)
     ]
     assert np.mean(np.array(steps) > 9) < 0.01
