@@ -72,7 +72,7 @@ def write_lens(path: Path, coefficients: list[float]) -> None:
 
 def rolling_balls(lines: Path) -> list[Image.Image]:
     """Also writes their boxes, for cudareplay."""
-    starts_and_steps = [(60, 70, 2.9), (20, 150, 1.2), (370, 205, -2.7), (130, 262, 2.3)]
+    starts_and_steps = [(60, 70, 2.9), (20, 150, 1.2), (370, 205, -2.7), (130, 238, 2.3)]
     video = [Image.new("RGB", SIZE, (58, 66, 74)) for _ in range(90)]
     with lines.open("w") as file:
         for frame, picture in enumerate(video):

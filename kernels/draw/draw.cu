@@ -7,7 +7,7 @@ namespace {
 
 // A block copies its tile, and then redraws the pixels that its shapes touch.
 template <class OwnQuad>
-__global__ void __launch_bounds__(Canvas::kThreads, 4)
+__global__ void __launch_bounds__(Canvas::kThreads)
     draw_kernel(const __grid_constant__ Canvas canvas, TiledShapes tiled,
                 const std::uint8_t* __restrict__ glyphs) {
   // Shapes are fetched together, or each would wait for memory in turn.

@@ -98,8 +98,6 @@ def test_tiny_frames_and_endless_labels(route, size):
 
 @each_route
 def test_pictures_stay_right_when_the_cache_of_texts_overflows(route):
-    """Each frame's texts take about a sixth of it."""
-
     def frame(index):
         return flat_rgb(
             GRAY,
@@ -112,7 +110,7 @@ def test_pictures_stay_right_when_the_cache_of_texts_overflows(route):
         for index in [*range(12), 0]:
             pipeline.push(frame(index))
         outputs = [pipeline.pull() for _ in range(13)]
-    for index in [0, 5, 6, 7, 11]:
+    for index in [0, 4, 5, 6, 7, 11]:
         alone = process("cudaoverlay backend=cpu declutter=false", frame(index))
         assert_same_pixels(outputs[index], alone)
     assert_same_pixels(outputs[12], outputs[0])

@@ -14,6 +14,25 @@
 #include "zoomball/zoomball.h"
 
 namespace cudavision::cuda {
+namespace {
+
+// The GPU's own threads, one after another, as they share little with the CPU's loop.
+template <class OwnQuad>
+void draw_tile(const Canvas& canvas, int x, int y, std::span<const std::uint32_t> members,
+               const Shape* shapes, const std::uint8_t* glyphs) {
+  for (int thread = 0; thread < Canvas::kThreads; ++thread) {
+    canvas.copy(x, y, thread);
+  }
+  for (int thread = 0; thread < Canvas::kThreads && !members.empty(); ++thread) {
+    OwnQuad quad(canvas, x, y, thread);
+    for (const std::uint32_t member : members) {
+      quad.paint(shapes[member], glyphs);
+    }
+    quad.write();
+  }
+}
+
+}  // namespace
 
 using stand_in::launch;
 
@@ -73,21 +92,6 @@ void measure_cells(const Plane& in, const Patches& patches, CudaStream stream) {
 }
 void paint_patches(const MaskedPlane& plane, const Patches& patches, CudaStream stream) {
   launch(stream, [=] { cpu::paint_patches(plane, patches); });
-}
-// The GPU's own threads, one after another, as they share little with the CPU's loop.
-template <class OwnQuad>
-static void draw_tile(const Canvas& canvas, int x, int y, std::span<const std::uint32_t> members,
-                      const Shape* shapes, const std::uint8_t* glyphs) {
-  for (int thread = 0; thread < Canvas::kThreads; ++thread) {
-    canvas.copy(x, y, thread);
-  }
-  for (int thread = 0; thread < Canvas::kThreads && !members.empty(); ++thread) {
-    OwnQuad quad(canvas, x, y, thread);
-    for (const std::uint32_t member : members) {
-      quad.paint(shapes[member], glyphs);
-    }
-    quad.write();
-  }
 }
 void draw(const Image& in, const Image& out, const TiledShapes& tiled, const std::uint8_t* glyphs,
           CudaStream stream) {
