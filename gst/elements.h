@@ -20,6 +20,7 @@ bool register_report(GstPlugin* plugin);
 bool register_sobel(GstPlugin* plugin);
 bool register_track(GstPlugin* plugin);
 bool register_uri_source(GstPlugin* plugin);
+bool register_zones(GstPlugin* plugin);
 bool register_zoom_ball(GstPlugin* plugin);
 
 }  // namespace cudavision
