@@ -6,6 +6,7 @@
 #include "detect/detect.h"
 #include "draw/draw.h"
 #include "gray/gray.h"
+#include "jfif/jfif.h"
 #include "mask/passes.h"
 #include "planes/planes.h"
 #include "preprocess/plan.h"
@@ -40,6 +41,7 @@ void fill_by_stencil(const MaskedPlane&, Queue) { refuse(); }
 void fill_plane(const Plane&, int, Queue) { refuse(); }
 void fill_region(const Image&, const Image&, const RegionFill&, CudaStream) { refuse(); }
 void gray_rgb(const Image&, const Image&, CudaStream) { refuse(); }
+void make_jfif(const JfifPlan&, CudaStream) { refuse(); }
 void make_pixels(const tensor::View&, const tensor::View&, const tensor::PerPixel&, CudaStream) {
   refuse();
 }

@@ -19,6 +19,12 @@ product += shared_module(
     '../report/report.cpp',
     '../report/saved_objects.cpp',
   ),
+  files(
+    '../report/jpeg/encoder.cpp',
+    '../report/jpeg/on_cpu.cpp',
+    '../report/jpeg/on_gpu.cpp',
+    '../report/snapshots.cpp',
+  ),
   regions_sources,
   source_sources,
   dependencies: [common_dep, calibration_deps, regions_deps, source_deps],

@@ -33,7 +33,7 @@ foreach name : unsupported_calls.split()
   stand_in_link_args += f'-Wl,--defsym=@name@=cuGetExportTable'
 endforeach
 
-# The suffixes keep these two from GStreamer's registry and from the dynamic linker's search.
+# The suffixes keep these from GStreamer's registry and from the dynamic linker's search.
 shared_library(
   'stand-in-driver',
   files('stand_in_driver.cpp', 'stand_in_kernels.cpp'),
@@ -41,6 +41,22 @@ shared_library(
   name_suffix: 'preload',
   dependencies: [kernels_dep, cuda_headers_dep],
   link_args: stand_in_link_args,
+)
+
+# Preloaded after that, it is what dlopen finds under nvJPEG's name.
+cuda_major = meson.get_compiler('cuda').version().split('.')[0]
+shared_module(
+  'stand-in-nvjpeg',
+  files('../../gst/report/jpeg/on_cpu.cpp', 'stand_in_nvjpeg.cpp'),
+  name_prefix: '',
+  name_suffix: 'preload',
+  dependencies: [
+    kernels_dep,
+    gst_dep.partial_dependency(compile_args: true, includes: true),
+    dependency('libjpeg', include_type: 'system'),
+  ],
+  link_args: f'-Wl,-soname,libnvjpeg.so.@cuda_major@',
+  override_options: unchecked,
 )
 
 shared_module(

@@ -3,6 +3,7 @@
 #include "gaussian/gaussian.h"
 #include "gray/gray.h"
 #include "histeq/histeq.h"
+#include "jfif/jfif.h"
 #include "mask/passes.h"
 #include "planes/planes.h"
 #include "preprocess/plan.h"
@@ -78,6 +79,9 @@ void draw_plates(const Plane& plane, const PlacedPlates& plates, CudaStream stre
 }
 void zoom_ball(const Image& in, const Image& out, const ZoomBallParams& params, CudaStream stream) {
   launch(stream, [=] { cpu::zoom_ball(in, out, params); });
+}
+void make_jfif(const JfifPlan& plan, CudaStream stream) {
+  launch(stream, [=] { cpu::make_jfif(plan); });
 }
 void make_pixels(const tensor::View& in, const tensor::View& out, const tensor::PerPixel& function,
                  CudaStream stream) {

@@ -12,7 +12,8 @@ SANITIZER = " ".join(
 )
 # For a child process.
 WITHOUT_GPU = {"CUDA_VISIBLE_DEVICES": "", "LD_PRELOAD": SANITIZER}
-WITH_STAND_IN = {"LD_PRELOAD": f"{SANITIZER} {BUILD}/tests/harness/stand-in-driver.preload"}
+STAND_INS = [f"{BUILD}/tests/harness/stand-in-{name}.preload" for name in ["driver", "nvjpeg"]]
+WITH_STAND_IN = {"LD_PRELOAD": " ".join([SANITIZER, *STAND_INS])}
 
 
 def current_context():

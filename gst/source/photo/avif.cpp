@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "common/optional_library.h"
 #include "core/image.h"
 #include "source/photo/decoders.h"
-#include "source/photo/optional_library.h"
 
 namespace cudavision {
 namespace {

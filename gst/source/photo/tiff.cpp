@@ -7,10 +7,10 @@
 #include <memory>
 #include <vector>
 
+#include "common/optional_library.h"
 #include "core/image.h"
 #include "readers/glib_handles.h"
 #include "source/photo/decoders.h"
-#include "source/photo/optional_library.h"
 
 namespace cudavision {
 namespace {

@@ -1,6 +1,6 @@
 // GStreamer's webpdec is missing from conda-forge's build, and plays no animation.
+#include "common/optional_library.h"
 #include "source/photo/decoders.h"
-#include "source/photo/optional_library.h"
 
 namespace cudavision {
 namespace {
