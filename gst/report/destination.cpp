@@ -24,6 +24,12 @@ std::string read_password(const UserFile& file) {
 
 [[maybe_unused]] Receiver receiver_for(const DestinationSettings& settings, bool uses_tls) {
   Receiver receiver{Address(settings.location), uses_tls, settings.tls_ca_file};
+  // Or a part of the password would be looked up as the host.
+  if (const Address& address = receiver.address;
+      address.uri != address.bare_uri && address.bare_uri.find('@') != std::string::npos) {
+    throw std::invalid_argument(
+        "It is unclear where the login in location ends. Write every other @ as %40.");
+  }
   if (!settings.password_file.empty()) {
     receiver.address.password = read_password({"password-file", settings.password_file});
   }

@@ -9,6 +9,7 @@
 #include "report/destination.h"
 #include "report/line_writer.h"
 #include "report/result_lines.h"
+#include "report/snapshots.h"
 
 namespace cudavision {
 namespace {
@@ -17,6 +18,7 @@ enum class Emit : std::uint8_t { kAll, kChange };
 
 struct ReportSettings : DestinationSettings {
   std::string types = "class,object,event";
+  std::string snapshots;
   Emit emit = Emit::kAll;
   double min_duration = 0;    // seconds
   double drain_timeout = 10;  // seconds
@@ -64,6 +66,7 @@ class Report : public WithSettings<Annotator, ReportSettings> {
                "standard output)");
     table.text("types", &Settings::types,
                "The types of lines to write, of class, object, event and status, with commas");
+    table.text("snapshots", &Settings::snapshots, "A folder that gets a JPEG file for each event");
     table.text("password-file", &Settings::password_file,
                "A file with the password of the user in location, or with a webhook's token");
     table.text("tls-ca-file", &Settings::tls_ca_file,
@@ -78,6 +81,7 @@ class Report : public WithSettings<Annotator, ReportSettings> {
 
   void start() override {
     types();
+    snapshots();
     destination();
   }
 
@@ -91,6 +95,9 @@ class Report : public WithSettings<Annotator, ReportSettings> {
       choice.least_duration = std::llround(settings().min_duration * GST_SECOND);
     }
     results_.write(scene, time, choice, writer);
+    if (Snapshots* folder = snapshots()) {
+      folder->set_frame(scene.buffer(), frame_caps());
+    }
     add_events(scene.events(), writer);
     send();
   }
@@ -123,12 +130,25 @@ class Report : public WithSettings<Annotator, ReportSettings> {
     return **destination_;
   }
 
+  Snapshots* snapshots() {
+    snapshots_.update(settings().snapshots, [&](const std::string& folder) {
+      if (!folder.empty() && !types().has_event) {
+        throw std::invalid_argument("snapshots are taken of events, so add event to types.");
+      }
+      return folder.empty() ? nullptr : std::make_unique<Snapshots>(element(), folder);
+    });
+    return snapshots_->get();
+  }
+
   void add_events(const std::vector<SceneEvent>& events, LineWriter& writer) {
     if (!types().has_event) {
       return;
     }
+    Snapshots* folder = snapshots_->get();
     for (const SceneEvent& event : events) {
-      writer.add(event, std::nullopt);
+      writer.add(event, folder != nullptr ? folder->save({event.stream_id, event.zone,
+                                                          name_of(event.kind), event.track})
+                                          : std::nullopt);
     }
   }
 
@@ -140,6 +160,7 @@ class Report : public WithSettings<Annotator, ReportSettings> {
 
   Derived<DestinationSettings, std::unique_ptr<Destination>> destination_;
   Derived<std::string, LineTypes> types_;
+  Derived<std::string, std::unique_ptr<Snapshots>> snapshots_;
   ResultLines results_;
   Lines lines_;
   std::uint64_t frames_ = 0;

@@ -96,7 +96,7 @@ def test_many_elements_share_a_broker(tmp_path, certificates):
 
 
 def test_a_brokers_login_and_its_rules(tmp_path):
-    (tmp_path / "rules").write_text("user ann\ntopic write site\n")
+    (tmp_path / "rules").write_text("user ann\ntopic readwrite site\n")
     (tmp_path / "password").write_text(PASSWORD + "\r\n")
     with Broker(tmp_path, f"acl_file {tmp_path}/rules", login=True) as broker:
         right = with_login(broker.address, f"ann:{PASSWORD}")
@@ -209,10 +209,10 @@ def test_a_webhooks_refusal_is_named(status, cause):
 def test_a_line_that_a_webhook_refuses_holds_up_no_other():
     all_wait = threading.Event()
     with (
-        Webhook(lambda post: all_wait.wait() and (400 if b'"x"' in post.body else 200)) as hook,
+        Webhook(lambda post: all_wait.wait() and (400 if b'"X"' in post.body else 200)) as hook,
         Reporting(hook.address) as pipeline,
     ):
-        pipeline.show(*"abcxdefg")
+        pipeline.show(*"abcXdefg")
         all_wait.set()
         pipeline.end()
     assert labels(hook.lines) == "abcdefg"
@@ -286,6 +286,7 @@ def test_no_secret_is_printed(location, tmp_path):
         ("location=mqtt://127.0.0.1/%ff", "UTF-8"),
         ("location=mqtt://127.0.0.1:0/site", "no valid host and port"),
         ("location=mqtt:///site", "no valid host and port"),
+        ("location=mqtt://a:b@127.0.0.1/c@127.0.0.1/site", "Write every other @ as %40"),
         ("location=mqtt://:pw@127.0.0.1/site", "a password but no user"),
         ("location=mqtt://a@127.0.0.1/site password-file={}/absent", "password-file"),
         ("location=mqtt://a@127.0.0.1/site password-file={}/text", "on one line"),

@@ -23,7 +23,7 @@ from support.models import flat_rgb
 from support.pipelines import Pipeline, error_of
 from support.rtsp import free_port, wait_until
 
-PASSWORD = "p@ss/w0rd#x"
+PASSWORD = "pa/ss#w@rd"
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:{sys.prefix}/sbin:/usr/sbin")
 
 
@@ -99,15 +99,14 @@ class Broker:
             pytest.skip("mosquitto is not installed")
         self.folder, self.port, self.reader_port = folder, free_port(), free_port()
         self.address = f"{'mqtts' if certificate else 'mqtt'}://127.0.0.1:{self.port}"
-        lines = [f"user {getpass.getuser()}", "per_listener_settings true", "max_queued_messages 0"]
+        lines = [f"user {getpass.getuser()}", "max_queued_messages 0"]
         lines += ["persistence true", f"persistence_location {folder}/", "set_tcp_nodelay true"]
-        lines += [f"listener {self.reader_port} 127.0.0.1", "allow_anonymous true"]
-        lines += [f"listener {self.port} 127.0.0.1", f"allow_anonymous {str(not login).lower()}"]
+        lines += [f"listener {port} 127.0.0.1" for port in [self.reader_port, self.port]]
         if certificate:
             lines += [f"certfile {certificate[0]}", f"keyfile {certificate[1]}"]
         if login:
             run("mosquitto_passwd", "-c", "-b", folder / "passwords", "ann", PASSWORD)
-            lines += [f"password_file {folder}/passwords"]
+        lines += [f"password_file {folder}/passwords" if login else "allow_anonymous true"]
         (folder / "mosquitto.conf").write_text("\n".join([*lines, *settings, ""]))
 
     def __enter__(self):
@@ -132,8 +131,9 @@ class Broker:
         self.process.wait()
 
     def subscribe(self, *options):
-        where = ["-h", "127.0.0.1", "-p", self.reader_port, "-t", "#"]
-        return run("mosquitto_sub", *where, "-c", "-i", "reader", "-q", 1, "-W", 30, *options)
+        where = ["-h", "127.0.0.1", "-p", self.reader_port, "-u", "ann", "-P", PASSWORD]
+        session = ["-c", "-i", "reader", "-t", "#", "-q", 1, "-W", 20]
+        return run("mosquitto_sub", *where, *session, *options)
 
     def read(self, count):
         """The next lines, each with the topic and the QoS of its message."""
