@@ -121,11 +121,12 @@ class TakingTurns(Detecting):
         self.rates.append(rate)
 
 
-def load_in(report, frames):
+def load_in(report):
     """What one stream's report holds, for each frame."""
     lines = [json.loads(line) for line in report.read_text().splitlines()]
     counts = Counter(line["type"] for line in lines)
     assert counts["event"], "nothing was counted"
+    frames = lines[-1]["frame"] + 1
     if counts["object"]:
         tracks = [line["track-id"] for line in lines if line["type"] == "object"]
         yield "objects a frame", counts["object"] / frames, "objects"
@@ -170,8 +171,7 @@ def measure(streams=STREAMS, rounds=ROUNDS, types="class,object,event"):
             shares = 100 * np.divide(runs[title].rates, runs[ALONE].rates)
             for which, share in [("median", np.median), ("least", np.min), ("most", np.max)]:
                 yield row(f"{title}: {which} share of the detector's rate", share(shares), "%")
-            frames = len(runs[title].raw.passages("end0", "sink"))
-            for figure, value, unit in load_in(Path(name, f"{kind}-0.jsonl"), frames):
+            for figure, value, unit in load_in(Path(name, f"{kind}-0.jsonl")):
                 yield row(f"{title}: {figure}", value, unit)
 
 

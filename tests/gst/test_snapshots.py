@@ -202,13 +202,11 @@ def test_streams_and_runs_share_a_folder(tmp_path):
         assert all(abs(picture_in(each["snapshot"]) - 40 * index).max() <= 1 for each in events)
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"), [("file", "Not a directory"), ("file/shots", "Not a directory")]
-)
-def test_a_folder_that_cannot_be_written_is_refused_at_the_start(name, cause, tmp_path):
+@pytest.mark.parametrize("name", ["file", "file/shots"])
+def test_a_folder_that_cannot_be_written_is_refused_at_the_start(name, tmp_path):
     (tmp_path / "file").write_text("mine")
     error = error_of(f"cudareport snapshots={tmp_path / name}")
-    assert all(word in error for word in [str(tmp_path / name), cause, "`snapshots`"])
+    assert all(word in error for word in [str(tmp_path / name), "Not a directory", "`snapshots`"])
     assert (tmp_path / "file").read_text() == "mine"
 
 
