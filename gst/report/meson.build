@@ -3,6 +3,9 @@ report_sources = files(
   'changes.cpp',
   'courier.cpp',
   'destination.cpp',
+  'jpeg/encoder.cpp',
+  'jpeg/on_cpu.cpp',
+  'jpeg/on_gpu.cpp',
   'json_writer.cpp',
   'line_file.cpp',
   'line_writer.cpp',
@@ -10,6 +13,7 @@ report_sources = files(
   'report.cpp',
   'result_lines.cpp',
   'saved_objects.cpp',
+  'snapshots.cpp',
 )
 report_deps = []
 

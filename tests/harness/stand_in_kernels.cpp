@@ -4,6 +4,7 @@
 #include "gaussian/gaussian.h"
 #include "gray/gray.h"
 #include "histeq/histeq.h"
+#include "jfif/jfif.h"
 #include "mask/passes.h"
 #include "planes/planes.h"
 #include "preprocess/plan.h"
@@ -110,6 +111,9 @@ void draw(const Image& in, const Image& out, const TiledShapes& tiled, const std
 }
 void zoom_ball(const Image& in, const Image& out, const ZoomBallParams& params, CudaStream stream) {
   launch(stream, [=] { cpu::zoom_ball(in, out, params); });
+}
+void make_jfif(const JfifPlan& plan, CudaStream stream) {
+  launch(stream, [=] { cpu::make_jfif(plan); });
 }
 void make_pixels(const tensor::View& in, const tensor::View& out, const tensor::PerPixel& function,
                  CudaStream stream) {
