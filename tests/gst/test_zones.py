@@ -6,9 +6,10 @@ import itertools
 import numpy as np
 import pytest
 
-from support.detectors import assert_says
+from support.detectors import YOLO, assert_says
 from support.frames import Box, Frame
 from support.pipelines import APP_SOURCE, SECOND, Pipeline, app_sink
+from support.saved import cudareplay, lines_in, object_line
 
 # Frames of 400x200, at 10 a second.
 BLANK = Frame.poisoned("GRAY8", 400, 200, rate="10/1")
@@ -268,3 +269,28 @@ def test_objects_with_no_tracker(frames, box, warnings):
             pipeline.raw.end("in")
             pipeline.finish()
         assert ["Put cudatrack" in text for text in pipeline.take("warning")] == [True] * warnings
+
+
+def test_the_last_leave_reaches_the_report_with_the_detectors_stream(tmp_path):
+    boxes = [object_line(at(250), position=index * STEP, stream_id="yard") for index in range(5)]
+    report = f"cudareport types=event location={tmp_path}/events.jsonl"
+    replay = cudareplay(tmp_path / "objects.jsonl", *boxes)
+    with Pipeline.around(f"{replay} ! cudatrack ! cudazones {BAY} ! {report}") as pipeline:
+        for index in range(5):
+            pipeline.process(BLANK, index * STEP)
+        pipeline.raw.end("in")
+        pipeline.finish()
+    enter, leave = lines_in(tmp_path / "events.jsonl")
+    assert (enter["event"], leave["event"]) == ("enter", "leave")
+    assert enter["stream-id"] == leave["stream-id"] == "yard"
+    assert leave["position"] == 4 * STEP
+
+
+@pytest.mark.torch
+def test_a_class_that_the_detector_never_gives(tmp_path):
+    detector = f"cudadetect backend=cpu model={YOLO.save(tmp_path)}"
+    with Pipeline.around(f"{detector} ! cudatrack ! cudazones {BAY} classes=persn") as pipeline:
+        for _ in range(2):
+            pipeline.process(Frame.noise("RGB", 64, 48))
+        [warning] = pipeline.take("warning")
+    assert_says(warning, '"persn"', "never gives")
