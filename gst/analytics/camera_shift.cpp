@@ -10,9 +10,9 @@ namespace {
 // More would only take longer.
 constexpr std::size_t kMostWitnesses = 24;
 // What a box may differ by and still be the same object, in its own sizes.
-constexpr float kMostShift = 1.5F;
-constexpr float kMostResize = 0.25F;
-constexpr float kDisagreement = 3;
+constexpr float kMostShift = 2;
+constexpr float kMostResize = 0.2F;
+constexpr float kDisagreement = 6;
 
 const Place* most_alike(const Place& box, std::span<const Place> seen) {
   const float per_way = 1 / (kMostShift * std::sqrt(box[2] * box[3]));

@@ -7,32 +7,36 @@ namespace cudavision {
 namespace {
 
 // Standard deviations, in sizes of the box and in seconds.
-constexpr float kCentreNoise = 0.04F;  // of a detector that is sure
-constexpr float kSizeNoise = 0.06F;
-constexpr float kDoubtNoise = 2;  // how many times that a confidence of 0 adds
-constexpr float kWander = 0.1F;   // movement that does not last, as of arms and legs
+constexpr float kCentreNoise = 0.07F;  // of a detector that is sure
+constexpr float kSizeNoise = 0.11F;
+constexpr float kDoubtNoise = 7;  // times those, for each unit of confidence under kSure
+constexpr float kWander = 0.15F;  // movement that does not last, as of arms and legs
 constexpr float kAcceleration = 0.25F;
-constexpr float kTurning = 0.3F;  // further acceleration, as a share of the speed
-constexpr float kSizeAcceleration = 0.1F;
-constexpr float kFirstSpeed = 2;
-constexpr float kFirstGrowth = 0.2F;
-constexpr float kShiftNoise = 0.3F;  // as a share of the shift
+constexpr float kTurning = 0.2F;  // further acceleration, as a share of the speed
+constexpr float kSizeAcceleration = 0.2F;
+constexpr float kFirstSpeed = 3;
+constexpr float kFirstGrowth = 0.1F;
+constexpr float kShiftNoise = 0.5F;  // as a share of the shift
+
+// Detectors differ too much in what a higher confidence means.
+constexpr float kSure = 0.9F;
 
 // How many seconds a speed lasts.
-constexpr float kSpeedMemory = 5;
-constexpr float kGrowthMemory = 1;
+constexpr float kSpeedMemory = 10;
+constexpr float kGrowthMemory = 2;
 
-// The deviations past which a box is an outlier.
-constexpr float kOutlier = 2.5F;
+// The deviations past which a box shows that the filter is too sure of itself.
+constexpr float kOutlier = 5;
 
 float squared(float value) { return value * value; }
 
-// The length that an axis is measured in.
-float side_of(const Place& place, int axis) { return place[2 + axis % 2]; }
+// The shorter side. A tall object's top and bottom are found as exactly as its left and right.
+float size_of(const Place& place) { return std::min(place[2], place[3]); }
 
 float noise_variance(const Place& place, int axis, float confidence) {
-  const float share = (axis < 2 ? kCentreNoise : kSizeNoise) * (1 + kDoubtNoise * (1 - confidence));
-  return squared(share * side_of(place, axis)) + 0.25F;  // boxes come in whole pixels
+  const float share = (axis < 2 ? kCentreNoise : kSizeNoise) *
+                      (1 + kDoubtNoise * std::max(0.0F, kSure - confidence));
+  return squared(share * size_of(place)) + 0.25F;  // boxes come in whole pixels
 }
 
 // The way that a speed covers, in seconds at its first value.
@@ -57,27 +61,28 @@ Box box_at(const Place& place) {
           std::max(top + 1, pixel(place[1] + place[3] / 2))};
 }
 
-// With three degrees of freedom, an axis has the density (1 + d² / 3)^-2 / deviation. The misfit is
-// the product of the axes' brackets, so most boxes are turned away without a logarithm.
+// The centre, the width and the height each have a density of (1 + d² / 3)^-2 for d deviations. The
+// misfit is the product of those brackets, so most boxes are turned away without a logarithm.
 Expectation::Expectation(const Place& mean, const Place& variance, float bar) : mean_(mean) {
   float spread = 1;
   for (int axis = 0; axis < 4; ++axis) {
     weight_[axis] = 1 / (3 * variance[axis]);
-    spread *= variance[axis] / squared(side_of(mean, axis));
+    spread *= variance[axis] / squared(size_of(mean));
   }
   most_misfit_ = std::exp(-bar / 2) / std::sqrt(std::sqrt(spread));
 }
 
 float Expectation::gain(const Place& seen) const {
-  float misfit = 1;
-  for (int axis = 0; axis < 4; ++axis) {
-    misfit *= 1 + squared(seen[axis] - mean_[axis]) * weight_[axis];
-  }
+  const auto off = [&](int axis) { return squared(seen[axis] - mean_[axis]) * weight_[axis]; };
+  const float misfit = (1 + off(0) + off(1)) * (1 + off(2)) * (1 + off(3));
   return misfit < most_misfit_ ? 2 * std::log(most_misfit_ / misfit) : 0;
 }
 
-float Expectation::reach(int axis) const {
-  return std::sqrt(std::max(0.0F, most_misfit_ - 1) / weight_[axis]);
+Box Expectation::reach() const {
+  const auto side = [&](int axis) {
+    return 2 * std::sqrt(std::max(0.0F, most_misfit_ - 1) / weight_[axis]) + 1;
+  };
+  return box_at({mean_[0], mean_[1], side(0), side(1)});
 }
 
 void Motion::Axis::advance(float seconds, float wander, float acceleration, float memory) {
@@ -94,10 +99,12 @@ void Motion::Axis::advance(float seconds, float wander, float acceleration, floa
 
 void Motion::Axis::correct(float seen, float noise) {
   const float error = seen - value;
-  // An outlier is the detector's slip or the object's jump, and says little about the speed.
-  const float excess = std::max(0.0F, squared(error / kOutlier) - variance - noise);
-  const float total = variance + noise + excess;
-  variance += excess / 2;
+  if (const float doubt = (squared(error / kOutlier) - noise) / variance; doubt > 1) {
+    variance *= doubt;
+    covariance *= doubt;
+    speed_variance *= doubt;
+  }
+  const float total = variance + noise;
   const float trust = variance / total;
   value += trust * error;
   speed += covariance / total * error;
@@ -108,21 +115,20 @@ void Motion::Axis::correct(float seen, float noise) {
 
 Motion::Motion(const Place& seen, float confidence) {
   for (int axis = 0; axis < 4; ++axis) {
-    axes_[axis] = {
-        seen[axis], 0, noise_variance(seen, axis, confidence), 0,
-        axis < 2 ? squared(kFirstSpeed) * seen[2] * seen[3] : squared(kFirstGrowth * seen[axis])};
+    axes_[axis] = {seen[axis], 0, noise_variance(seen, axis, confidence), 0,
+                   squared(axis < 2 ? kFirstSpeed * size_of(seen) : kFirstGrowth * seen[axis])};
   }
 }
 
 void Motion::advance(float seconds) {
   const Place now = place();
-  const float size = std::sqrt(now[2] * now[3]);
+  const float size = size_of(now);
   for (int axis = 0; axis < 2; ++axis) {
     Axis& centre = axes_[axis];
     centre.advance(seconds, kWander * size,
                    kAcceleration * size + kTurning * std::abs(centre.speed), kSpeedMemory);
-    const float side = side_of(now, axis);
-    axes_[axis + 2].advance(seconds, kWander * side, kSizeAcceleration * side, kGrowthMemory);
+    axes_[axis + 2].advance(seconds, kWander * size, kSizeAcceleration * now[axis + 2],
+                            kGrowthMemory);
   }
 }
 

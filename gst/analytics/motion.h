@@ -23,8 +23,8 @@ class Expectation {
 
   // By how much it beats the bar, or 0.
   [[nodiscard]] float gain(const Place& seen) const;
-  // No box whose centre is further from the mean along this axis has a gain.
-  [[nodiscard]] float reach(int axis) const;
+  // No box with its centre outside this has a gain.
+  [[nodiscard]] Box reach() const;
 
  private:
   Place mean_;

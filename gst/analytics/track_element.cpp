@@ -10,8 +10,6 @@
 namespace cudavision {
 namespace {
 
-using TrackerTime = Tracker::Time;
-
 // Below this, a detector's boxes are more often noise than objects.
 constexpr double kWeakestBox = 0.1;
 // Of a stream that has neither timestamps nor a frame rate.
@@ -52,13 +50,17 @@ class TrackElement : public WithSettings<Annotator, TrackerOptions> {
       look(input);
       objects_at_last_look_ = objects;
     }
-    check_detector(scene);
+    has_met_detector_ = has_met_detector_ || scene.has_met_detector();
     scene.add_tracks(tracks_of(input, is_skipped), frame_size());
   }
 
+  // Not sooner, as other people's detectors leave no trace until they find something.
   void finish() override {
     if (has_had_frame_ && !has_met_detector_) {
-      warn_of_no_detector();
+      post_warning(
+          element(),
+          "No detector has seen this stream, so there was nothing to track. Put cudadetect "
+          "or cudareplay before this element.");
     }
   }
 
@@ -75,7 +77,7 @@ class TrackElement : public WithSettings<Annotator, TrackerOptions> {
     const GstClockTime period = time.duration > 0 ? time.duration : kAssumedPeriod;
     const GstClockTime last = std::exchange(last_pts_, time.pts);
     GstClockTimeDiff step = std::exchange(has_had_frame_, true) ? GST_CLOCK_DIFF(0, period) : 0;
-    if (GST_CLOCK_TIME_IS_VALID(last) && GST_CLOCK_TIME_IS_VALID(time.pts)) {
+    if (GST_CLOCK_TIME_IS_VALID(last) && GST_CLOCK_TIME_IS_VALID(time.pts) && time.pts != last) {
       step = GST_CLOCK_DIFF(last, time.pts);
       const double seconds = static_cast<double>(step) / GST_SECOND;
       const double usual = time.duration > 0 ? 2.5 * static_cast<double>(period) / GST_SECOND : 1;
@@ -95,7 +97,14 @@ class TrackElement : public WithSettings<Annotator, TrackerOptions> {
       sightings.push_back(
           {seen.box, seen.label, seen.class_id, seen.confidence, !object, detector});
     }
+    const TrackId known = tracker_.last_id();
     const int refused = tracker_.look(now_, sightings, settings());
+    for (const Target& target : tracker_.targets()) {
+      if (target.id > known) {
+        log_decision(element(),
+                     std::format("track {} starts, as {}", target.id, target.label.text()));
+      }
+    }
     if (refused > 0 && !std::exchange(has_warned_of_limit_, true)) {
       post_warning(element(),
                    std::format("There are {} tracks, which is the limit, so {} new objects have no "
@@ -110,7 +119,7 @@ class TrackElement : public WithSettings<Annotator, TrackerOptions> {
     };
     std::vector<Track> tracks;
     tracks.reserve(tracker_.targets().size());
-    for (const Tracker::Target& target : tracker_.targets()) {
+    for (const Target& target : tracker_.targets()) {
       if (target.id == 0) {
         continue;
       }
@@ -125,26 +134,11 @@ class TrackElement : public WithSettings<Annotator, TrackerOptions> {
            .last_seen = stamp_of(target.last_seen),
            .unseen_for = static_cast<GstClockTime>((now_ - target.last_seen).count()),
            .is_predicted = is_skipped || !target.sighting,
-           .is_shown = Tracker::is_in_view(target, now_),
+           .is_shown = target.is_in_view(now_),
            .object = has_candidate ? input.candidates[*target.sighting].object : std::nullopt,
            .detector = target.detector});
-      if (!is_skipped && target.id > last_logged_id_) {
-        last_logged_id_ = target.id;
-        log_decision(element(),
-                     std::format("track {} is a new {}", target.id, target.label.text()));
-      }
     }
     return tracks;
-  }
-
-  void check_detector(const Scene& scene) {
-    has_met_detector_ = has_met_detector_ || scene.has_met_detector();
-  }
-
-  void warn_of_no_detector() const {
-    post_warning(element(),
-                 "No detector has seen this stream, so there was nothing to track. Put cudadetect "
-                 "or cudareplay before this element.");
   }
 
   Tracker tracker_;
@@ -152,7 +146,6 @@ class TrackElement : public WithSettings<Annotator, TrackerOptions> {
   GstClockTime last_pts_ = GST_CLOCK_TIME_NONE;
   GstClockTime stamp_ = 0;  // now_, on the clock of the timestamps
   std::optional<std::ptrdiff_t> objects_at_last_look_;
-  mutable TrackId last_logged_id_ = 0;
   bool has_had_frame_ = false;
   bool has_met_detector_ = false;
   bool has_warned_of_limit_ = false;

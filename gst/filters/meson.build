@@ -15,6 +15,8 @@ product += shared_module(
     '../analytics/camera_shift.cpp',
     '../analytics/motion.cpp',
     '../analytics/sightings.cpp',
+    '../analytics/target.cpp',
+    '../analytics/target_search.cpp',
     '../analytics/track_element.cpp',
     '../analytics/tracker.cpp',
   ),

@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 import torch
 
-from bench import detection, elements, fleet, streams, tensors
+from bench import detection, elements, fleet, streams, tensors, tracking
 from bench.cases import CASES, FORMATS, PHOTO, SIZES, STD, photo_frame
 from bench.with_opencv import OpenCv
 from bench.with_torch import Torch
@@ -107,6 +107,7 @@ PARTS = {
     "fleet": lambda _: fleet.measure() if has_torch_gpu() else [],
     "tensors": lambda pattern: tensors.measure(pattern) if has_torch_gpu() else [],
     "elements": through_elements,
+    "tracking": lambda _: tracking.measure(),
     "cpu": lambda pattern: kernels("cpu", pattern),
     "opencv": opencv,
     "torch": lambda pattern: peer_rows(Torch, 128 << 20, pattern) if has_torch_gpu() else [],
