@@ -6,10 +6,10 @@
 namespace cudavision {
 namespace {
 
-// How well a sighting continues what is followed, or 0 if it cannot. A track continues only itself.
+// How well a finding continues what is followed, or 0 if it cannot. A track continues only itself.
 // Otherwise best is the same label in the same place, then another label in that place, and then
 // the same label anywhere, as things move.
-double likeness(const Followed& known, const Sighting& seen) {
+double likeness(const Followed& known, const Finding& seen) {
   if (known.latest.track || seen.track) {
     return known.latest.track == seen.track ? 4 : 0;
   }
@@ -24,7 +24,7 @@ double likeness(const Followed& known, const Sighting& seen) {
   return has_same_label ? 1 / (1 + std::hypot(to.left - from.left, to.top - from.top)) : 0;
 }
 
-// Hands each sighting of a frame out once.
+// Hands each finding of a frame out once.
 class Unclaimed {
  public:
   struct Match {
@@ -32,7 +32,7 @@ class Unclaimed {
     std::optional<std::size_t> index;
   };
 
-  explicit Unclaimed(const std::vector<Sighting>& all) : all_(all), is_claimed_(all.size()) {}
+  explicit Unclaimed(const std::vector<Finding>& all) : all_(all), is_claimed_(all.size()) {}
 
   [[nodiscard]] Match best_for(const Followed& known) const {
     Match best;
@@ -49,13 +49,13 @@ class Unclaimed {
   void claim(std::size_t index) { is_claimed_[index] = true; }
 
  private:
-  const std::vector<Sighting>& all_;
+  const std::vector<Finding>& all_;
   std::vector<bool> is_claimed_;
 };
 
-void follow(std::vector<Followed>& followed, const std::vector<Sighting>& sightings,
+void follow(std::vector<Followed>& followed, const std::vector<Finding>& findings,
             const std::set<TrackId>& lost, GstClockTime time) {
-  Unclaimed unclaimed(sightings);
+  Unclaimed unclaimed(findings);
   // The surest choose first, so that a box that has gone does not take its neighbour's place.
   std::multimap<double, Followed*, std::greater<>> turns;
   for (Followed& known : followed) {
@@ -67,29 +67,28 @@ void follow(std::vector<Followed>& followed, const std::vector<Sighting>& sighti
   for (const auto& [sureness, known] : turns) {
     const std::optional<std::size_t> index = unclaimed.best_for(*known).index;
     const bool is_as_before = index.has_value() == known->index.has_value() &&
-                              (!index || sightings[*index].label == known->latest.label);
+                              (!index || findings[*index].label == known->latest.label);
     known->since = is_as_before ? std::min(known->since, time) : time;
     known->index = index;
     if (index) {
       unclaimed.claim(*index);
-      known->latest = sightings[*index];
+      known->latest = findings[*index];
     }
   }
-  for (std::size_t index = 0; index < sightings.size(); ++index) {
+  for (std::size_t index = 0; index < findings.size(); ++index) {
     if (unclaimed.has(index)) {
-      followed.push_back({sightings[index], index, time});
+      followed.push_back({findings[index], index, time});
     }
   }
 }
 
 }  // namespace
 
-std::vector<Change> ChangeDetector::add(const Source& source,
-                                        const std::vector<Sighting>& sightings,
+std::vector<Change> ChangeDetector::add(const Source& source, const std::vector<Finding>& findings,
                                         const std::set<TrackId>& lost, GstClockTime time,
                                         GstClockTime least_duration) {
   std::vector<Followed>& followed = followed_[source];
-  follow(followed, sightings, lost, time);
+  follow(followed, findings, lost, time);
 
   std::vector<Change> changes;
   bool has_tracks = false;
@@ -108,7 +107,7 @@ std::vector<Change> ChangeDetector::add(const Source& source,
 
   if (followed.empty() && !changes.empty() && !has_tracks) {
     Change last = std::ranges::max(changes, {}, &Change::since);
-    last.before = changes.size() == 1 && last.before ? std::optional(Sighting{last.before->label})
+    last.before = changes.size() == 1 && last.before ? std::optional(Finding{last.before->label})
                                                      : std::nullopt;
     return {last};
   }

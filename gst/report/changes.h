@@ -14,7 +14,7 @@
 namespace cudavision {
 
 // One result of one frame.
-struct Sighting {
+struct Finding {
   std::string label;
   std::optional<Box> box;  // unless it is of the whole frame
   std::string box_label;   // of a box that was classified
@@ -22,14 +22,14 @@ struct Sighting {
 };
 
 struct Change {
-  std::optional<std::size_t> index;  // among the frame's sightings; none if the result has gone
-  std::optional<Sighting> before;    // the label that was reported last, in the latest box
+  std::optional<std::size_t> index;  // among the frame's findings; none if the result has gone
+  std::optional<Finding> before;     // the label that was reported last, in the latest box
   GstClockTime since;
 };
 
 // A box, or the whole frame, through time.
 struct Followed {
-  Sighting latest;
+  Finding latest;
   std::optional<std::size_t> index;  // of that in the last frame; none if it was missing there
   GstClockTime since;                // when it got that label, or went missing
   std::optional<std::string> reported;
@@ -43,7 +43,7 @@ class ChangeDetector {
   // The results that have come, gone or changed their label, and stayed so for `least_duration`.
   // When the last ones go, that is one change with no box, unless they are tracks. Nothing
   // changes for a track while it is `lost`.
-  std::vector<Change> add(const Source& source, const std::vector<Sighting>& sightings,
+  std::vector<Change> add(const Source& source, const std::vector<Finding>& findings,
                           const std::set<TrackId>& lost, GstClockTime time,
                           GstClockTime least_duration);
 

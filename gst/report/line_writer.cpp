@@ -19,8 +19,8 @@ std::optional<GstClockTime> time_or_null(GstClockTime time) {
 }
 
 // What stands in a line for a result that has gone.
-const Sighting& gone_in(const Change* change) {
-  static const Sighting nothing;
+const Finding& gone_in(const Change* change) {
+  static const Finding nothing;
   return change != nullptr && change->before ? *change->before : nothing;
 }
 
@@ -34,7 +34,7 @@ LineWriter::LineWriter(Lines& lines, const FrameTime& time, std::uint64_t frame,
 
 void LineWriter::add(const ClassifierResults& source, const ClassResult* result,
                      const Change* change) {
-  const Sighting& gone = gone_in(change);
+  const Finding& gone = gone_in(change);
   begin("class", source.stream_id);
   if (result != nullptr) {
     add_class(&result->classes.front());
@@ -56,7 +56,7 @@ void LineWriter::add(const ClassifierResults& source, const ClassResult* result,
 }
 
 void LineWriter::add(const DetectorResults& source, const Detection* result, const Change* change) {
-  const Sighting& gone = gone_in(change);
+  const Finding& gone = gone_in(change);
   begin("object", source.stream_id);
   if (result != nullptr) {
     const double confidence = result->confidence;

@@ -19,13 +19,11 @@ ClassifierResults foreign_results(const Scene& scene, std::string stream_id) {
   return found;
 }
 
-Sighting sighting_of(const ClassResult& result) {
+Finding finding_of(const ClassResult& result) {
   return {result.classes.front().label, result.box, result.box_label, result.track};
 }
 
-Sighting sighting_of(const Detection& result) {
-  return {result.label, result.box, "", result.track};
-}
+Finding finding_of(const Detection& result) { return {result.label, result.box, "", result.track}; }
 
 // What a cudatrack upstream tells of the frame.
 class Tracking {
@@ -45,7 +43,7 @@ class Tracking {
   [[nodiscard]] const std::set<TrackId>& lost() const { return lost_; }
 
   // Such a box would come twice: now, and again with its track.
-  [[nodiscard]] bool has_not_taken_up(const Sighting& seen) const {
+  [[nodiscard]] bool has_not_taken_up(const Finding& seen) const {
     return is_tracked_ && seen.box && !seen.track &&
            std::ranges::find(zones_, seen.box_label, &Zone::name) == zones_.end();
   }
@@ -76,13 +74,13 @@ void ResultLines::write(const Scene& scene, const FrameTime& time, const Choice&
       return;
     }
     std::erase_if(results,
-                  [&](const auto& each) { return tracking->has_not_taken_up(sighting_of(each)); });
-    std::vector<Sighting> sightings;
-    sightings.reserve(results.size());
+                  [&](const auto& each) { return tracking->has_not_taken_up(finding_of(each)); });
+    std::vector<Finding> findings;
+    findings.reserve(results.size());
     for (const auto& result : results) {
-      sightings.push_back(sighting_of(result));
+      findings.push_back(finding_of(result));
     }
-    for (Change& change : changes.add({name, source.stream_id}, sightings, tracking->lost(),
+    for (Change& change : changes.add({name, source.stream_id}, findings, tracking->lost(),
                                       clock_.now(), *choice.least_duration)) {
       change.since = clock_.is_stamped() ? change.since : GST_CLOCK_TIME_NONE;
       writer.add(source, change.index ? &results[*change.index] : nullptr, &change);
