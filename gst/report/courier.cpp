@@ -17,7 +17,7 @@ using std::chrono::milliseconds;
 constexpr milliseconds kFirstRetry{250};
 constexpr milliseconds kLongestRetry{4000};
 constexpr milliseconds kIdleCheck{1000};
-constexpr milliseconds kBetweenLossWarnings{10'000};
+constexpr milliseconds kBetweenWarnings{10'000};
 // What a healthy receiver needs for the last frame's lines, when the element stops with no end.
 constexpr milliseconds kGraceAtStop{250};
 
@@ -123,15 +123,8 @@ Receipt Courier::attempt(Lock& lock, const std::stop_token& stop) {
   lock.unlock();
   Receipt receipt = link_->deliver(parcel_.lines, stop);
   lock.lock();
-  // A receiver that stays down is reported once.
-  if (!stop.stop_requested() && std::exchange(problem_, receipt.problem) != receipt.problem) {
-    if (problem_.empty()) {
-      log_decision(element_, std::format("the {} works again", name_));
-    } else {
-      warn(lock, std::format("The {} {} {}", name_, problem_,
-                             receipt.refuses_next ? "The line is dropped."
-                                                  : "The lines wait, and are tried again."));
-    }
+  if (!stop.stop_requested() && receipt.problem != problem_) {
+    note_change(lock, receipt);
   }
   parcel_.remove(receipt.delivered);
   if (receipt.refuses_next) {
@@ -145,12 +138,24 @@ Receipt Courier::attempt(Lock& lock, const std::stop_token& stop) {
   return receipt;
 }
 
+// A receiver that stays down is reported once, and one that fails now and then not every time.
+void Courier::note_change(Lock& lock, const Receipt& receipt) {
+  problem_ = receipt.problem;
+  log_decision(element_, std::format("the {} {}", name_, problem_.empty() ? "works" : problem_));
+  if (Clock::time_point& next = next_warnings_[problem_]; !problem_.empty() && Clock::now() >= next) {
+    next = Clock::now() + kBetweenWarnings;
+    warn(lock, std::format("The {} {} {}", name_, problem_,
+                             receipt.refuses_next ? "The line is dropped."
+                                                  : "The lines wait, and are tried again."));
+  }
+}
+
 void Courier::warn_of_losses(Lock& lock) {
   const std::size_t losses = dropped_.all + refused_.all;
   if (std::exchange(losses_told_, losses) == losses) {
     return;
   }
-  next_loss_warning_ = Clock::now() + kBetweenLossWarnings;
+  next_loss_warning_ = Clock::now() + kBetweenWarnings;
   std::string text;
   if (dropped_.all > 0) {
     text = std::format(

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <map>
 #include <mutex>
 #include <thread>
 
@@ -26,6 +27,7 @@ class Courier : public Destination {
   void run(const std::stop_token& stop);
   // These may release the lock for a while.
   Receipt attempt(Lock& lock, const std::stop_token& stop);
+  void note_change(Lock& lock, const Receipt& receipt);
   void warn_of_losses(Lock& lock);
   void warn_of_rest(Lock& lock, const std::string& when);
   void warn(Lock& lock, const std::string& text);
@@ -41,6 +43,7 @@ class Courier : public Destination {
   Backlog backlog_;
   Parcel parcel_;        // only the thread changes it
   std::string problem_;  // of the last attempt
+  std::map<std::string, Clock::time_point> next_warnings_;  // by the problem
   bool has_tried_ = false;
   bool is_draining_ = false;
   bool has_warned_of_rest_ = false;

@@ -96,10 +96,12 @@ class Webhook : public Link {
       return {};
     }
     lines = lines.first(std::min(lines.size(), lines_at_once_));
-    if (const CURLcode code = post(lines, stop); code != CURLE_OK) {
+    const CURLcode code = post(lines, stop);
+    // A status counts even if the rest of the answer has broken off.
+    const auto status = info<long>(CURLINFO_RESPONSE_CODE);
+    if (code != CURLE_OK && status < 200) {
       return {.problem = describe_failure(code)};
     }
-    const auto status = info<long>(CURLINFO_RESPONSE_CODE);
     if (status / 100 == 2) {
       lines_at_once_ = std::min(lines_at_once_ + 1, most_lines_);
       return {lines.size()};

@@ -4,11 +4,11 @@
 #include "common/errors.h"
 #include "common/object.h"
 #include "common/settings.h"
-#include "common/source_status.h"
 #include "elements.h"
 #include "gpu/gpu_choice.h"
 #include "source/camera.h"
 #include "source/parts.h"
+#include "source/status_relay.h"
 
 namespace cudavision {
 namespace {
@@ -19,6 +19,7 @@ constexpr ElementNames kSourceNames{
 
 struct Source {
   GstPad* output = nullptr;
+  StatusRelay statuses{output};
   SharedSettings settings{copy_settings<SourceSettings>};
   GpuChoice gpu_choice;
   StatsCounter stats;
@@ -253,16 +254,13 @@ void handle_message(GstBin* self, GstMessage* message) {
 
 // cudareport writes a camera's state too.
 gboolean post_message(GstElement* self, GstMessage* message) {
-  const MiniRef<GstMessage> kept = share_mini_object(message);
-  const gboolean is_posted = bin_class().parent_class.post_message(self, message);
   if (GST_MESSAGE_SRC(message) == GST_OBJECT(self) && gst_message_has_name(message, "cudaurisrc")) {
     const GstStructure* fields = gst_message_get_structure(message);
-    const SourceStatus status{gst_structure_get_string(fields, "state"),
+    source_of(self).statuses.send({gst_structure_get_string(fields, "state"),
                               gst_structure_get_string(fields, "reason"),
-                              gst_structure_get_string(fields, "stream-id")};
-    gst_pad_push_event(source_of(self).output, status.to_event().release());
+                              gst_structure_get_string(fields, "stream-id")});
   }
-  return is_posted;
+  return bin_class().parent_class.post_message(self, message);
 }
 
 // Names the stream after its input. Also, it is upright now, and players must not turn it again.
@@ -325,6 +323,10 @@ void init_instance(GTypeInstance* instance, gpointer type_class) {
     if (source->address) {
       info.data = as_sent_on(GST_PAD_PROBE_INFO_EVENT(&info), *source->address);
     }
+    return GST_PAD_PROBE_OK;
+  });
+  add_probe(source->output, GST_PAD_PROBE_TYPE_BUFFER, [source](GstPadProbeInfo& /*info*/) {
+    source->statuses.push_unsent();
     return GST_PAD_PROBE_OK;
   });
   // appsrc would flush for a camera's seek, and not start again.

@@ -195,6 +195,12 @@ def test_a_busy_webhook_is_tried_again_and_not_too_soon():
     assert times[2] - times[1] >= 1
 
 
+def test_a_post_is_not_repeated_if_only_its_answer_breaks_off():
+    with Webhook(lambda post: (200, {"Content-Length": 9, "Connection": "close"})) as hook:
+        assert send(hook.address, "abc") == []
+    assert labels(hook.lines) == "abc"
+
+
 @pytest.mark.parametrize(
     ("status", "cause"), [(401, "refuses the login"), (404, "not found"), (308, "redirects")]
 )

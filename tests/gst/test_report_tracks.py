@@ -1,6 +1,7 @@
 """cudareport's lines for tracks, for the events of cudazones and for a camera's state."""
 
 import dataclasses
+import os
 
 import pytest
 
@@ -106,6 +107,20 @@ def test_events_can_be_left_out(report):
 
 def test_snapshots_need_events(tmp_path):
     assert "add event to types" in error_of(f"cudareport types=object snapshots={tmp_path}")
+
+
+def test_a_stalled_pipeline_does_not_keep_the_camera_from_connecting(tmp_path):
+    """The first state is stuck before a full pipe."""
+    need_element("rtspsrc")
+    os.mkfifo(pipe := tmp_path / "pipe")
+    port, descriptor = free_port(), os.open(pipe, os.O_RDWR | os.O_NONBLOCK)
+    os.write(descriptor, bytes(1 << 20))
+    source = f"cudaurisrc backend=cpu uri=rtsp://127.0.0.1:{port}/cam"
+    with Pipeline(f"{source} ! cudareport location={pipe} types=status ! fakesink") as pipeline:
+        wait_until(lambda: pipeline.take("cudaurisrc"))
+        with RtspCamera(port=port):
+            wait_until(lambda: "connected" in [m["state"] for m in pipeline.take("cudaurisrc")])
+    os.close(descriptor)
 
 
 def test_a_cameras_state_is_written_although_no_frame_comes(tmp_path):
