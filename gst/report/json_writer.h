@@ -1,4 +1,4 @@
-// Appends JSON to a text as it goes. To build and dump a tree for each line takes ten times as
+// Appends JSON to a text as it goes. To build and dump a tree for each line takes five times as
 // long.
 #pragma once
 

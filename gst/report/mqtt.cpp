@@ -21,6 +21,7 @@ namespace {
 
 constexpr std::chrono::seconds kBrokerPatience{10};
 constexpr std::chrono::milliseconds kStopCheck{20};
+constexpr std::chrono::milliseconds kTlsSetUp{500};
 constexpr int kKeepAliveSeconds = 30;
 
 struct Broker {
@@ -171,6 +172,9 @@ class Session : NoCopy, public std::enable_shared_from_this<Session> {
       self.reset();
       promise.set_value({code, error});
     }).detach();
+    if (broker_.receiver.uses_tls) {
+      outcome.wait_for(kTlsSetUp);  // or a program that ends at once frees OpenSSL under it
+    }
     repeat_until(stop, [&] { return outcome.wait_for(kStopCheck) == std::future_status::ready; });
     const auto [code, error] = outcome.get();
     if (code == MOSQ_ERR_EAI || (code == MOSQ_ERR_ERRNO && error != EPROTO)) {
