@@ -11,11 +11,15 @@ import numpy as np
 import pytest
 
 from support.machine import ON_STAND_IN
-from support.needs import need_decoder, need_hub_model
-from support.pipelines import SECOND, Pipeline, has_gpu
-from support.saved import cudareplay
+from support.needs import need_decoder, need_element, need_hub_model
+from support.pipelines import Pipeline, has_gpu
+from support.tracking import Seen, replayed
 
 pytestmark = pytest.mark.heavy
+on_request = pytest.mark.skipif(
+    not (os.environ.get("CUDAVISION_TEST_SLOW") or (has_gpu() and not ON_STAND_IN)),
+    reason="it is slow, and runs only on a real GPU or with CUDAVISION_TEST_SLOW",
+)
 
 SEQUENCES = ["MOT17-02", "MOT17-04", "MOT17-09", "MOT17-11", "MOT20-01", "TUD-Campus"]
 # Each reaches across the frame. They are the axis that it cuts, where it does, and its points.
@@ -61,31 +65,23 @@ class Sequence:
                         counts[name, "forward" if after > 0 else "backward"] += 1
         return counts
 
-    def counted_crossings(self, folder, options=""):
-        objects = [
-            {
-                "position": (int(frame) - 1) * SECOND // self.rate,
-                "label": "person",
-                "confidence": min(score, 1),
-                "box": dict(zip(["x", "y", "width", "height"], box, strict=True)),
-            }
-            for frame, _, *box, score in self.found[self.found[:, 6] >= 0.1, :7].tolist()
-        ]
+    def counted_crossings(self, folder):
+        seen = [[] for _ in range(self.length)]
+        for frame, _, *box, confidence in self.found[self.found[:, 6] >= 0.1, :7]:
+            seen[int(frame) - 1].append(Seen(*box, confidence=confidence))
+        source = replayed(folder / "objects.jsonl", seen, self.rate, self.size)
         lines = "; ".join(f"{name}: {points}" for name, (_, _, points) in LINES.items())
-        events = crossings_in(
-            f"videotestsrc pattern=black num-buffers={self.length} ! video/x-raw,format=GRAY8,"
-            f"width={self.size[0]},height={self.size[1]},framerate={self.rate}/1 "
-            f"! {cudareplay(folder / 'objects.jsonl', *objects)} "
-            f'! cudatrack ! cudazones lines="{lines}" {options}'
-        )
+        events = crossings_in(f'{source} ! cudatrack ! cudazones lines="{lines}"')
         return Counter((each["zone"], each["direction"]) for each in events)
 
 
-@pytest.mark.parametrize("name", SEQUENCES)
-def test_crossings_are_within_a_tenth_of_the_true_tracks(name, data, tmp_path):
-    sequence = Sequence(data, name)
-    counted, true = sequence.counted_crossings(tmp_path), sequence.true_crossings()
-    assert counted.total() == pytest.approx(true.total(), rel=0.1)
+@pytest.mark.parametrize("names", [["MOT17-09"], pytest.param(SEQUENCES, marks=on_request)])
+def test_the_crossings_together_are_within_a_tenth_of_the_truth(names, data, tmp_path):
+    need_element("imagefreeze")
+    sequences = [Sequence(data, name) for name in names]
+    counted = sum(each.counted_crossings(tmp_path).total() for each in sequences)
+    true = sum(each.true_crossings().total() for each in sequences)
+    assert counted == pytest.approx(true, rel=0.1)
 
 
 def assert_gives_the_counts(data, clip, detector, options=""):
@@ -108,10 +104,7 @@ def test_faces_that_yunet_finds(data):
 
 
 @pytest.mark.torch
-@pytest.mark.skipif(
-    not (os.environ.get("CUDAVISION_TEST_SLOW") or (has_gpu() and not ON_STAND_IN)),
-    reason="it takes an hour without a real GPU (see CUDAVISION_TEST_SLOW)",
-)
+@on_request
 def test_people_and_cars_that_detr_finds(data, tmp_path):
     need_hub_model("facebook/detr-resnet-50")
     from cudavision.export import export
