@@ -151,8 +151,8 @@ class Zones : public WithSettings<Annotator, ZonesSettings> {
     }
   }
 
-  std::vector<counting::Sighting> sightings_of(const std::vector<Track>& tracks,
-                                               const Scene& scene) const {
+  [[nodiscard]] std::vector<counting::Sighting> sightings_of(const std::vector<Track>& tracks,
+                                                             const Scene& scene) const {
     const bool wants_all = classes_->is_empty();
     const std::vector<SceneObject> objects =
         wants_all ? std::vector<SceneObject>() : scene.objects();

@@ -73,7 +73,9 @@ void NamedShapes::add(ShapeKind kind, std::string_view name, std::string_view po
                                             noun_for(kind), points, example_of(kind)));
   }
   if (name.size() > kMostNameBytes || !g_utf8_validate_len(name.begin(), name.size(), nullptr)) {
-    throw std::invalid_argument(std::format(R"(A {}'s name must be text of at most {} bytes, and "{:.60}" is not.)", noun_for(kind), kMostNameBytes, std::string(name).c_str()));
+    throw std::invalid_argument(
+        std::format(R"(A {}'s name must be text of at most {} bytes, and "{:.60}" is not.)",
+                    noun_for(kind), kMostNameBytes, name.substr(0, name.find('\0'))));
   }
   if (std::ranges::find(all_, name, &NamedShape::name) != all_.end()) {
     throw fault("has a repeated name. Give each zone and each line a name of its own.");

@@ -49,8 +49,9 @@ class ShapeFileReader {
     for (const Node& child : root.children) {
       if (calibration::is_one_of(child.key, {"zones", "lines"})) {
         has_list = true;
-        read_list(calibration::is_same_name(child.key, "zones") ? ShapeKind::kZone : ShapeKind::kLine,
-                  child);
+        read_list(
+            calibration::is_same_name(child.key, "zones") ? ShapeKind::kZone : ShapeKind::kLine,
+            child);
       } else if (!calibration::is_same_name(child.key, "version")) {
         unused_.push_back(child.key);
       }

@@ -44,7 +44,8 @@ class Parser {
   std::vector<Polygon> parse() && {
     Draft last = read_list(kEnd, 0);
     finish(last);
-    if (reads_ == Reads::kPolygons && polygons_.empty() && text_.find_first_of("[(") == std::string_view::npos) {
+    if (reads_ == Reads::kPolygons && polygons_.empty() &&
+        text_.find_first_of("[(") == std::string_view::npos) {
       fail("there is no point", "For no polygons, write [].");
     }
     return std::move(polygons_);
@@ -136,7 +137,8 @@ class Parser {
 
   void finish(Draft& draft) {
     require_whole_points(draft);
-    if (const std::size_t count = draft.points.size(); count >= (reads_ == Reads::kPolygons ? 3 : 1)) {
+    if (const std::size_t count = draft.points.size();
+        count >= (reads_ == Reads::kPolygons ? 3 : 1)) {
       polygons_.push_back(std::move(draft.points));
     } else if (count > 0) {
       fail(std::format("it ends after {} of at least 3 points", count));
