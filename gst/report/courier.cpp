@@ -66,7 +66,7 @@ Courier::~Courier() {
   lock.unlock();
   thread_ = {};
   lock.lock();
-  warn_of_rest(lock, "when the element stopped sending there");
+  reporting_errors(element_, [&] { warn_of_rest(lock, "when the element stopped sending there"); });
 }
 
 void Courier::take(const Lines& lines) {
@@ -142,11 +142,12 @@ Receipt Courier::attempt(Lock& lock, const std::stop_token& stop) {
 void Courier::note_change(Lock& lock, const Receipt& receipt) {
   problem_ = receipt.problem;
   log_decision(element_, std::format("the {} {}", name_, problem_.empty() ? "works" : problem_));
-  if (Clock::time_point& next = next_warnings_[problem_]; !problem_.empty() && Clock::now() >= next) {
+  if (Clock::time_point& next = next_warnings_[problem_];
+      !problem_.empty() && Clock::now() >= next) {
     next = Clock::now() + kBetweenWarnings;
     warn(lock, std::format("The {} {} {}", name_, problem_,
-                             receipt.refuses_next ? "The line is dropped."
-                                                  : "The lines wait, and are tried again."));
+                           receipt.refuses_next ? "The line is dropped."
+                                                : "The lines wait, and are tried again."));
   }
 }
 
