@@ -15,7 +15,7 @@ constexpr std::size_t kMostPasswordBytes = 16 << 10;
 constexpr std::size_t kMostCertificateBytes = 16 << 20;
 
 std::string read_password(const UserFile& file) {
-  std::string password = Regex(R"([\r\n]+\z)").replace(file.read_text(kMostPasswordBytes), "");
+  std::string password = Regex(R"([ \t\r\n]+\z)").replace(file.read_text(kMostPasswordBytes), "");
   if (password.empty() || password.find_first_of("\r\n") != std::string::npos) {
     throw file.error("must hold the password alone, on one line.");
   }

@@ -97,7 +97,7 @@ def test_many_elements_share_a_broker(tmp_path, certificates):
 
 def test_a_brokers_login_and_its_rules(tmp_path):
     (tmp_path / "rules").write_text("user ann\ntopic readwrite site\n")
-    (tmp_path / "password").write_text(PASSWORD + "\r\n")
+    (tmp_path / "password").write_text(PASSWORD + " \r\n")
     with Broker(tmp_path, f"acl_file {tmp_path}/rules", login=True) as broker:
         right = with_login(broker.address, f"ann:{PASSWORD}")
         assert send(f"{right}/site", "a") == []
