@@ -1,6 +1,7 @@
 #include "readers/scores.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <format>
 #include <numeric>
@@ -16,19 +17,19 @@ constexpr const char* kGivesTheClass =
     "argmax, max or topk.";
 
 const OutputForm& with_the_name_of_scores(const std::vector<const OutputForm*>& outputs) {
+  static const Regex others("(?i)aux|feat|embed|hidden|pool");
+  static const std::array best_first{
+      Regex("(?i)^(logits?|scores?|probs?|probabilities)$"), Regex("(?i)logit|score|prob"),
+      Regex("(?i)^(out|pred|(cls|class|classes)$)"), Regex(R"(^\d+$)")};
   std::vector<const OutputForm*> possible = outputs;
   std::erase_if(possible,
-                [others = Regex("(?i)aux|feat|embed|hidden|pool")](const OutputForm* output) {
-                  return !others.find(output->name).empty();
-                });
+                [](const OutputForm* output) { return !others.find(output->name).empty(); });
   if (possible.size() == 1) {
     return *possible.front();
   }
-  for (const char* pattern :
-       {"(?i)^(logits?|scores?|probs?|probabilities)$", "(?i)logit|score|prob",
-        "(?i)^(out|pred|(cls|class|classes)$)", R"(^\d+$)"}) {
+  for (const Regex& name : best_first) {
     for (const OutputForm* output : possible) {
-      if (!Regex(pattern).find(output->name).empty()) {
+      if (!name.find(output->name).empty()) {
         return *output;
       }
     }
