@@ -99,6 +99,11 @@ Address::Address(const std::string& text) {
     rest.erase(0, end + 1);
   }
   kind = kind_of(scheme);
+  if (kind != Kind::kOther && matches(R"(^[^/?#:\[]*:(?!\d*([/?#;]|$)))", rest)) {
+    throw std::invalid_argument(
+        "The uri has a port that is no number, or a password with no @ after it. Write it as " +
+        scheme + "user:password@host:port/path.");
+  }
   bare_uri = scheme + rest;
   const bool has_login = !user.empty() || !password.empty();
   uri = has_login ? scheme + escaped(user) + ":" + escaped(password) + "@" + rest : bare_uri;

@@ -10,7 +10,7 @@ namespace cudavision {
 struct Address {
   enum class Kind : std::uint8_t { kRtsp, kRtmp, kSrt, kHttp, kWebcam, kFile, kOther };
 
-  // Throws std::invalid_argument if it is empty, or a secret that would be shown as a file's name.
+  // Throws std::invalid_argument if it is empty, or a secret would be shown as a file or a port.
   explicit Address(const std::string& text);
 
   // Nothing, for an HTTP address of which only its server can tell.

@@ -6,14 +6,14 @@ namespace cudavision {
 namespace {
 
 // The name, and then the value. People leave an & in a password as it is, so the value goes on
-// until the next name.
+// until the next name. XMEye's recorders put an _ between theirs.
 const Regex& named_secret() {
   static const Regex regex(
       R"((?is)((?:(?:pass|pwd|psw|token|secret|credential|signature|authorization)\w{0,20})"
       R"(|key|auth|pw|pas|sig|sign|jwt|hmac|psk|session(?:_?id)?|(?<![a-z])(?:sid|pin|otp)|(?<=[?&])(?:[pk]|code|ticket)))"
       // SRT servers take a login in the stream's id, as #!::r=path,s=... or read:path:user:...
       R"((?:=|%3d)|(?:,|%2c|::)s(?:=|%3d)|streamid=read(?::|%3a)[^:&]{1,200}?(?::|%3a)))"
-      R"([^&]*+(?:&(?![\w.-]++=)[^&]*+)*+)");
+      R"((?:[^&_]++|_(?!channel=\d)|&(?![\w.-]++=))*+)");
   return regex;
 }
 

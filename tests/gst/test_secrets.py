@@ -27,6 +27,10 @@ def stream_id(uri):
             "rtsp://h/user=admin&password=a@b&channel=1",
             "rtsp://h/user=admin&password=***&channel=1",
         ),
+        (
+            "rtsp://h/user=a_password=S_E_channel=2.sdp",
+            "rtsp://h/user=a_password=***_channel=2.sdp",
+        ),
         ("rtsp://h/a;sessionid=SECRET", "rtsp://h/a;sessionid=***"),
         ("rtsp://u:pass=word@h/a", "rtsp://h/a"),
         ("http://h/a.cgi?loginuse=a&loginpas=123", "http://h/a.cgi?loginuse=a&loginpas=***"),
@@ -52,6 +56,8 @@ def stream_id(uri):
         ("rtsp://h/cam/realmonitor?channel=1&subtype=0&unicast=true&proto=Onvif", SAME),
         ("rtsp://h/axis-media/media.amp?videocodec=h264&resolution=640x480", SAME),
         ("rtsp://h/gate?tcp", SAME),
+        ("rtsp://[::1]:554/a:b", SAME),
+        ("srt://:9000?mode=listener", SAME),
         ("rtsp://h/a?site=north&room=Gate-2&unit=NYC_01&n=1024&group=", SAME),
         ("http://h/api/stream.mjpeg?src=garden&id=4711", SAME),
         ("https://h/date=2024-01-01/a.mp4", SAME),
@@ -64,4 +70,11 @@ def test_an_id_has_no_part_of_a_secret(typed, shown):
 
 @pytest.mark.parametrize("typed", ["h/a?password=SECRET", "h/a?pw=SECRET", "h/a?k=SECRET", "u:p@h"])
 def test_an_address_without_its_scheme_has_no_id(typed):
+    assert stream_id(typed) is None
+
+
+@pytest.mark.parametrize(
+    "typed", ["rtsp://u:SECRET%40h/a", "http://u:1SECRET/a", "rtmp://u:SECRET"]
+)
+def test_a_password_without_its_at_sign_is_not_shown_as_a_port(typed):
     assert stream_id(typed) is None
