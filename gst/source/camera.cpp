@@ -50,6 +50,7 @@ class ServerCheck {
 
   // Fills in `approach`, or says why not to connect.
   std::optional<Loss> run(const InputPlan& plan, Approach& approach, const std::stop_token& stop) {
+    approach.is_odd_mjpeg = is_odd_mjpeg_;
     if (plan.address.kind != Address::Kind::kHttp || (has_played_ && !is_playlist_)) {
       return std::nullopt;
     }
@@ -76,6 +77,7 @@ class ServerCheck {
       return Loss{"adds nothing to its playlist."};
     }
     approach.is_playlist = is_playlist_;
+    approach.is_odd_mjpeg = is_odd_mjpeg_ = answer.is_odd_mjpeg;
     approach.response = answer.response;
     return std::nullopt;
   }
@@ -86,6 +88,7 @@ class ServerCheck {
  private:
   std::optional<Answer> first_;  // from before the start
   bool is_playlist_ = false;
+  bool is_odd_mjpeg_ = false;
   bool has_played_ = false;
   bool has_just_played_ = false;
   std::string played_playlist_;

@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <atomic>
+#include <format>
 #include <span>
 
 #include "common/object.h"
+#include "readers/regex.h"
 #include "source/parts.h"
+#include "source/photo/header.h"
 
 namespace cudavision {
 namespace {
@@ -95,14 +98,23 @@ void keep_vp9_range(GstElement* decoder) {
   });
 }
 
+void check_encoded_frames(const GstCaps* caps) {
+  check_claimed_size(std::max(number_in(caps, "width", 0), 0),
+                     std::max(number_in(caps, "height", 0), 0));
+  // jpegdec leaves their colours unset, and avdec_mjpeg crashes (GStreamer 1.28.1).
+  if (media_type(caps) == "image/jpeg" && text_in(caps, "sampling").starts_with("YCbCr-4:1")) {
+    throw std::runtime_error(
+        "GStreamer misreads JPEG that is sampled as 4:1:1 or 4:1:0. Encode it as 4:2:0.");
+  }
+}
+
 // Before the decoder takes memory for such a frame.
-void refuse_large_frames(GstElement* decoder) {
+void refuse_unfit_frames(GstElement* decoder) {
   add_probe(pad_of(decoder, "sink").get(), GST_PAD_PROBE_TYPE_DATA_DOWNSTREAM,
             [decoder, is_refused = false](GstPadProbeInfo& info) mutable {
               try {
                 if (const GstCaps* caps = new_caps_in(info)) {
-                  check_claimed_size(std::max(number_in(caps, "width", 0), 0),
-                                     std::max(number_in(caps, "height", 0), 0));
+                  check_encoded_frames(caps);
                 }
               } catch (const std::runtime_error& error) {
                 is_refused = true;
@@ -112,16 +124,39 @@ void refuse_large_frames(GstElement* decoder) {
             });
 }
 
-bool is_wanted(const Decoding& decoding, const GstCaps* caps, GstElementFactory* factory) {
+// Caps tell only the proportions of a JPEG's blocks, so the first picture is asked.
+void note_tall_chroma_blocks(GstPad* pad, const std::shared_ptr<std::atomic<bool>>& are_tall) {
+  add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, [are_tall](GstPadProbeInfo& info) {
+    std::string picture;
+    append(picture, GST_PAD_PROBE_INFO_BUFFER(&info));
+    const PhotoHeader header = read_photo_header("image/jpeg", picture);
+    if (header.has_tall_chroma_blocks) {
+      *are_tall = true;
+    }
+    return header.width > 0 ? GST_PAD_PROBE_REMOVE : GST_PAD_PROBE_OK;
+  });
+}
+
+// jpegdec puts the colours of tall blocks in the wrong rows, and fails on the grey files that claim
+// to be subsampled. avdec_mjpeg is next in line, but crashes on 4:4:0 (GStreamer 1.28.1).
+bool suits_software(std::string_view decoder, const GstCaps* jpeg, bool has_tall_chroma_blocks) {
+  if (text_in(jpeg, "sampling") == "YCbCr-4:4:0") {
+    return decoder != "avdec_mjpeg";
+  }
+  const std::string_view colors = text_in(jpeg, "colorspace");
+  const bool prefers_libav =
+      (has_tall_chroma_blocks || colors == "GRAY") && is_installed("avdec_mjpeg");
+  return decoder != "jpegdec" || (colors != "CMYK" && colors != "YCCK" && !prefers_libav);
+}
+
+bool is_wanted(const Decoding& decoding, const GstCaps* caps, GstElementFactory* factory,
+               bool has_tall_chroma_blocks) {
+  const bool is_jpeg = media_type(caps) == "image/jpeg";
   if (is_nvidias(factory)) {
     return decoding.cuda_device && runs_on(*decoding.cuda_device, factory) &&
-           (media_type(caps) != "image/jpeg" || suits_hardware(caps));
+           (!is_jpeg || suits_hardware(caps));
   }
-  const std::string_view name = GST_OBJECT_NAME(factory);
-  // libav's decoder is next in line. jpegdec fails on the grey files that claim to be subsampled.
-  const std::string_view colors = text_in(caps, "colorspace");
-  return name != "jpegdec" || (colors != "CMYK" && colors != "YCCK" &&
-                               (colors != "GRAY" || !is_installed("avdec_mjpeg")));
+  return !is_jpeg || suits_software(GST_OBJECT_NAME(factory), caps, has_tall_chroma_blocks);
 }
 
 bool is_of_kind(GstElement* element, GstElementFactoryListType kind) {
@@ -140,6 +175,18 @@ void set_full_range(GstCaps* caps) {
   }
 }
 
+std::string without_decoder(const std::set<std::string>& types) {
+  const Regex before_codec("^(video|image)/(x-|gst-libav-)?");
+  std::string list;
+  for (const std::string& type : types) {
+    const std::string codec = before_codec.replace(type, "");
+    const OwnedString name(g_ascii_strup(codec.c_str(), -1));
+    list += list.empty() ? "" : " and ";
+    list += codec == type ? type : std::format("{} ({})", name.get(), type);
+  }
+  return list + ", for which no decoder is installed. `cudavision doctor` lists the decoders.";
+}
+
 bool is_nvidias(GstElementFactory* factory) {
   return g_strcmp0(gst_plugin_feature_get_plugin_name(GST_PLUGIN_FEATURE(factory)), "nvcodec") == 0;
 }
@@ -153,16 +200,25 @@ bool is_demuxer(GstElement* element) {
 }
 
 void Decoding::steer(GstElement* decodebin, GstElement* source) const {
+  const auto are_tall = std::make_shared<std::atomic<bool>>();
   on_signal<GstPad*, GstCaps*, GstElementFactory*>(
       decodebin, "autoplug-select",
-      [decoding = *this](GstPad*, GstCaps* caps, GstElementFactory* factory) {
-        return is_wanted(decoding, caps, factory) ? kTryFactory : kSkipFactory;
+      [decoding = *this, are_tall](GstPad*, GstCaps* caps, GstElementFactory* factory) {
+        return is_wanted(decoding, caps, factory, *are_tall) ? kTryFactory : kSkipFactory;
       });
   on_signal<GstPad*, GstCaps*, GValueArray*>(
       decodebin, "autoplug-sort",
       [](GstPad*, GstCaps*, GValueArray* factories) { return with_nvidias_first(factories); });
   on_signal<GstBin*, GstElement*>(
-      decodebin, "deep-element-added", [source](GstBin*, GstElement* part) {
+      decodebin, "deep-element-added", [source, are_tall](GstBin*, GstElement* part) {
+        if (std::string_view(G_OBJECT_TYPE_NAME(part)) == "GstJpegParse") {
+          const ObjectRef<GstPad> input = pad_of(part, "sink");
+          note_tall_chroma_blocks(input.get(), are_tall);
+          // Webcams claim a limited range for their JPEG, which libav's decoder would believe.
+          amend_caps(input.get(), [](GstCaps* caps) {
+            gst_structure_remove_field(gst_caps_get_structure(caps, 0), "colorimetry");
+          });
+        }
         if (!is_decoder(part)) {
           return;
         }
@@ -174,7 +230,7 @@ void Decoding::steer(GstElement* decodebin, GstElement* source) const {
         if (name.find("vp9") != std::string::npos) {
           keep_vp9_range(part);
         }
-        refuse_large_frames(part);
+        refuse_unfit_frames(part);
       });
   // Sound comes out as it is, and is left unlinked.
   on_signal<GstPad*, GstCaps*>(

@@ -4,6 +4,8 @@
 #include <gst/gst.h>
 
 #include <optional>
+#include <set>
+#include <string>
 
 namespace cudavision {
 
@@ -26,6 +28,9 @@ struct Decoding {
 
 // For the caps of decoded frames.
 void set_full_range(GstCaps* caps);
+
+// The rest of a message, after "holds" or "sends". `types` has media types, or names from RTP.
+std::string without_decoder(const std::set<std::string>& types);
 
 bool is_nvidias(GstElementFactory* factory);
 bool is_decoder(GstElement* element);

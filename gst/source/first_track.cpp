@@ -1,7 +1,5 @@
 #include "source/first_track.h"
 
-#include <format>
-
 #include "common/errors.h"
 #include "readers/regex.h"
 #include "readers/user_file.h"
@@ -24,12 +22,6 @@ bool has_alpha(GstCaps* caps) {
   GstVideoInfo info;
   return gst_caps_is_fixed(caps) && gst_video_info_from_caps(&info, caps) &&
          GST_VIDEO_INFO_HAS_ALPHA(&info);
-}
-
-// AV1 for video/x-av1.
-std::string codec_of(const std::string& type) {
-  return OwnedString(g_ascii_strup(Regex("^.*/(x-|gst-libav-)?").replace(type, "").c_str(), -1))
-      .get();
 }
 
 bool is_full_range_y4m(std::string_view file) {
@@ -117,12 +109,6 @@ void FirstTrack::keep_start(GstElement* reader) {
 void FirstTrack::follow(GstElement* decodebin, bool is_outer) {
   plan_.decoding.steer(decodebin, plan_.bin);
   timeline_.watch_parts(decodebin);
-  on_signal<GstPad*, GstCaps*, GstElementFactory*>(
-      decodebin, "autoplug-select", [this](GstPad*, GstCaps* caps, GstElementFactory* factory) {
-        const bool misreads = std::string_view(GST_OBJECT_NAME(factory)) == "jpegdec" &&
-                              may_have_tall_chroma_blocks(caps);
-        return misreads && is_installed("avdec_mjpeg") ? kSkipFactory : kTryFactory;
-      });
   on_signal<GstPad*>(decodebin, "pad-added", [this, is_outer](GstPad* pad) {
     reporting_errors(plan_.bin, [&] { (is_outer && is_photo_) ? open_photo(pad) : take(pad); });
   });
@@ -150,14 +136,6 @@ void FirstTrack::follow(GstElement* decodebin, bool is_outer) {
     return GST_MESSAGE_TYPE(message) != GST_MESSAGE_ERROR ||
            !GST_IS_BIN(GST_MESSAGE_SRC(message)) || is_found_ || !report_missing_decoder();
   });
-}
-
-// jpegdec would put their colours in the wrong rows. A video's caps tell only the proportions.
-bool FirstTrack::may_have_tall_chroma_blocks(const GstCaps* jpeg) const {
-  const char* sampling = gst_structure_get_string(gst_caps_get_structure(jpeg, 0), "sampling");
-  return is_photo_
-             ? photo_.has_tall_chroma_blocks
-             : g_strcmp0(sampling, "YCbCr-4:2:2") == 0 || g_strcmp0(sampling, "YCbCr-4:4:4") == 0;
 }
 
 void FirstTrack::open_photo(GstPad* pad) {
@@ -220,9 +198,7 @@ bool FirstTrack::report_missing_decoder() {
   const std::string type = undecoded_type_;
   lock.unlock();
   if (!type.empty()) {
-    listener_.on_failure(std::format(
-        "holds {} ({}), for which no decoder is installed. `cudavision doctor` lists the decoders.",
-        codec_of(type), type));
+    listener_.on_failure("holds " + without_decoder({type}));
   }
   return !type.empty();
 }

@@ -36,7 +36,6 @@ class FirstTrack {
   void keep_start(GstElement* reader);
   void follow(GstElement* decodebin, bool is_outer);
   void take(GstPad* pad);
-  [[nodiscard]] bool may_have_tall_chroma_blocks(const GstCaps* jpeg) const;
   void open_photo(GstPad* pad);
   void consult_container(GstPad* pad);
   void note_undecoded(const GstCaps* caps);

@@ -20,6 +20,7 @@ struct Approach {
   bool uses_udp = false;
   bool uses_hardware = true;
   bool is_playlist = false;
+  bool is_odd_mjpeg = false;
   std::shared_ptr<Response> response;  // to read on from
 };
 

@@ -60,6 +60,10 @@ class ContainerStream : public Protocol {
     GstElement* parser = tracks_.add_parser(
         place.pipeline,
         place.approach.is_playlist ? pacer_.add(place.pipeline, place.next) : place.next);
+    // jpegparse passes over whatever stands between the pictures.
+    if (place.approach.is_odd_mjpeg) {
+      gst_util_set_object_arg(G_OBJECT(parser), "sink-caps", "image/jpeg");
+    }
     link_in_order({source, parser});
     add_probe(pad_of(source, "src").get(), GST_PAD_PROBE_TYPE_BUFFER, [this](GstPadProbeInfo&) {
       has_answered_ = true;

@@ -1,7 +1,5 @@
 #include "source/tracks.h"
 
-#include <format>
-
 #include "readers/regex.h"
 
 namespace cudavision {
@@ -102,14 +100,8 @@ std::optional<Loss> Tracks::lack() const {
   if (!has_any_ || has_suitable_) {
     return std::nullopt;
   }
-  std::string codecs;
-  for (const std::string& codec : undecodable_) {
-    codecs += (codecs.empty() ? "" : " and ") + codec;
-  }
-  return Loss{codecs.empty() ? "has no video at this path."
-                             : std::format("sends {}, for which GStreamer has no plugin here. "
-                                           "`cudavision doctor` lists what is missing.",
-                                           codecs)};
+  return Loss{undecodable_.empty() ? "has no video at this path."
+                                   : "sends " + without_decoder(undecodable_)};
 }
 
 }  // namespace cudavision

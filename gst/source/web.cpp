@@ -11,14 +11,19 @@ namespace {
 
 constexpr std::string_view kPlaylistStart = "#EXTM3U";
 constexpr std::size_t kMostPlaylistBytes = std::size_t{16} << 20;
+constexpr std::string_view kJpegStart = "\xFF\xD8\xFF";
+constexpr std::size_t kMostHeadingBytes = 1024;
 
 bool is_enough(const std::string& body) {
-  return body.size() >=
-         (body.starts_with(kPlaylistStart) ? kMostPlaylistBytes : kPlaylistStart.size());
+  return body.starts_with(kPlaylistStart)
+             ? body.size() >= kMostPlaylistBytes
+             : body.size() >= kMostHeadingBytes || body.find(kJpegStart) != std::string::npos;
 }
 
-bool has(const std::string& text, const char* pattern) {
-  return !Regex(pattern).find(text).empty();
+// multipartdemux wants a boundary first, which an ESP32 leaves out, and the type spelt just so.
+bool is_odd_mjpeg(const std::string& body) {
+  const Regex regular(R"((?i)\A\s*--[^\xFF]*\ncontent-type: image/jpeg)");
+  return body.find(kJpegStart) < kMostHeadingBytes && regular.find(body).empty();
 }
 
 // The values of the response's headers, one a line. A repeated header is an array.
@@ -64,7 +69,11 @@ Response::Response(const Address& address, const SourceSettings& settings,
     }
     if (!is_over && !loss &&
         (stop.stop_requested() || std::chrono::steady_clock::now() > deadline)) {
-      loss = {std::format("sent no video for {} s.", patience.count())};
+      // A camera may open its stream long before it has a picture.
+      is_over = is_multipart();
+      if (!is_over) {
+        loss = {std::format("sent no video for {} s.", patience.count())};
+      }
     }
   }
 }
@@ -97,7 +106,13 @@ bool Response::has_length() const {
   constexpr gint64 kLeastMadeUpLength = 999'999'999;
   gint64 length = -1;
   return gst_element_query_duration(source_, GST_FORMAT_BYTES, &length) && length >= 0 &&
-         (length < kLeastMadeUpLength || !has(headers_, "(?i)x-mixed-replace"));
+         (length < kLeastMadeUpLength || !is_multipart());
+}
+
+// Not every server names the type of its MJPEG, which starts with a boundary.
+bool Response::is_multipart() const {
+  return !Regex("(?i)multipart/x-mixed-replace").find(headers_).empty() ||
+         !Regex(R"(\A\s*--)").find(body).empty();
 }
 
 std::optional<std::string> Response::new_uri() const {
@@ -118,7 +133,7 @@ Answer ask_server(const Address& address, const SourceSettings& settings,
   if (!variant.empty()) {
     const OwnedString uri(g_uri_resolve_relative(response->new_uri().value_or(address.uri).c_str(),
                                                  variant[1].c_str(), G_URI_FLAGS_ENCODED, nullptr));
-    if (!uri || !has(uri.get(), "^https?://")) {
+    if (!uri || Regex("^https?://").find(uri.get()).empty()) {
       return {kNone, {"has a playlist that leads to no HTTP address."}};
     }
     response = std::make_shared<Response>(Address(uri.get()), settings, stop);
@@ -128,13 +143,14 @@ Answer ask_server(const Address& address, const SourceSettings& settings,
   }
   const std::string& body = response->body;
   if (body.starts_with(kPlaylistStart)) {
-    return {has(body, "#EXT-X-(ENDLIST|PLAYLIST-TYPE:VOD)") ? kFile : kLive, {}, body};
+    const Regex end("#EXT-X-(ENDLIST|PLAYLIST-TYPE:VOD)");
+    return {end.find(body).empty() ? kLive : kFile, {}, body};
   }
   if (response->has_length()) {
     return {kFile};
   }
-  // Not every server names the type of its MJPEG, which starts with a boundary.
-  return {has(body, R"(^\s*--)") ? kLive : kOpenEnded, {}, "", response};
+  const bool is_live = response->is_multipart();
+  return {is_live ? kLive : kOpenEnded, {}, "", response, is_live && is_odd_mjpeg(body)};
 }
 
 GstElement* add_http_source(GstElement* pipeline, const Address& address, Trust& trust,

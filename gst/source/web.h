@@ -9,13 +9,14 @@ namespace cudavision {
 // A request and the start of its response, which stays open.
 class Response {
  public:
-  // Waits for the first bytes, or for all of a playlist.
+  // Waits for enough of the body to tell what it is, or for all of a playlist.
   Response(const Address& address, const SourceSettings& settings, const std::stop_token& stop);
 
   // A source that gives the whole body, and that must not outlive this.
   GstElement* add_source(GstElement* pipeline);
 
   [[nodiscard]] bool has_length() const;
+  [[nodiscard]] bool is_multipart() const;
   // After redirects.
   [[nodiscard]] std::optional<std::string> new_uri() const;
 
@@ -45,6 +46,7 @@ struct Answer {
   Loss loss;                           // why there is none
   std::string playlist;                // of HLS, the one with the segments
   std::shared_ptr<Response> response;  // of what is no playlist
+  bool is_odd_mjpeg = false;           // which multipartdemux cannot read
 };
 
 // Waits for at most the settings' timeout for each request.

@@ -50,13 +50,16 @@ MiniRef<GstCaps> best_mode(const GstCaps* offered) {
 
 class Webcam : public Protocol {
  public:
-  explicit Webcam(const Place& place)
-      : source_(gst_element_make_from_uri(GST_URI_SRC, place.plan.address.uri.c_str(), nullptr,
-                                          nullptr)) {
-    source_ != nullptr ? static_cast<void>(gst_bin_add(GST_BIN(place.pipeline), source_))
-                       : static_cast<void>(source_ = add_part(place.pipeline, "v4l2src"));
+  explicit Webcam(const Place& place) : has_free_choice_(place.plan.settings.webcam_caps.empty()) {
+    const Address& address = place.plan.address;
+    GstElement* source =
+        gst_element_make_from_uri(GST_URI_SRC, address.uri.c_str(), nullptr, nullptr);
+    if (source == nullptr) {
+      need_plugin(address, "v4l2src", "gst-plugins-good");
+      throw std::invalid_argument(std::format("{} is no webcam's address.", address.shown));
+    }
+    gst_bin_add(GST_BIN(place.pipeline), source);
     const std::string& wanted = place.plan.settings.webcam_caps;
-    has_free_choice_ = wanted.empty();
     const MiniRef<GstCaps> caps(
         gst_caps_from_string(has_free_choice_ ? "image/jpeg; video/x-raw" : wanted.c_str()));
     if (!caps) {
@@ -65,7 +68,7 @@ class Webcam : public Protocol {
     }
     filter_ = add_part(place.pipeline, "capsfilter");
     g_object_set(filter_, "caps", caps.get(), nullptr);
-    link_in_order({source_, filter_, place.next});
+    link_in_order({source, filter_, place.next});
   }
 
   // v4l2src would take the rate nearest to 120 frames/s, at whatever size and in whatever format.
@@ -85,7 +88,6 @@ class Webcam : public Protocol {
   }
 
  private:
-  GstElement* source_;
   GstElement* filter_;
   bool has_free_choice_;
 };

@@ -63,8 +63,10 @@ def wait_for_warning(pipeline, text):
     ("path", "content"),
     [
         ("/video", live_mjpeg()),
-        ("/control/faststream.jpg", live_mjpeg(has_lengths=False)),
-        ("/a.mjpg", live_mjpeg("application/octet-stream")),
+        ("/control/faststream.jpg", live_mjpeg(mjpeg_part(has_length=False))),
+        ("/a.mjpg", live_mjpeg(content_type="application/octet-stream")),
+        # An ESP32 sends the boundary after each picture.
+        ("/esp32", live_mjpeg(mjpeg_part().removeprefix(b"--frame\r\n") + b"--frame\r\n")),
     ],
 )
 def test_mjpeg_is_stamped_and_reconnected(path, content):
@@ -81,6 +83,23 @@ def test_mjpeg_is_stamped_and_reconnected(path, content):
         assert not pipeline.take("eos")
     assert min(np.diff([frame.pts for frame in frames])) > 0
     assert frames[-1].pts - frames[0].pts > 0.3 * SECOND
+
+
+@needs_http
+@pytest.mark.parametrize(
+    ("usual", "odd"),
+    [
+        (b"image/jpeg", b"image/jpg"),
+        (b": image", b":image"),
+        (b"Content-Type: image/jpeg\r\n", b""),
+        (b"--frame", b"frame"),
+    ],
+)
+def test_mjpeg_with_an_odd_heading(usual, odd):
+    content = live_mjpeg(mjpeg_part().replace(usual, odd))
+    with WebServer({"/a": content}) as server, playing(server.uri("/a")) as pipeline:
+        pull_red(pipeline, 2)
+        assert pipeline.take("cudaurisrc")[0]["state"] == "connected"
 
 
 @needs_http
@@ -176,7 +195,7 @@ def test_a_format_without_a_plugin_is_named():
     with WebServer({"/a": live_mjpeg()}) as server:
         line = f"cudaurisrc backend=cpu reconnect=false uri={server.uri('/a')} ! fakesink"
         done = gst_launch(line, env={"GST_PLUGIN_FEATURE_RANK": "multipartdemux:0"}, timeout=60)
-    assert "sends multipart/x-mixed-replace, for which GStreamer has no plugin" in done.stderr
+    assert "sends multipart/x-mixed-replace, for which no decoder" in done.stderr
 
 
 @needs_http

@@ -8,15 +8,18 @@ from itertools import pairwise
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 from cudavision.card import Card
 from support import models, reference
 from support.commands import run
 from support.launching import Launch
 from support.machine import ON_STAND_IN
-from support.needs import need_decoder
-from support.pipelines import ROUTES, SECOND, Pipeline, app_sink, cpu_and_gpu
+from support.needs import need_decoder, need_element
+from support.pipelines import CPU, ROUTES, SECOND, Pipeline, app_sink, cpu_and_gpu
+from support.recordings import assert_shows, ffmpeg, gradient
 from support.rtsp import PASSWORD, Server, free_port, needs_server, wait_until
+from support.stand_in_cameras import WebServer, live_mjpeg, mjpeg_part
 from support.webcam import plug_in, plug_in_with
 
 RED = (1, 0, 0)
@@ -148,6 +151,7 @@ def test_what_is_wrong_is_named(tmp_path):
             (server.uri, "transport=udp", "transport"),
             (f"rtsp://127.0.0.1:{free_port()}/cam", "", "cannot be reached"),
             ("rtsp://", "", "is no RTSP address"),
+            ("rtsp://127.0.0.1:secret/cam", "", "a password with no @ after it"),
             ("viewer:secret@127.0.0.1/cam", "", "seems to hold a password"),
             (" ", "", "No uri is set"),
         ]:
@@ -345,6 +349,34 @@ def test_a_webcams_mode(modes, options, wanted, tmp_path):
         frame = pipeline.pull()
         rate = re.search(r"framerate=\(fraction\)(\d+)", pipeline.raw.output_caps("camera"))[1]
         assert (frame.width, int(rate), pipeline.take("cudaurisrc")[0]["decoder"]) == wanted
+
+
+@pytest.mark.parametrize("sampling", ["yuvj422p", "yuvj444p"])
+def test_mjpeg_keeps_its_colours_however_it_is_sampled(sampling, tmp_path):
+    """Webcams often claim a limited range, as this one does."""
+    need_element("avdec_mjpeg")
+    need_element("souphttpsrc")
+    jpeg, device = tmp_path / "a.jpg", tmp_path / "video0"
+    gradient((136, 96)).save(tmp_path / "a.png")
+    ffmpeg(f"-i a.png -q 2 -pix_fmt {sampling} a.jpg", tmp_path)
+    plug_in_with(device, [("MJPEG", 136, 96, "30/1,colorimetry=bt709")], jpeg.read_bytes())
+    with WebServer({"/a": live_mjpeg(mjpeg_part(jpeg.read_bytes()))}) as server:
+        for uri in [server.uri("/a"), f"v4l2://{device}", jpeg]:
+            with Pipeline(f"{camera(uri)} ! {app_sink()}") as pipeline:
+                assert_shows(pipeline.pull(), Image.open(jpeg), CPU)
+
+
+def test_jpeg_of_a_rare_sampling_is_right_or_refused(tmp_path):
+    need_element("jpegdec")
+    jpeg, device = tmp_path / "a.jpg", tmp_path / "video0"
+    picture, option = np.asarray(gradient((136, 96))), cv2.IMWRITE_JPEG_SAMPLING_FACTOR
+    cv2.imwrite(str(jpeg), picture, [option, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_440])
+    with Pipeline(f"{camera(jpeg)} ! {app_sink()}") as pipeline:
+        assert_shows(pipeline.pull(), Image.open(jpeg), CPU)
+    cv2.imwrite(str(jpeg), picture, [option, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_411])
+    plug_in_with(device, [("MJPEG", 136, 96, "30/1")], jpeg.read_bytes())
+    for uri in [jpeg, f"v4l2://{device}"]:
+        assert "sampled as 4:1:1" in error_from(uri)
 
 
 def test_a_webcam_that_is_absent(tmp_path):

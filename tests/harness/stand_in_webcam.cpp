@@ -100,6 +100,9 @@ void init_uri_handler(gpointer interface, gpointer /*data*/) {
     static constexpr std::array<const gchar*, 2> kProtocols{"v4l2", nullptr};
     return kProtocols.data();
   };
+  handler->get_uri = [](GstURIHandler* self) {
+    return g_strconcat("v4l2://", reinterpret_cast<Webcam*>(self)->path.data(), nullptr);
+  };
   handler->set_uri = [](GstURIHandler* self, const gchar* uri, GError**) -> gboolean {
     auto& path = reinterpret_cast<Webcam*>(self)->path;
     g_strlcpy(path.data(), uri + std::strlen("v4l2://"), path.size());

@@ -170,17 +170,18 @@ class HttpHandler(BaseHTTPRequestHandler):
             self.wfile.write(content)
 
 
-def mjpeg_part(has_length=True):
-    jpeg = picture("JPEG")
+def mjpeg_part(jpeg=None, has_length=True):
+    jpeg = jpeg or picture("JPEG")
     length = f"Content-Length: {len(jpeg)}\r\n" * has_length
     return f"--frame\r\nContent-Type: image/jpeg\r\n{length}\r\n".encode() + jpeg + b"\r\n"
 
 
-def live_mjpeg(content_type="multipart/x-mixed-replace; boundary=frame", has_lengths=True):
+def live_mjpeg(part=None, content_type="multipart/x-mixed-replace; boundary=frame"):
+    part = part or mjpeg_part()
+
     def send(handler):
         handler.send_header("Content-Type", content_type)
         handler.end_headers()
-        part = mjpeg_part(has_lengths)
         while True:
             handler.wfile.write(part)
             time.sleep(1 / 30)

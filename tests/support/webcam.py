@@ -9,7 +9,7 @@ def plug_in(device, kind, width, height):
     plug_in_with(device, [(kind, width, height, "30/1")])
 
 
-def plug_in_with(device, modes):
+def plug_in_with(device, modes, jpeg=None):
     """Each mode is MJPEG or YUY2, a width, a height, and the frame rates as in caps."""
     all_caps = []
     for kind, width, height, rates in modes:
@@ -19,7 +19,7 @@ def plug_in_with(device, modes):
         else:
             red = Image.new("RGB", (width, height), "red")
             red.save(file := io.BytesIO(), "JPEG", subsampling=1)
-            caps, frame = "image/jpeg", file.getvalue()
+            caps, frame = "image/jpeg", jpeg or file.getvalue()
         all_caps.append(f"{caps},width={width},height={height},framerate={rates}")
         device.with_name(f"{device.name}-{caps[:5]}-{width}").write_bytes(frame)
     device.with_suffix(".new").write_text(";".join(all_caps))
