@@ -5,6 +5,7 @@
 #include <format>
 #include <stdexcept>
 
+#include "readers/regex.h"
 #include "source/tracks.h"
 #include "source/trust.h"
 
@@ -128,9 +129,9 @@ class Rtsp : public Protocol {
       return *refusal;
     }
     // Some cameras answer a wrong password with 403. rtspsrc has no code for its lack of a way to
-    // log in.
+    // log in, nor for the status of a SETUP.
     if (failure.is(GST_RESOURCE_ERROR_NOT_AUTHORIZED) || failure.status == GST_RTSP_STS_FORBIDDEN ||
-        failure.text.find("authentication") != std::string::npos) {
+        !Regex(R"(authentication|Error \(40[13]\))").find(failure.text).empty()) {
       return refused_login(address_,
                            address_.user.empty() ? "" : ask_for_challenges(address_, trust_, stop));
     }

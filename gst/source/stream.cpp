@@ -49,6 +49,18 @@ class Pacer {
   bool has_run_dry_ = false;
 };
 
+// hlsdemux2 never stops if it is told to before its download thread runs (GStreamer 1.28.1), as
+// after a playlist that is still empty. A stop has to wait while a change of state is posted.
+void give_time_to_start(GstElement* demuxer) {
+  filter_messages(demuxer, [demuxer](GstMessage* message) {
+    if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_STATE_CHANGED &&
+        GST_MESSAGE_SRC(message) == GST_OBJECT(demuxer) && GST_STATE(demuxer) == GST_STATE_PAUSED) {
+      g_usleep(G_USEC_PER_SEC / 10);
+    }
+    return true;
+  });
+}
+
 class ContainerStream : public Protocol {
  public:
   explicit ContainerStream(const Place& place)
@@ -73,6 +85,7 @@ class ContainerStream : public Protocol {
       // Of HLS, always the best variant, so that the frames keep their size.
       if (g_object_class_find_property(G_OBJECT_GET_CLASS(part), "connection-speed") != nullptr) {
         g_object_set(part, "connection-speed", G_MAXUINT / 1000, nullptr);
+        give_time_to_start(part);
       }
     });
   }

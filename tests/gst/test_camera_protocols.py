@@ -250,6 +250,17 @@ def test_a_playlist_with_an_end_is_a_file(segments):
 
 
 @needs_http
+def test_a_playlist_that_is_still_empty_holds_up_no_stop():
+    """In a process of its own, as the stop would never return."""
+    need_element("hlsdemux2")
+    with WebServer({"/a.m3u8": b"#EXTM3U\n#EXT-X-TARGETDURATION:1\n"}) as server:
+        camera = f"cudaurisrc backend=cpu uri={server.uri('/a.m3u8')} ! fakesink "
+        clock = "videotestsrc is-live=true ! identity error-after=30 ! fakesink"
+        done = gst_launch(8 * camera + clock, timeout=60)
+    assert "sends no video that can be read" in done.stdout + done.stderr
+
+
+@needs_http
 def test_a_playlist_is_played_at_its_own_rate_and_only_once(segments):
     live = segments["/low/playlist.m3u8"].replace(b"#EXT-X-ENDLIST", b"")
     with (
@@ -275,6 +286,15 @@ def test_a_wrong_password_costs_one_login(challenges, refusal):
         assert server.wrong_logins == 1
         with playing(server.uri()) as pipeline:
             pull_red(pipeline)
+
+
+@pytest.mark.parametrize("refusal", [401, 403])
+def test_a_password_that_is_first_wanted_at_setup_costs_one_login(refusal):
+    with RtspCamera(challenges=[MD5], refusal=refusal) as server:
+        check = server.status_for
+        server.status_for = lambda method, login: check(method, login) if method == "SETUP" else 200
+        assert "refused the user or the password" in error_from(server.uri("wrong"))
+        assert server.wrong_logins == 1
 
 
 @needs_http
