@@ -76,6 +76,11 @@ class ServerCheck {
     if (is_playlist_ && (has_end || answer.playlist == played_playlist_)) {
       return Loss{"adds nothing to its playlist."};
     }
+    // MediaMTX pads a young low-latency playlist so, and hlsdemux2 may abort (GStreamer 1.28.1).
+    if (answer.playlist.find("#EXT-X-GAP") < answer.playlist.find("#EXTINF") &&
+        answer.playlist.find("#EXT-X-PART") != std::string::npos) {
+      return Loss{"has only just begun its playlist."};
+    }
     approach.is_playlist = is_playlist_;
     approach.is_odd_mjpeg = is_odd_mjpeg_ = answer.is_odd_mjpeg;
     approach.response = answer.response;

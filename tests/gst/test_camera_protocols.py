@@ -261,6 +261,13 @@ def test_a_playlist_that_is_still_empty_holds_up_no_stop():
 
 
 @needs_http
+def test_a_low_latency_playlist_that_starts_with_a_gap_is_waited_for():
+    playlist = b"#EXTM3U\n#EXT-X-PART-INF:PART-TARGET=0.2\n#EXT-X-GAP\n#EXTINF:1,\ngap.mp4\n"
+    with WebServer({"/a.m3u8": playlist}) as server:
+        assert "has only just begun its playlist" in error_from(server.uri("/a.m3u8"))
+
+
+@needs_http
 def test_a_playlist_is_played_at_its_own_rate_and_only_once(segments):
     live = segments["/low/playlist.m3u8"].replace(b"#EXT-X-ENDLIST", b"")
     with (

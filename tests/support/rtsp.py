@@ -86,6 +86,7 @@ class Server:
                 f"127.0.0.1:{free_port(socket.SOCK_DGRAM if also == 'srt' else socket.SOCK_STREAM)}"
             )
             settings |= {also: True, f"{also}Address": host, "hlsAlwaysRemux": True}
+            settings["hlsSegmentDuration"] = "300ms"
             self.uri = {
                 "rtmp": f"rtmp://{host}/cam",
                 "hls": f"http://{host}/cam/index.m3u8",
