@@ -44,6 +44,8 @@ dependencies:
   - libgl-devel=1.7
   - libegl-devel=1.7
   - cuda-nvrtc-dev=13.1
+  # cudareport opens it for the first snapshot of a frame on the GPU.
+  - libnvjpeg=13.0
   # The cudavision command
   - python=3.12
   - pip

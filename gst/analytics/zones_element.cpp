@@ -7,9 +7,9 @@
 #include "common/derived.h"
 #include "common/errors.h"
 #include "element/annotator.h"
+#include "element/frame_clock.h"
 #include "elements.h"
 #include "meta/label_set.h"
-#include "report/frame_clock.h"
 
 namespace cudavision {
 namespace {

@@ -20,7 +20,7 @@ std::string_view first_word(std::string_view text) {
       return word;
     }
   }
-  throw Flaw("is empty. Save the calibration again.");
+  throw Flaw("is empty. Check that it is the right file.");
 }
 
 }  // namespace
@@ -54,7 +54,7 @@ Node& Document::add(Node& parent, std::string_view key, std::string_view text) {
   nodes_ += 1;
   bytes_ += key.size() + text.size();
   if (nodes_ > kMaxNodes || bytes_ > kMaxDocumentBytes) {
-    throw Flaw("expands past the limit of {} entries or {} MiB. Remove all but the calibration.",
+    throw Flaw("expands past the limit of {} entries or {} MiB. Remove what is not needed.",
                kMaxNodes, kMaxDocumentBytes >> 20);
   }
   Node& node = parent.children.emplace_back();

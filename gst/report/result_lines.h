@@ -1,8 +1,8 @@
 // Chooses which of a frame's classes and objects become lines.
 #pragma once
 
+#include "element/frame_clock.h"
 #include "report/changes.h"
-#include "report/frame_clock.h"
 #include "report/line_writer.h"
 
 namespace cudavision {

@@ -129,10 +129,11 @@ std::optional<Loss> Connection::silence() const {
 
 Loss Connection::loss_from(GstMessage* error, const std::stop_token& stop) const {
   const Failure failure(error, plan_.address);
-  // Caps that a decoder refuses are reported by whichever element pushed them.
+  // A decoder may refuse caps or fail without a word, which whatever element pushed then reports.
+  const bool was_pushed_back = failure.text.find("reason not-negotiated") != std::string::npos ||
+                               failure.text.find("reason error") != std::string::npos;
   if (gst_object_has_as_ancestor(GST_MESSAGE_SRC(error), GST_OBJECT(decoder_)) ||
-      GST_MESSAGE_SRC(error) == GST_OBJECT(queue_) ||
-      (has_data_ && failure.text.find("not-negotiated") != std::string::npos)) {
+      GST_MESSAGE_SRC(error) == GST_OBJECT(queue_) || (has_data_ && was_pushed_back)) {
     return {std::format("sends video that cannot be decoded ({}).", failure.text),
             Loss::Kind::kDecoder};
   }

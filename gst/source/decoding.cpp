@@ -25,13 +25,12 @@ int number_in(const GstCaps* caps, const char* field, int otherwise) {
   return otherwise;
 }
 
-// nvjpegdec's caps take every JPEG, but it decodes only baseline YCbCr, and always into 4:2:0.
-// RTP carries no other kind, and does not say so.
+// nvjpegdec's caps take every JPEG, but it decodes only baseline 4:2:0. RTP does not tell its
+// sampling, so there it is tried.
 bool suits_hardware(const GstCaps* jpeg) {
   const std::string_view sampling = text_in(jpeg, "sampling");
   const bool is_from_rtp = sampling.empty() && text_in(jpeg, "colorspace").empty();
-  return number_in(jpeg, "sof-marker", 0) == 0 &&
-         (is_from_rtp || sampling == "YCbCr-4:2:0" || sampling == "YCbCr-4:2:2") &&
+  return number_in(jpeg, "sof-marker", 0) == 0 && (is_from_rtp || sampling == "YCbCr-4:2:0") &&
          number_in(jpeg, "width", 1) % 2 == 0 && number_in(jpeg, "height", 1) % 2 == 0;
 }
 

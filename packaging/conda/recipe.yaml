@@ -57,7 +57,9 @@ requirements:
   run:
     - python
     - if: torch == "cuda"
-      then: pytorch * cuda*
+      then:
+        - pytorch * cuda*
+        - libnvjpeg
     - gst-plugins-good
     - gst-plugins-ugly
     - gst-libav

@@ -100,6 +100,12 @@ GPU_NEEDS = [
         False,
     ),
     ("NVENC", "nvh264enc", "An A100 or H100 has none. Encode with x264enc or nvjpegenc.", False),
+    (
+        "JPEG on the GPU",
+        "nvjpegenc",
+        f"Snapshots are then encoded on the host. Install nvJPEG (libnvjpeg). {RESCAN}",
+        False,
+    ),
 ]
 
 

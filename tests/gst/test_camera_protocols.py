@@ -1,6 +1,5 @@
 """cudaurisrc on HTTP, HLS, RTMP and SRT, and on the ways in which RTSP cameras differ."""
 
-import shutil
 import time
 
 import numpy as np
@@ -10,6 +9,7 @@ from support import reference
 from support.commands import gst_launch, run
 from support.needs import has_element, need_decoder, need_element
 from support.pipelines import SECOND, Pipeline, app_sink
+from support.receivers import make_certificates
 from support.rtsp import PASSWORD, Server, free_port, needs_server, wait_until
 from support.stand_in_cameras import (
     BASIC,
@@ -356,25 +356,7 @@ def test_a_digest_that_gstreamer_lacks_is_named(challenges, cause):
 
 @pytest.fixture(scope="module")
 def certificates(tmp_path_factory):
-    """The camera's own names another host. The issued one is for 127.0.0.1, and the stray not."""
-    if not shutil.which("openssl"):
-        pytest.skip("openssl is not installed")
-    folder = tmp_path_factory.mktemp("tls")
-    issued = f"-CA {folder}/authority.pem -CAkey {folder}/authority.key -addext subjectAltName="
-    kinds = {
-        "own": "",
-        "authority": "",
-        "issued": f"{issued}IP:127.0.0.1",
-        "stray": f"{issued}DNS:a",
-    }
-    for name, options in kinds.items():
-        # In two steps, as OpenSSL 3.0 crashes on -newkey beside -CA.
-        for line in [
-            f"genpkey -algorithm ec -pkeyopt ec_paramgen_curve:P-256 -out {name}.key",
-            f"req -new -x509 -key {name}.key -subj /CN={name} -out {name}.pem {options}",
-        ]:
-            assert run("openssl", *line.split(), cwd=folder).returncode == 0
-    files = {name: (folder / f"{name}.pem", folder / f"{name}.key") for name in kinds}
+    files = make_certificates(tmp_path_factory.mktemp("tls"))
     if "needs TLS" in error_from(f"rtsps://127.0.0.1:{free_port()}/cam"):
         pytest.skip("glib-networking is not installed")
     return files

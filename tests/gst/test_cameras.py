@@ -141,7 +141,7 @@ def test_results_resume_and_a_second_camera_never_pauses(route, model, tmp_path)
 
 @needs_server
 def test_what_is_wrong_is_named(tmp_path):
-    with Server(tmp_path, login=True) as server:
+    with Server(tmp_path, "mjpeg", login=True) as server:
         server.start()
         for uri, options, cause in [
             (f"rtsp://viewer:wrong@{server.address}", "", "refused the user or the password"),

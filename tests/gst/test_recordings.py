@@ -42,6 +42,7 @@ def make_clip(path, backend="cpu", frames=40):
         ("a.jpg", "RGB", (201, 133), {}),
         ("a.jpg", "RGB", (320, 240), {"progressive": True}),
         ("a.jpg", "RGB", (320, 240), {"subsampling": 0}),
+        ("a.jpg", "RGB", (320, 240), {"subsampling": 1}),
         ("a.jpg", "L", (201, 133), {}),
         ("a.jpg", "L", (201, 133), {"subsampling": 2}),
         ("a.jpg", "CMYK", (201, 133), {}),

@@ -19,6 +19,7 @@ from support.detectors import YOLO, scene
 from support.frames import Box
 from support.machine import ROOT
 from support.models import SMALL_INPUT, flat_rgb
+from support.needs import need_decoder
 from support.pipelines import APP_SOURCE, CPU, SECOND, Pipeline, each_route, error_of, process
 from support.saved import cudareplay, lines_in, object_line
 
@@ -121,6 +122,7 @@ def test_the_boxes_of_other_elements_are_objects_too(path, related, types):
 
 
 def test_the_position_is_the_players_and_not_the_timestamp(path, tmp_path):
+    need_decoder("h264")
     video = tmp_path / "video.mp4"
     frames = "videotestsrc num-buffers=3 ! video/x-raw,format=I420,width=32,height=32"
     with Pipeline(f"{frames} ! x264enc ! mp4mux ! filesink location={video}") as pipeline:

@@ -8,13 +8,13 @@
 #include <utility>
 
 #include "common/derived.h"
+#include "element/frame_clock.h"
 #include "elements.h"
 #include "infer/inference.h"
 #include "infer/tasks/classify/task.h"
 #include "infer/tasks/classify/track_classes.h"
 #include "meta/detector_watch.h"
 #include "meta/label_set.h"
-#include "report/frame_clock.h"
 
 namespace cudavision {
 namespace {
