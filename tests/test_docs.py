@@ -60,7 +60,12 @@ def test_the_page_has_every_property_and_a_picture(element):
     assert {
         name for name in properties - COMMON_PROPERTIES if f"`{name}`" not in first_cells
     } == set()
-    if element not in ("cudareplay", "cudareport", "cudaurisrc"):  # which have nothing to show
+    if element not in (
+        "cudareplay",
+        "cudareport",
+        "cudatrack",
+        "cudaurisrc",
+    ):  # which have nothing to show
         assert (PAGES / re.search(r"!\[.*\]\((.*)\)", page)[1]).is_file()
 
 

@@ -19,7 +19,7 @@ class Assigner {
     Step end{.loss = 0};
     const auto follow = [&](Step from, std::span<const Pairing> choices) {
       for (const Pairing& choice : choices) {
-        Column& column = columns_[choice.column];
+        const Column& column = columns_[choice.column];
         const double loss = from.loss - (choice.gain - column.price);
         if (!column.is_settled && loss < std::min(column.reached.loss, end.loss)) {
           reach(choice.column, {loss, from.through, {&choice, choices}});

@@ -21,9 +21,9 @@ float centre_of(const Sightings::Entry& entry) { return entry.place[0]; }
 
 }  // namespace
 
-Sightings::Sightings(std::span<const Sighting> given, double threshold) {
+Sightings::Sightings(std::span<const FoundBox> given, double threshold) {
   entries_.reserve(given.size());
-  for (const Sighting& one : given) {
+  for (const FoundBox& one : given) {
     if (can_be_followed(one.box)) {
       // Confidences have been floats on their way here, so 0.7 may have become a little less.
       const float confidence =

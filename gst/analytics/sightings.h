@@ -10,7 +10,7 @@
 
 namespace cudavision {
 
-struct Sighting {
+struct FoundBox {
   Box box;
   std::string_view label;
   int class_id = -1;
@@ -33,11 +33,11 @@ class Sightings {
     Role role;
     bool is_taken;
     int index;  // among those given
-    const Sighting* given;
+    const FoundBox* given;
   };
 
   // It leaves out boxes that are empty or absurdly far out. `given` must outlive it.
-  Sightings(std::span<const Sighting> given, double threshold);
+  Sightings(std::span<const FoundBox> given, double threshold);
 
   // From left to right by their centres.
   [[nodiscard]] std::span<Entry> all() { return entries_; }

@@ -57,7 +57,7 @@ void Target::continue_with(const Sightings::Entry& seen, TrackerTime now) {
 }
 
 void Target::record(const Sightings::Entry& seen, float seconds_unseen) {
-  const Sighting& given = *seen.given;
+  const FoundBox& given = *seen.given;
   sighting = seen.index;
   last_box = given.box;
   last_confidence = given.confidence;

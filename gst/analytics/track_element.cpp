@@ -91,7 +91,7 @@ class TrackElement : public WithSettings<Annotator, TrackerOptions> {
   }
 
   void look(const TrackerInput& input) {
-    std::vector<Sighting> sightings;
+    std::vector<FoundBox> sightings;
     sightings.reserve(input.candidates.size());
     for (const auto& [seen, object, detector] : input.candidates) {
       sightings.push_back(

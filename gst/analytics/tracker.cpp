@@ -11,7 +11,7 @@ namespace {
 // For this many seconds, too little is known of a new track's speed to judge the camera's by it.
 constexpr float kSettling = 0.15F;
 // A still object is remembered for this many times as long as it has stood.
-constexpr double kPatience = 3;
+constexpr double kStillMemory = 3;
 // Timestamps are rounded, in some containers to milliseconds.
 constexpr double kRoundedTime = 0.001;
 
@@ -26,7 +26,7 @@ bool repeats_a_tracked_box(const Sightings::Entry& seen, Sightings& sightings) {
 
 }  // namespace
 
-int Tracker::look(TrackerTime now, std::span<const Sighting> found, const TrackerOptions& options) {
+int Tracker::look(TrackerTime now, std::span<const FoundBox> found, const TrackerOptions& options) {
   for (Target& target : targets_) {
     target.motion.advance(seconds_between(now_, now));
     target.was_lost = !std::exchange(target.sighting, std::nullopt);
@@ -92,7 +92,8 @@ bool Tracker::has_ended(const Target& target, const TrackerOptions& options) con
   }
   if (target.is_still()) {
     const double rested = seconds_between(target.rest_since, target.last_seen);
-    return unseen > std::max(options.max_age, std::min(kPatience * rested, options.max_still_age));
+    return unseen >
+           std::max(options.max_age, std::min(kStillMemory * rested, options.max_still_age));
   }
   const bool has_left =
       !in_frame(target.last_box).is_empty() && in_frame(box_at(target.motion.place())).is_empty();

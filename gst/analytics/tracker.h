@@ -25,7 +25,7 @@ class Tracker {
 
   // Takes what a detector has found. `now` never goes back. Returns how many objects got no track
   // because of kMostTracks.
-  int look(TrackerTime now, std::span<const Sighting> found, const TrackerOptions& options);
+  int look(TrackerTime now, std::span<const FoundBox> found, const TrackerOptions& options);
   // Gives the size of the frames from now on, or 0 by 0. The tracks are scaled to it.
   void resize(Size frame);
   // Ends all tracks. Their ids are not used again.

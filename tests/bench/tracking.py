@@ -52,7 +52,7 @@ def microseconds(path, count, size):
 
 def growth(path, frames=1_000_000):
     """Of the resident memory after the first tenth of the run. Each track lasts a third of a second
-    and is then remembered, so there are 100,000 in all."""
+    and is then remembered, and about 100,000 come and go."""
     seen = [[Seen(n // 10 % 16 * 120, n // 160 % 4 * 250)] * (n % 2 == 0) for n in range(frames)]
     pages = []
     with Pipeline(f"{replayed(path, seen)} ! cudatrack ! fakesink") as pipeline:
