@@ -6,7 +6,8 @@
 namespace cudavision {
 namespace {
 
-// Standard deviations, in sizes of the box and in seconds.
+// Standard deviations, in sizes of the box and in seconds. They were fitted to pedestrians at 5 to
+// 30 frames a second, and HOTA changes little within a factor of 1.5.
 constexpr float kCentreNoise = 0.07F;  // of a detector that is sure
 constexpr float kSizeNoise = 0.11F;
 constexpr float kDoubtNoise = 7;  // times those, for each unit of confidence under kSure
