@@ -175,11 +175,11 @@ void read_metadata(GstBuffer* buffer, py::dict& fields) {
 
   std::vector<BoxFields> regions;
   gpointer position = nullptr;
-  while (const auto* region =
+  while (auto* region =
              reinterpret_cast<GstVideoRegionOfInterestMeta*>(gst_buffer_iterate_meta_filtered(
                  buffer, &position, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE))) {
-    const auto* classes =
-        region->params != nullptr ? static_cast<GstStructure*>(region->params->data) : nullptr;
+    const GstStructure* classes =
+        gst_video_region_of_interest_meta_get_param(region, "classification");
     regions.emplace_back(
         region->x, region->y, region->w, region->h, g_quark_to_string(region->roi_type),
         classes != nullptr ? std::optional(gst_structure_get_string(classes, "label"))
