@@ -16,6 +16,7 @@ using std::chrono::milliseconds;
 
 constexpr milliseconds kFirstRetry{250};
 constexpr milliseconds kLongestRetry{4000};
+constexpr milliseconds kLongestRetryAtEnd{1000};
 constexpr milliseconds kIdleCheck{1000};
 constexpr milliseconds kBetweenWarnings{10'000};
 // What a healthy receiver needs for the last frame's lines, when the element stops with no end.
@@ -66,7 +67,10 @@ Courier::~Courier() {
   lock.unlock();
   thread_ = {};
   lock.lock();
-  reporting_errors(element_, [&] { warn_of_rest(lock, "when the element stopped sending there"); });
+  reporting_errors(element_, [&] {
+    warn_of_rest(lock, "when the element stopped sending there");
+    log_all_losses();
+  });
 }
 
 void Courier::take(const Lines& lines) {
@@ -109,7 +113,8 @@ void Courier::run(const std::stop_token& stop) {
     }
     // By chance, so that the elements of many cameras do not all come at once.
     const auto retry = Clock::now() + pause * g_random_double_range(0.7, 1);
-    changed_.wait_for(lock, stop, std::max<milliseconds>(receipt.least_pause, kFirstRetry),
+    const milliseconds at_end = std::min(pause, kLongestRetryAtEnd);
+    changed_.wait_for(lock, stop, std::max<milliseconds>(receipt.least_pause, at_end),
                       [] { return false; });
     changed_.wait_until(lock, stop, retry, [&] { return is_draining_; });
     pause = std::min(2 * pause, kLongestRetry);
@@ -176,6 +181,14 @@ void Courier::warn_of_rest(Lock& lock, const std::string& when) {
   if (waiting().all > 0 && !std::exchange(has_warned_of_rest_, true)) {
     warn(lock, std::format("{} had not been delivered {}. The {} {}", in_words(waiting()), when,
                            name_, problem_.empty() ? "is slow, or does not answer." : problem_));
+  }
+}
+
+// Nobody reads the bus while a pipeline stops, and gst-launch-1.0 -q shows no warning at all.
+void Courier::log_all_losses() const {
+  if (const LineCount lost = (waiting() += dropped_) += refused_; lost.all > 0) {
+    g_log(PACKAGE, G_LOG_LEVEL_MESSAGE, "%s: %s could not be delivered to the %s.",
+          GST_ELEMENT_NAME(element_), in_words(lost).c_str(), name_.c_str());
   }
 }
 

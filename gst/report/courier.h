@@ -32,6 +32,7 @@ class Courier : public Destination {
   void warn_of_rest(Lock& lock, const std::string& when);
   void warn(Lock& lock, const std::string& text);
 
+  void log_all_losses() const;
   [[nodiscard]] LineCount waiting() const;
 
   GstElement* element_;

@@ -12,6 +12,7 @@
 #include <optional>
 #include <random>
 #include <thread>
+#include <utility>
 
 #include "readers/regex.h"
 #include "report/link.h"
@@ -22,6 +23,9 @@ namespace {
 constexpr std::chrono::seconds kBrokerPatience{10};
 constexpr std::chrono::milliseconds kStopCheck{20};
 constexpr std::chrono::milliseconds kTlsSetUp{500};
+// A broker that has restarted forgets most subscribers, and discards what comes before they are
+// back. Clients commonly try again once a second.
+constexpr std::chrono::seconds kWaitForSubscribers{2};
 constexpr int kKeepAliveSeconds = 30;
 
 struct Broker {
@@ -98,6 +102,11 @@ class Session : NoCopy, public std::enable_shared_from_this<Session> {
     }
     open_socket(stop);
     work_until(stop, [&] { return answer_.has_value(); });
+  }
+
+  void idle(std::chrono::seconds time, const std::stop_token& stop) {
+    const auto end = std::chrono::steady_clock::now() + time;
+    work_until(stop, [&] { return std::chrono::steady_clock::now() >= end; });
   }
 
   // Counts in `receipt` as the broker acknowledges, so that the count outlasts a failure.
@@ -273,7 +282,11 @@ class BrokerLink : public Link {
     Receipt receipt;
     try {
       if (!session_) {
+        const bool is_again = std::exchange(has_tried_, true);
         connect(stop);
+        if (is_again) {
+          session_->idle(kWaitForSubscribers, stop);
+        }
       }
       session_->publish(lines, receipt, stop);
     } catch (const Session::Lost& lost) {
@@ -303,6 +316,7 @@ class BrokerLink : public Link {
 
   Broker broker_;
   std::shared_ptr<Session> session_;
+  bool has_tried_ = false;
 };
 
 }  // namespace

@@ -81,6 +81,24 @@ def test_nothing_is_lost_while_the_broker_is_down(tmp_path):
         assert labels(broker.read(9)) == "defghijkl"
 
 
+def test_subscribers_get_time_to_come_back_to_a_broker():
+    need_scheme("mqtt")
+    with (
+        silent_server() as server,
+        Reporting(f"mqtt://127.0.0.1:{server.getsockname()[1]}/a") as pipeline,
+    ):
+        server.settimeout(20)
+        pipeline.show("a")
+        for _ in ["before its restart", "after it"]:
+            with server.accept()[0] as client:
+                client.settimeout(20)
+                client.recv(100)
+                welcomed = time.monotonic()
+                client.sendall(bytes([0x20, 3, 0, 0, 0]))
+                assert b'"label":"a"' in client.recv(1000)
+        assert time.monotonic() - welcomed >= 2
+
+
 def test_many_elements_share_a_broker(tmp_path, certificates):
     saved = [object_line(Box(1, 2, 3, 4), frame) for frame in range(40)]
     source = "videotestsrc num-buffers=40 ! video/x-raw,width=16,height=16 ! "
@@ -195,6 +213,18 @@ def test_a_busy_webhook_is_tried_again_and_not_too_soon():
     assert times[2] - times[1] >= 1
 
 
+def test_the_pauses_grow_at_the_end_of_the_stream_too():
+    times = []
+
+    def answer(post):
+        times.append(time.monotonic())
+        return 503 if len(times) < 3 else 200
+
+    with Webhook(answer) as hook:
+        send(hook.address, "a")
+    assert times[2] - times[1] >= 0.5
+
+
 def test_a_post_is_not_repeated_if_only_its_answer_breaks_off():
     with Webhook(lambda post: (200, {"Content-Length": 9, "Connection": "close"})) as hook:
         assert send(hook.address, "abc") == []
@@ -258,6 +288,15 @@ def test_a_silent_receiver_holds_up_neither_the_video_nor_its_end(scheme):
             pipeline.show("a")
             pipeline.raw.end("in")
             time.sleep(0.05)
+
+
+def test_lost_lines_are_told_even_if_nobody_reads_the_bus(tmp_path):
+    need_scheme("http")
+    replay = cudareplay(tmp_path / "saved", *[object_line(Box(1, 2, 3, 4), n) for n in range(9)])
+    address = f"http://127.0.0.1:{free_port()}"
+    report = f"cudareport location={address} queue-bytes=1024 drain-timeout=0"
+    told = gst_launch(f"-q videotestsrc num-buffers=9 ! {replay} ! {report} ! fakesink").stderr
+    assert re.search(f"cudareport0: 9 lines .* not be delivered to the webhook {address}", told)
 
 
 @pytest.mark.parametrize(
