@@ -44,9 +44,8 @@ Text Atlas::find(const std::string& words, TextSize size) {
     return {};
   }
   const auto [ink, at, advance] = typesetter.render(words);
-  const Text text{{at.x, at.y, at.x + ink.width, at.y + ink.height},
-                  static_cast<int>(pixels_.size()),
-                  advance};
+  const Text text{
+      {at.x, at.y, at.x + ink.width, at.y + ink.height}, static_cast<int>(pixels_.size()), advance};
   pixels_.insert(pixels_.end(), ink.values.begin(), ink.values.end());
   used_ += ink.values.size() + words.size();
   return texts[words] = text;

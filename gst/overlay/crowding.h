@@ -1,4 +1,5 @@
-// Chooses the fullest form that a frame's captions may have, so that those of a crowd are all short.
+// Chooses the fullest form that a frame's captions may have, so that those of a crowd are all
+// short.
 #pragma once
 
 #include "overlay/placer.h"

@@ -57,7 +57,8 @@ class Overlay : public Filter<OverlaySettings> {
     const int last_form = painter_.first_form();
     painter_.paint(Scene(frame.input), shape(), now_, settings(), **atlas_);
     if (painter_.first_form() != last_form) {
-      constexpr std::array kForms{"in full", "small, for a crowd", "only ids or names, for a crowd"};
+      constexpr std::array kForms{"in full", "small, for a crowd",
+                                  "only ids or names, for a crowd"};
       log_decision(element(), std::format("captions: {}", kForms.at(painter_.first_form())));
     }
     return painter_.shapes().empty() ? Work::kNone : Work::kRepaint;

@@ -50,7 +50,8 @@ void Painter::paint(const Scene& scene, const Image& frame, double now,
   }
   add_objects(scene, objects);
   for (const int width = line_width(TextSize::kNormal); const ZoneFigure& figure : figures) {
-    figure.draw_edges(drawing_, width, atlas.typesetter(TextSize::kNormal).line_height() + 2 * width);
+    figure.draw_edges(drawing_, width,
+                      atlas.typesetter(TextSize::kNormal).line_height() + 2 * width);
   }
   for (const auto& [label, box, plate, ink, stripe_width, stripe] : std::views::reverse(labels_)) {
     label.draw(drawing_, {box.left, box.top}, plate, ink);

@@ -88,7 +88,8 @@ Placer::Choice Placer::choose(const Request& request, int first_form, double cle
 Placer::Choice Placer::nudged(const Request& request, const Choice& choice) const {
   const int line = request.sizes.back().height;
   for (int step = round_up(divide_up(line, 16), 2); step <= line / 2; step *= 2) {
-    for (const auto& [x, y] : {Point<int>{0, step}, Point<int>{0, -step}, Point<int>{step, 0}, Point<int>{-step, 0}}) {
+    for (const auto& [x, y] :
+         {Point<int>{0, step}, Point<int>{0, -step}, Point<int>{step, 0}, Point<int>{-step, 0}}) {
       const Choice moved{choice.form, choice.side, {choice.nudge.x + x, choice.nudge.y + y}};
       if (std::max(std::abs(moved.nudge.x), std::abs(moved.nudge.y)) <= line &&
           is_free(box_of(request, moved))) {

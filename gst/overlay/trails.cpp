@@ -19,7 +19,8 @@ Point<double> between(Point<double> from, Point<double> to, double share) {
 void Trails::start_frame(double now, double length) {
   now_ = now;
   length_ = length;
-  std::erase_if(trails_, [&](const auto& trail) { return trail.second.back().time <= now - length; });
+  std::erase_if(trails_,
+                [&](const auto& trail) { return trail.second.back().time <= now - length; });
 }
 
 void Trails::extend(TrackId track, Point<double> at, Drawing& drawing, double width,

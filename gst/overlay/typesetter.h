@@ -11,8 +11,8 @@
 namespace cudavision::overlay {
 
 struct Lettering {
-  Bitmap ink;      // its share of each pixel
-  Point<int> at;   // of the bitmap, from the top left of the text's place in its line
+  Bitmap ink;       // its share of each pixel
+  Point<int> at;    // of the bitmap, from the top left of the text's place in its line
   int advance = 0;  // to where the next text begins
 };
 

@@ -7,7 +7,8 @@
 
 namespace cudavision::overlay {
 
-ZoneFigure::ZoneFigure(const Zone& zone, Size frame, const Drawing::Paint& paint) : zone_(&zone), paint_(paint) {
+ZoneFigure::ZoneFigure(const Zone& zone, Size frame, const Drawing::Paint& paint)
+    : zone_(&zone), paint_(paint) {
   for (const auto& [x, y] : zone.points) {
     corners_.push_back({x * frame.width - 0.5, y * frame.height - 0.5});
   }
@@ -63,7 +64,7 @@ void ZoneFigure::draw_edges(Drawing& drawing, double width, double arrow_length)
 }
 
 void ZoneFigure::stroke(Drawing& drawing, double width, double arrow_length,
-                            const Drawing::Paint& paint) const {
+                        const Drawing::Paint& paint) const {
   for (std::size_t index = zone_->is_closed ? 0 : 1; index < corners_.size(); ++index) {
     drawing.add_stroke(index > 0 ? corners_[index - 1] : corners_.back(), corners_[index], width,
                        paint);

@@ -42,8 +42,8 @@ class Courier : public Destination {
   std::mutex mutex_;
   std::condition_variable_any changed_;
   Backlog backlog_;
-  Parcel parcel_;        // only the thread changes it
-  std::string problem_;  // of the last attempt
+  Parcel parcel_;                                           // only the thread changes it
+  std::string problem_;                                     // of the last attempt
   std::map<std::string, Clock::time_point> next_warnings_;  // by the problem
   bool has_tried_ = false;
   bool is_draining_ = false;

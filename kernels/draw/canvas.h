@@ -120,8 +120,8 @@ class Quad {
     for_each_sample([&](int component, int pixel) {
       int cover = covers[pixel];
       if (kShiftX > 0 && component > 0) {
-        const int sum = kShiftY > 0 ? covers[0] + covers[1] + covers[2] + covers[3]
-                                    : cover + covers[pixel | 1];
+        const int sum =
+            kShiftY > 0 ? covers[0] + covers[1] + covers[2] + covers[3] : cover + covers[pixel | 1];
         cover = shape.shared_cover(cover, sum, kShiftX + kShiftY);
       }
       levels_[component][pixel] = blended(levels_[component][pixel], shape.color[component], cover);

@@ -19,6 +19,6 @@ namespace cuda {
 // One launch, whatever the format and the shapes.
 void draw(const Image& in, const Image& out, const TiledShapes& tiled, const std::uint8_t* glyphs,
           CudaStream stream);
-}
+}  // namespace cuda
 
 }  // namespace cudavision

@@ -12,7 +12,8 @@ std::span<const std::byte> Tiler::sort(std::span<const Shape> shapes, Size frame
   runs_.clear();
   std::size_t members = 0;
   for (int index = 0; const Shape& shape : shapes) {
-    for (int row = shape.bounds.top / kShapeTileSide; row * kShapeTileSide < shape.bounds.bottom; ++row) {
+    for (int row = shape.bounds.top / kShapeTileSide; row * kShapeTileSide < shape.bounds.bottom;
+         ++row) {
       if (const Box box = shape.bounds_in_rows(row * kShapeTileSide, (row + 1) * kShapeTileSide);
           !box.is_empty()) {
         runs_.push_back({index, row * columns + box.left / kShapeTileSide,
