@@ -54,6 +54,7 @@ struct Target {
 
   Box rest;  // it has stayed within this box
   TrackerTime rest_since;
+  bool was_covered = false;  // by another object, since it was lost there
 
  private:
   void record(const Sightings::Entry& seen, float seconds_unseen);

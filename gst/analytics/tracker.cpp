@@ -10,8 +10,10 @@ namespace {
 
 // For this many seconds, too little is known of a new track's speed to judge the camera's by it.
 constexpr float kSettling = 0.15F;
-// A still object is remembered for this many times as long as it has stood.
-constexpr double kStillMemory = 3;
+// A still object is remembered for as long as it has stood, or for this many times as long if
+// another object has covered that share of it.
+constexpr double kCoveredMemory = 3;
+constexpr float kCoveredShare = 0.5F;
 // Timestamps are rounded, in some containers to milliseconds.
 constexpr double kRoundedTime = 0.001;
 
@@ -22,6 +24,17 @@ bool repeats_a_tracked_box(const Sightings::Entry& seen, Sightings& sightings) {
         return other.is_taken && overlap_of(other.given->box, seen.given->box) > kSamePlace &&
                other.given->label == seen.given->label;
       });
+}
+
+void note_covered(std::vector<Target>& targets, Sightings& sightings) {
+  for (Target& target : targets) {
+    const auto covers = [&](const Sightings::Entry& seen) {
+      return seen.role == Sightings::Role::kStrong &&
+             lies_within(target.rest, seen.given->box, kCoveredShare);
+    };
+    target.was_covered = !target.sighting && target.is_still() &&
+                         (target.was_covered || std::ranges::any_of(sightings.all(), covers));
+  }
 }
 
 }  // namespace
@@ -36,6 +49,7 @@ int Tracker::look(TrackerTime now, std::span<const FoundBox> found, const Tracke
   follow_camera(sightings);
   match(sightings, MatchRound::kStrong, options.max_age);
   match(sightings, MatchRound::kWeak, options.max_age);
+  note_covered(targets_, sightings);
   std::erase_if(targets_, [&](const Target& target) { return has_ended(target, options); });
   const int refused = start_tracks(sightings);
   for (Target& target : targets_) {
@@ -92,8 +106,8 @@ bool Tracker::has_ended(const Target& target, const TrackerOptions& options) con
   }
   if (target.is_still()) {
     const double rested = seconds_between(target.rest_since, target.last_seen);
-    return unseen >
-           std::max(options.max_age, std::min(kStillMemory * rested, options.max_still_age));
+    const double memory = target.was_covered ? kCoveredMemory * rested : rested;
+    return unseen > std::max(options.max_age, std::min(memory, options.max_still_age));
   }
   const bool has_left =
       !in_frame(target.last_box).is_empty() && in_frame(box_at(target.motion.place())).is_empty();

@@ -7,6 +7,11 @@ namespace cudavision::counting {
 namespace {
 
 constexpr double kLeastMargin = 1;  // pixels
+// As shares of the frame's size. A small box jitters by as many pixels as a larger one, and a huge
+// one would have no room to get clear of a line.
+constexpr double kSmallestBox = 0.075;
+constexpr double kLargestBox = 0.15;
+constexpr double kJitterMemory = 2.0 * GST_SECOND;
 // A box that lies within an earlier one by this share has not moved, though a part may be hidden.
 constexpr double kRestingShare = 0.8;
 constexpr double kSameSpotOverlap = 0.5;
@@ -24,6 +29,23 @@ Spot anchor_of(const Box& box, Anchor anchor, Size frame) {
   const double y = anchor == Anchor::kBottom ? box.bottom : (1.0 * box.top + box.bottom) / 2;
   return {std::clamp((1.0 * box.left + box.right) / 2, 0.5, frame.width - 0.5),
           std::clamp(y, 0.5, frame.height - 0.5)};
+}
+
+// How far the tracker has moved the anchor from the detector's, by smoothing or by overshooting.
+double correction_of(const Track& track, Anchor anchor, Size frame) {
+  if (track.detected_box.is_empty()) {
+    return 0;
+  }
+  const Spot tracked = anchor_of(track.box, anchor, frame);
+  const Spot detected = anchor_of(track.detected_box, anchor, frame);
+  return std::hypot(tracked.x - detected.x, tracked.y - detected.y);
+}
+
+double margin_for(const Box& box, double share, Size frame) {
+  const double whole = std::sqrt(1.0 * frame.width * frame.height);
+  const double size =
+      std::clamp(std::sqrt(area_of(box)), kSmallestBox * whole, kLargestBox * whole);
+  return std::max(share * size, kLeastMargin);
 }
 
 bool rests_in(const Box& box, const Box& earlier) {
@@ -111,6 +133,7 @@ void ZoneCounter::follow(const TrackedFrame& frame, const Rules& rules) {
     if (const auto known = objects_.find(track.id); known != objects_.end()) {
       known->second.is_listed = true;
       if (is_seen) {
+        known->second.is_confirmed = true;
         move(known->second, sighting, frame.now, rules);
       }
     } else if (is_seen && sighting.is_wanted) {
@@ -120,11 +143,15 @@ void ZoneCounter::follow(const TrackedFrame& frame, const Rules& rules) {
   for (const Sighting& sighting : newcomers) {
     move(object_for_new(*sighting.track), sighting, frame.now, rules);
   }
+  is_first_frame_ = false;
+  end_missing(frame.lists_lost_tracks, rules);
+}
 
+void ZoneCounter::end_missing(bool lists_lost_tracks, const Rules& rules) {
   for (auto next = objects_.begin(); next != objects_.end();) {
     Object& object = next->second;
     const GstClockTime wait =
-        std::max(frame.lists_lost_tracks ? 0 : kAssumedMaxAge,
+        std::max(lists_lost_tracks ? 0 : kAssumedMaxAge,
                  object.rested_for < kParkedAfter
                      ? 0
                      : std::min(object.rested_for, as_clock_time(rules.patience)));
@@ -152,20 +179,24 @@ ZoneCounter::Object& ZoneCounter::object_for_new(const Track& track) {
     }
   }
   if (best == objects_.end()) {
-    return objects_[track.id] = {.box = track.box,
+    return objects_[track.id] = {.is_confirmed = is_first_frame_,
+                                 .box = track.box,
                                  .progress = std::vector<Progress>(places_.size())};
   }
   auto entry = objects_.extract(best);
   entry.key() = track.id;
+  entry.mapped().is_confirmed = true;
   return objects_.insert(std::move(entry)).position->second;
 }
 
 void ZoneCounter::move(Object& object, const Sighting& sighting, GstClockTime now,
                        const Rules& rules) {
   const Track& track = *sighting.track;
+  const double fading = kJitterMemory / (kJitterMemory + static_cast<double>(object.unseen_for));
+  object.jitter = std::max(fading * object.jitter, correction_of(track, rules.anchor, size_));
   const Stride stride{
       {anchor_of(object.box, rules.anchor, size_), anchor_of(track.box, rules.anchor, size_)},
-      std::max(rules.margin * std::sqrt(area_of(track.box)), kLeastMargin),
+      margin_for(track.box, rules.margin, size_) + object.jitter,
       now};
   if (rests_in(track.box, object.resting_box)) {
     object.rested_for += object.unseen_for;
@@ -194,7 +225,7 @@ void ZoneCounter::follow_in_zone(Object& object, std::size_t place, const Stride
   ZonePassage& passage = object.progress[place].zone;
   std::optional<Visit>& visit = object.progress[place].visit;
   const auto [is_visiting, leaves] = passage.follow(places_[place].outline, stride);
-  if (is_visiting && !visit && object.is_wanted) {
+  if (is_visiting && !visit && object.is_wanted && object.is_confirmed) {
     visit = Visit{object.track, object.label};
     add_event({.kind = SceneEvent::Kind::kEnter,
                .label = object.label,
@@ -216,6 +247,7 @@ void ZoneCounter::follow_in_zone(Object& object, std::size_t place, const Stride
 }
 
 void ZoneCounter::end_all() {
+  is_first_frame_ = true;
   for (auto& [id, object] : std::exchange(objects_, {})) {
     end(object);
   }

@@ -72,7 +72,10 @@ class ZoneCounter {
     TrackId track = 0;
     std::string label;
     bool is_wanted = false;
+    // It has been seen twice, or on the first frame. A box that flashes up once enters no zone.
+    bool is_confirmed = false;
     Box box;  // where it was last seen
+    double jitter = 0;  // the tracker's greatest correction of late, in pixels
     Box resting_box;
     GstClockTime rested_for = 0;  // in that box
     GstClockTime unseen_for = 0;
@@ -85,6 +88,7 @@ class ZoneCounter {
   Object& object_for_new(const Track& track);
   void move(Object& object, const Sighting& sighting, GstClockTime now, const Rules& rules);
   void follow_in_zone(Object& object, std::size_t place, const Stride& stride, GstClockTime dwell);
+  void end_missing(bool lists_lost_tracks, const Rules& rules);
   void end(Object& object);
   void cross(const Object& object, std::size_t place, int direction);
   void leave(Object& object, std::size_t place);
@@ -95,6 +99,7 @@ class ZoneCounter {
   std::vector<SceneEvent> events_;
   Size size_{1, 1};
   GstClockTime last_frame_ = 0;
+  bool is_first_frame_ = true;
 };
 
 }  // namespace cudavision::counting

@@ -1,21 +1,18 @@
 """cudatrack at its defaults on MOTChallenge's sequences, by HOTA (Luiten et al., 2021)."""
 
-import configparser
-import io
 import os
-import tarfile
 from collections import Counter, defaultdict
-from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
 
-from support.tracking import Seen, reported
+from support import mot
+from support.tracking import reported
 
 # Riders, people who sit, likenesses and reflections, which may be tracked or not.
 DISTRACTORS = [2, 7, 8, 12]
-PEDESTRIAN, CART = 1, 6
+CART = 6
 
 
 def overlaps(first, second):
@@ -59,24 +56,13 @@ def hota(frames):
     return 100 * np.sqrt(scores).mean()
 
 
-def score(archive, folder):
-    with tarfile.open(archive) as tar:
-        files = {Path(one.name).name: tar.extractfile(one).read() for one in tar if one.isfile()}
-    ini = configparser.ConfigParser()
-    ini.read_string(files["seqinfo.ini"].decode())
-    rate, length, *size = (
-        ini.getint("Sequence", key) for key in ["frameRate", "seqLength", "imWidth", "imHeight"]
-    )
-    found, truth = (np.loadtxt(io.BytesIO(files[n]), delimiter=",") for n in ["det.txt", "gt.txt"])
-    if not archive.name.startswith("MOT"):  # the older sequences have no classes
-        truth[:, 7] = PEDESTRIAN
-    distractors = DISTRACTORS + [CART] * archive.name.startswith("MOT20")
-    seen = [[] for _ in range(length)]
-    for frame, _, *box, confidence in found[found[:, 6] >= 0.1, :7]:
-        seen[int(frame) - 1].append(Seen(*box, confidence=confidence))
-
+def score(data, name, folder):
+    sequence = mot.Sequence(data, name)
+    truth = sequence.truth
+    distractors = DISTRACTORS + [CART] * name.startswith("MOT20")
+    tracked = reported(folder, sequence.seen, rate=sequence.rate, size=sequence.size)
     frames = []
-    for number, lines in enumerate(reported(folder, seen, rate=rate, size=size), 1):
+    for number, lines in enumerate(tracked, 1):
         true = truth[truth[:, 0] == number]
         ours = [[one["track-id"], *one["box"].values()] for one in lines if one["track-id"]]
         ours = np.reshape(ours, (-1, 5))
@@ -84,29 +70,21 @@ def score(archive, folder):
         counts = np.full(len(ours), True)
         for row, column in best_pairs(overlap * (overlap >= 0.5)):
             counts[column] = true[row, 7] not in distractors
-        is_asked = (true[:, 6] != 0) & (true[:, 7] == PEDESTRIAN)
+        is_asked = mot.is_to_be_found(true)
         frames.append((true[is_asked, 1], ours[counts, 0], overlap[is_asked][:, counts]))
     return hota(frames)
 
 
-@pytest.fixture
-def sequences(data):
-    if not (data / "tracks").is_dir():
-        pytest.skip(f"the tracking sequences are not in {data} (see CUDAVISION_TEST_DATA)")
-    return data / "tracks"
-
-
 @pytest.mark.heavy
-def test_a_short_sequence_scores_as_the_best_public_tracker(sequences, tmp_path):
-    assert score(sequences / "MOT17-09.tar.xz", tmp_path) >= 66.98
+def test_a_short_sequence_scores_as_the_best_public_tracker(data, tmp_path):
+    assert score(data, "MOT17-09", tmp_path) >= 66.98
 
 
 @pytest.mark.heavy
 @pytest.mark.skipif(
     not os.environ.get("CUDAVISION_TEST_SLOW"), reason="it is slow (see CUDAVISION_TEST_SLOW)"
 )
-def test_six_sequences_score_as_the_best_public_tracker(sequences, tmp_path):
-    scores = {one.name: score(one, tmp_path) for one in sorted(sequences.glob("*.tar.xz"))}
+def test_six_sequences_score_as_the_best_public_tracker(data, tmp_path):
+    scores = {name: score(data, name, tmp_path) for name in mot.NAMES}
     print(scores)
-    assert len(scores) == 6
     assert np.mean(list(scores.values())) >= 67.0

@@ -1,19 +1,17 @@
 """cudazones' counts against those of people's tracks in real sequences, and against real clips."""
 
-import configparser
 import csv
-import itertools
 import os
-import tarfile
 from collections import Counter
 
 import numpy as np
 import pytest
 
+from support import mot
 from support.machine import ON_STAND_IN
 from support.needs import need_decoder, need_element, need_hub_model
 from support.pipelines import Pipeline, has_gpu
-from support.tracking import Seen, replayed
+from support.tracking import replayed
 
 pytestmark = pytest.mark.heavy
 on_request = pytest.mark.skipif(
@@ -21,14 +19,8 @@ on_request = pytest.mark.skipif(
     reason="it is slow, and runs only on a real GPU or with CUDAVISION_TEST_SLOW",
 )
 
-SEQUENCES = ["MOT17-02", "MOT17-04", "MOT17-09", "MOT17-11", "MOT20-01", "TUD-Campus"]
-# Each reaches across the frame. They are the axis that it cuts, where it does, and its points.
-LINES = {
-    "left": (0, 0.25, "0.25,1 0.25,0"),
-    "middle": (0, 0.5, "0.5,1 0.5,0"),
-    "right": (0, 0.75, "0.75,1 0.75,0"),
-    "level": (1, 0.6, "0,0.6 1,0.6"),
-}
+# Each reaches across the frame. These are their places along x, and then along y.
+LINES = [[0.15, 0.25, 0.33, 0.4, 0.5, 0.6, 0.67, 0.75, 0.85], [0.5, 0.6, 0.7, 0.8]]
 
 
 def crossings_in(line):
@@ -37,51 +29,33 @@ def crossings_in(line):
         return pipeline.take("cudazones")
 
 
-class Sequence:
-    def __init__(self, data, name):
-        if not (data / "tracks").is_dir():
-            pytest.skip(f"there is no {data / 'tracks'}")
-        with tarfile.open(data / f"tracks/{name}.tar.xz") as tar:
-            files = {each.name.split("/")[-1]: tar.extractfile(each) for each in tar}
-            details = configparser.ConfigParser()
-            details.read_string(files["seqinfo.ini"].read().decode())
-            self.found = np.loadtxt(files["det.txt"], delimiter=",")
-            truth = np.loadtxt(files["gt.txt"], delimiter=",")
-        keys = ["imWidth", "imHeight", "frameRate", "seqLength"]
-        *self.size, self.rate, self.length = (int(details["Sequence"][key]) for key in keys)
-        self.people = truth[(truth[:, 6] == 1) & (abs(truth[:, 7]) == 1)]
-
-    def true_crossings(self, band=0.01):
-        """Changes of side, from `band` of the frame before a line to as far behind it."""
-        counts = Counter()
-        for person in np.unique(self.people[:, 1]):
-            x, y, width, height = self.people[self.people[:, 1] == person, 2:6].T
-            feet = np.array([x + width / 2, y + height]) / np.reshape(self.size, (2, 1))
-            for name, (axis, place, _) in LINES.items():
-                offsets = feet[axis] - place
-                sides = np.sign(offsets[abs(offsets) > band])
-                for before, after in itertools.pairwise(sides):
-                    if before != after:
-                        counts[name, "forward" if after > 0 else "backward"] += 1
-        return counts
-
-    def counted_crossings(self, folder):
-        seen = [[] for _ in range(self.length)]
-        for frame, _, *box, confidence in self.found[self.found[:, 6] >= 0.1, :7]:
-            seen[int(frame) - 1].append(Seen(*box, confidence=confidence))
-        source = replayed(folder / "objects.jsonl", seen, self.rate, self.size)
-        lines = "; ".join(f"{name}: {points}" for name, (_, _, points) in LINES.items())
-        events = crossings_in(f'{source} ! cudatrack ! cudazones lines="{lines}"')
-        return Counter((each["zone"], each["direction"]) for each in events)
+def true_crossings(sequence, band=0.01):
+    """Changes of side, from `band` of the frame before a line to as far behind it."""
+    people = sequence.truth[mot.is_to_be_found(sequence.truth)]
+    count = 0
+    for person in np.unique(people[:, 1]):
+        x, y, width, height = people[people[:, 1] == person, 2:6].T
+        feet = np.array([x + width / 2, y + height]) / np.reshape(sequence.size, (2, 1))
+        for path, places in zip(feet, LINES, strict=True):
+            for offsets in (path - place for place in places):
+                count += int(np.count_nonzero(np.diff(offsets[abs(offsets) > band] > 0)))
+    return count
 
 
-@pytest.mark.parametrize("names", [["MOT17-09"], pytest.param(SEQUENCES, marks=on_request)])
+def counted_crossings(sequence, folder):
+    source = replayed(folder / "objects.jsonl", sequence.seen, sequence.rate, sequence.size)
+    lines = [f"x{x}: {x},1 {x},0" for x in LINES[0]] + [f"y{y}: 0,{y} 1,{y}" for y in LINES[1]]
+    return len(crossings_in(f'{source} ! cudatrack ! cudazones lines="{"; ".join(lines)}"'))
+
+
+@pytest.mark.parametrize("names", [["MOT17-09"], pytest.param(mot.NAMES, marks=on_request)])
 def test_the_crossings_together_are_within_a_tenth_of_the_truth(names, data, tmp_path):
     need_element("imagefreeze")
-    sequences = [Sequence(data, name) for name in names]
-    counted = sum(each.counted_crossings(tmp_path).total() for each in sequences)
-    true = sum(each.true_crossings().total() for each in sequences)
-    assert counted == pytest.approx(true, rel=0.1)
+    sequences = [mot.Sequence(data, name) for name in names]
+    counted = [counted_crossings(each, tmp_path) for each in sequences]
+    true = [true_crossings(each) for each in sequences]
+    print(f"{names}: {counted=} {true=}")
+    assert sum(counted) == pytest.approx(sum(true), rel=0.1)
 
 
 def assert_gives_the_counts(data, clip, detector, options=""):
