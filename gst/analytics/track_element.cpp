@@ -2,6 +2,7 @@
 #include <format>
 #include <utility>
 
+#include "analytics/steady_clock.h"
 #include "analytics/tracker.h"
 #include "common/errors.h"
 #include "element/annotator.h"
@@ -12,8 +13,6 @@ namespace {
 
 // Below this, a detector's boxes are more often noise than objects.
 constexpr double kWeakestBox = 0.1;
-// Of a stream that has neither timestamps nor a frame rate.
-constexpr GstClockTime kAssumedPeriod = GST_SECOND / 25;
 
 class TrackElement : public WithSettings<Annotator, TrackerOptions> {
  public:
@@ -39,7 +38,9 @@ class TrackElement : public WithSettings<Annotator, TrackerOptions> {
   void break_time() override { start_afresh("a seek"); }
 
   void handle(Scene scene, const FrameTime& time) override {
-    advance_clock(time);
+    if (const std::optional<double> jump = clock_.advance(time, settings().max_age)) {
+      start_afresh(std::format("a jump of {:.3f} s", *jump));
+    }
     tracker_.resize(frame_size());
     const TrackerInput input = scene.tracker_input(frame_size());
     const auto objects = std::ranges::count_if(
@@ -56,7 +57,7 @@ class TrackElement : public WithSettings<Annotator, TrackerOptions> {
 
   // Not sooner, as other people's detectors leave no trace until they find something.
   void finish() override {
-    if (has_had_frame_ && !has_met_detector_) {
+    if (clock_.has_started() && !has_met_detector_) {
       post_warning(
           element(),
           "No detector has seen this stream, so there was nothing to track. Put cudadetect "
@@ -72,23 +73,7 @@ class TrackElement : public WithSettings<Annotator, TrackerOptions> {
     objects_at_last_look_.reset();
   }
 
-  // The tracker's own clock never goes back, so that a video can also play in reverse.
-  void advance_clock(const FrameTime& time) {
-    const GstClockTime period = time.duration > 0 ? time.duration : kAssumedPeriod;
-    const GstClockTime last = std::exchange(last_pts_, time.pts);
-    GstClockTimeDiff step = std::exchange(has_had_frame_, true) ? GST_CLOCK_DIFF(0, period) : 0;
-    if (GST_CLOCK_TIME_IS_VALID(last) && GST_CLOCK_TIME_IS_VALID(time.pts) && time.pts != last) {
-      step = GST_CLOCK_DIFF(last, time.pts);
-      const double seconds = static_cast<double>(step) / GST_SECOND;
-      const double usual = time.duration > 0 ? 2.5 * static_cast<double>(period) / GST_SECOND : 1;
-      if (seconds < -usual || seconds > std::max(usual, settings().max_age)) {
-        start_afresh(std::format("a jump of {:.3f} s", seconds));
-        step = 0;
-      }
-    }
-    now_ += TrackerTime(std::abs(step));
-    stamp_ = GST_CLOCK_TIME_IS_VALID(time.pts) ? time.pts : stamp_ + step;
-  }
+  [[nodiscard]] TrackerTime now() const { return TrackerTime(clock_.now()); }
 
   void look(const TrackerInput& input) {
     std::vector<FoundBox> sightings;
@@ -98,7 +83,7 @@ class TrackElement : public WithSettings<Annotator, TrackerOptions> {
           {seen.box, seen.label, seen.class_id, seen.confidence, !object, detector});
     }
     const TrackId known = tracker_.last_id();
-    const int refused = tracker_.look(now_, sightings, settings());
+    const int refused = tracker_.look(now(), sightings, settings());
     for (const Target& target : tracker_.targets()) {
       if (target.id > known) {
         log_decision(element(),
@@ -114,9 +99,6 @@ class TrackElement : public WithSettings<Annotator, TrackerOptions> {
   }
 
   [[nodiscard]] std::vector<Track> tracks_of(const TrackerInput& input, bool is_skipped) const {
-    const auto stamp_of = [&](TrackerTime time) {
-      return stamp_ - std::min<GstClockTime>(stamp_, (now_ - time).count());
-    };
     std::vector<Track> tracks;
     tracks.reserve(tracker_.targets().size());
     for (const Target& target : tracker_.targets()) {
@@ -126,15 +108,15 @@ class TrackElement : public WithSettings<Annotator, TrackerOptions> {
       const bool has_candidate = target.sighting && *target.sighting < std::ssize(input.candidates);
       tracks.push_back(
           {.id = target.id,
-           .box = tracker_.box_of(target, now_),
+           .box = tracker_.box_of(target, now()),
            .class_id = target.label.class_id(),
            .label = target.label.text(),
            .confidence = target.last_confidence,
-           .first_seen = stamp_of(target.first_seen),
-           .last_seen = stamp_of(target.last_seen),
-           .unseen_for = static_cast<GstClockTime>((now_ - target.last_seen).count()),
+           .first_seen = clock_.stamp_of(target.first_seen.count()),
+           .last_seen = clock_.stamp_of(target.last_seen.count()),
+           .unseen_for = static_cast<GstClockTime>((now() - target.last_seen).count()),
            .is_predicted = is_skipped || !target.sighting,
-           .is_shown = target.is_in_view(now_),
+           .is_shown = target.is_in_view(now()),
            .object = has_candidate ? input.candidates[*target.sighting].object : std::nullopt,
            .detector = target.detector});
     }
@@ -142,11 +124,8 @@ class TrackElement : public WithSettings<Annotator, TrackerOptions> {
   }
 
   Tracker tracker_;
-  TrackerTime now_{};
-  GstClockTime last_pts_ = GST_CLOCK_TIME_NONE;
-  GstClockTime stamp_ = 0;  // now_, on the clock of the timestamps
+  SteadyClock clock_;
   std::optional<std::ptrdiff_t> objects_at_last_look_;
-  bool has_had_frame_ = false;
   bool has_met_detector_ = false;
   bool has_warned_of_limit_ = false;
 };

@@ -28,7 +28,7 @@ struct TrackedFrame {
   std::vector<Sighting> sightings;
   bool lists_lost_tracks;
   Size size;
-  GstClockTime now;  // never less than the last frame's, unless end_all() came between
+  GstClockTime now;  // never less than the last frame's
 };
 
 class ZoneCounter {
@@ -74,7 +74,7 @@ class ZoneCounter {
     bool is_wanted = false;
     // It has been seen twice, or on the first frame. A box that flashes up once enters no zone.
     bool is_confirmed = false;
-    Box box;  // where it was last seen
+    Box box;            // where it was last seen
     double jitter = 0;  // the tracker's greatest correction of late, in pixels
     Box resting_box;
     GstClockTime rested_for = 0;  // in that box

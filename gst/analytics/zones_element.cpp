@@ -3,11 +3,11 @@
 #include <stdexcept>
 #include <utility>
 
+#include "analytics/steady_clock.h"
 #include "analytics/zone_counter.h"
 #include "common/derived.h"
 #include "common/errors.h"
 #include "element/annotator.h"
-#include "element/frame_clock.h"
 #include "elements.h"
 #include "meta/label_set.h"
 
@@ -76,7 +76,7 @@ class Zones : public WithSettings<Annotator, ZonesSettings> {
           "The caps give no width and height, so the zones cannot be placed. Give cudazones "
           "decoded video.");
     }
-    if (const GstClockTime before = clock_.now(); !clock_.advance(time) || clock_.now() < before) {
+    if (clock_.advance(time).has_value()) {
       counter_.end_all();
     }
     pts_ = time.pts;
@@ -225,7 +225,7 @@ class Zones : public WithSettings<Annotator, ZonesSettings> {
   counting::ZoneCounter counter_;
   unsigned shape_sets_ = 0;
   Derived<std::string, LabelSet> classes_;
-  FrameClock clock_;
+  SteadyClock clock_;
   GstClockTime pts_ = GST_CLOCK_TIME_NONE;  // of the last frame
   GstClockTime position_ = GST_CLOCK_TIME_NONE;
   std::string stream_id_;

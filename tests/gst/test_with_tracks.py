@@ -103,7 +103,7 @@ def test_a_weak_box_becomes_an_object_only_if_it_continues_a_track(between, tmp_
     line = f"{CPU.element('detect', model=model)} ! {between} ! {TRACKER}"
     with Pipeline.around(line) as pipeline:
         *_, strong = (pipeline.process(painted(*SIZE, [(20, 20, 40, 40)])) for _ in range(3))
-        weak = pipeline.process(faint)
+        *_, weak = (pipeline.process(faint) for _ in range(4))
     assert weak.track_ids == strong.track_ids != [None]
     [box], [track] = weak.boxes, weak.tracks
     assert (box.label, track["predicted"]) == ("red", False)

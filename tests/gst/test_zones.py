@@ -116,6 +116,10 @@ STORIES = {
     "stays": (f"{BAY} dwell=1", [at(250)] * 40, "enter dwell leave"),
     "stays-too-briefly": (f"{BAY} dwell=1", [at(250)] * 10 + nothing(3), "enter leave"),
     "is-missed-for-a-while": (BAY, [at(250)] * 5 + nothing(1.5) + [at(250)] * 5, "enter leave"),
+    "flashes-up": (BAY, [None, at(250), None], ""),
+    "appears-inside": (BAY, [None, at(250), at(250)], "enter leave"),
+    "is-small-and-jitters": (GATE, [Box(x, 90, 8, 8) for x in [193, 199] * 3], ""),
+    "is-huge-and-turns": (GATE, [Box(x, 0, 160, 190) for x in [80, 140, 80]], "forward backward"),
     "of-the-class": (f"{GATE} classes=car,Person", walk(150, 250), "forward"),
     "of-another-class": (f"{GATE} {BAY} classes=car", walk(150, 250), ""),
 }
@@ -125,6 +129,18 @@ STORIES = {
 def test_one_object(name):
     options, path, story = STORIES[name]
     assert story_of(options, path) == story
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        walk(100, 205, speed=15) + [at(205)] * 5 + walk(205, 100, speed=15),
+        [*walk(150, 200), *(at(x) for x in 200 + np.random.default_rng(1).uniform(-14, 14, 80))],
+    ],
+    ids=["stops-dead", "jitters-widely"],
+)
+def test_what_the_tracker_corrects_widens_the_margin(path):
+    assert story_of(GATE, path, tracker="") == ""
 
 
 def test_what_an_event_says():
@@ -215,10 +231,19 @@ def test_a_track_that_ends_inside_leaves_when_the_tracker_gives_it_up():
     assert (leave["event"], leave["duration"]) == ("leave", pytest.approx(SECOND, abs=STEP))
 
 
+def test_what_has_stood_in_the_open_is_waited_for_as_long_as_it_stood():
+    with Watch(BAY, tracker="") as watch:
+        watch.show([at(250)] * 51 + nothing(4.5))
+        assert watch.story() == ["enter"]
+        watch.show(nothing(1))
+        [leave] = watch.events()
+    assert (leave["event"], leave["duration"]) == ("leave", 5 * SECOND)
+
+
 @pytest.mark.parametrize("cause", ["seek", "earlier-timestamp"])
 def test_a_break_in_time_ends_visits_and_crosses_nothing(cause):
     with Watch(f"{GATE} {BAY}") as watch:
-        watch.show([at(250)] * 3)
+        watch.show([at(250)] * 5)
         if cause == "seek":
             for kind in ["flush-start", "flush-stop"]:
                 watch.raw.send_event("in", kind)
@@ -226,6 +251,14 @@ def test_a_break_in_time_ends_visits_and_crosses_nothing(cause):
             watch.pushed = 0
         watch.show([at(100)] * 3)
         assert watch.story() == ["enter", "leave"]
+
+
+def test_a_timestamp_that_stumbles_ends_no_visit():
+    with Watch(BAY, tracker="") as watch:
+        watch.show([at(250)] * 5)
+        watch.pushed -= 2
+        watch.show([at(250)] * 5)
+        assert watch.story() == ["enter"]
 
 
 def test_a_new_frame_size_moves_nothing():
