@@ -40,7 +40,7 @@ def seconds_of_work(line):
 
 
 def microseconds(path, count, size):
-    frames = 100_000 // count
+    frames = 30_000 // count
     source = replayed(path, list(walkers(count, size, frames)))
     added = statistics.median(
         seconds_of_work(f"{source} ! cudatrack ! fakesink")
@@ -51,9 +51,9 @@ def microseconds(path, count, size):
 
 
 def growth(path, frames=1_000_000):
-    """Of the resident memory after the first tenth of the run. Each track lasts a third of a second
-    and is then remembered, and about 100,000 come and go."""
-    seen = [[Seen(n // 10 % 16 * 120, n // 160 % 4 * 250)] * (n % 2 == 0) for n in range(frames)]
+    """Of the resident memory after the first tenth of the run. Each track is seen twice and is then
+    remembered, and about 100,000 come and go."""
+    seen = [[Seen(n // 10 % 16 * 120, n // 160 % 4 * 250)] * (n % 5 == 0) for n in range(frames)]
     pages = []
     with Pipeline(f"{replayed(path, seen)} ! cudatrack ! fakesink") as pipeline:
         while not pipeline.read_message(SECOND // 50):
