@@ -35,7 +35,7 @@ class PipelineError(CudavisionError):
 def preload_runtimes(element: "Element") -> None:
     """libtorch takes a second and much memory, which an ONNX model is spared."""
     runs_a_model = element.kind() in ("cudaclassify", "cudadetect")
-    if runs_a_model and is_for_libtorch(Path(os.fsdecode(element.model()))):
+    if runs_a_model and is_for_libtorch(Path(os.fsdecode(element.get("model")))):
         preload_libtorch()
     for child in element.children():
         preload_runtimes(child)
@@ -76,15 +76,23 @@ class Pipeline:
     def close(self) -> None:
         self.bin.set_state(NULL)
 
+    def end(self) -> None:
+        """Tells the sources to end. `run` returns when all that they have given is through."""
+        self.bin.send_end()
+
     def run(
         self,
         on_warning: Callable[[str, str], None] = lambda element, text: None,
         on_result: Callable[[Result], None] | None = None,
         until: Callable[[], bool] = lambda: False,
         state: int = PLAYING,
+        on_message: Callable[[str, dict[str, Any]], None] | None = None,
     ) -> bool:
-        """Returns whether the stream ended before `until` said to stop following it."""
-        kinds = END | ERROR | WARNING | (ELEMENT if on_result else 0)
+        """Returns whether the stream ended before `until` said to stop following it.
+
+        `on_message` gets the sender and the fields of each element message that is no result.
+        """
+        kinds = END | ERROR | WARNING | (ELEMENT if on_result or on_message else 0)
         has_started = self.bin.set_state(state)
         while True:
             is_over = not has_started or until()
@@ -96,8 +104,11 @@ class Pipeline:
                     raise PipelineError(element, fields["gerror"])
                 if kind == WARNING:
                     on_warning(element, fields["gerror"])
-                elif on_result and ("class-id" in fields or "objects" in fields):
-                    on_result(fields)
+                elif "class-id" in fields or "objects" in fields:
+                    if on_result:
+                        on_result(fields)
+                elif on_message:
+                    on_message(element, fields)
                 is_over = is_over or until()
             if not has_started:
                 raise PipelineError(self.bin.name(), "Its pipeline does not start.")

@@ -2,6 +2,8 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <span>
+
 #include "common/handles.h"
 
 namespace cudavision {
@@ -9,6 +11,37 @@ namespace {
 
 namespace py = pybind11;
 using Element = ObjectRef<GstElement>;
+
+// GObject only logs that a number is out of range, and the property keeps its default. This takes
+// the first such complaint of its own thread.
+class RangeWatch {
+ public:
+  RangeWatch() { complaint().emplace(); }
+  RangeWatch(const RangeWatch&) = delete;
+  RangeWatch& operator=(const RangeWatch&) = delete;
+  ~RangeWatch() {
+    g_log_remove_handler(kDomain, handler_);
+    complaint().reset();
+  }
+
+  static std::optional<std::string>& complaint() {
+    thread_local std::optional<std::string> text;
+    return text;
+  }
+
+ private:
+  static void take(const char* domain, GLogLevelFlags level, const char* text, gpointer /*data*/) {
+    if (complaint() == "" && std::string_view(text).find("out of range") != std::string::npos) {
+      complaint() = valid_utf8(text).get();
+    } else {
+      g_log_default_handler(domain, level, text, nullptr);
+    }
+  }
+
+  static constexpr const char* kDomain = "GLib-GObject";
+  guint handler_ = g_log_set_handler(kDomain, GLogLevelFlags(G_LOG_LEVEL_MASK | G_LOG_FLAG_FATAL),
+                                     take, nullptr);
+};
 
 // Whoever has one has initialised GStreamer.
 struct GStreamer {
@@ -20,12 +53,23 @@ struct GStreamer {
     return ObjectRef<GstElementFactory>(gst_element_factory_find(kind)) != nullptr;
   }
 
+  static std::vector<std::string> element_kinds() {
+    std::vector<std::string> kinds;
+    GList* factories = gst_registry_get_feature_list(gst_registry_get(), GST_TYPE_ELEMENT_FACTORY);
+    for (const GList* item = factories; item != nullptr; item = item->next) {
+      kinds.emplace_back(GST_OBJECT_NAME(item->data));
+    }
+    gst_plugin_feature_list_free(factories);
+    return kinds;
+  }
+
   static py::bytes plugin_file(const char* name) {
     const ObjectRef<GstPlugin> plugin(gst_plugin_load_by_name(name));
     return plugin ? gst_plugin_get_filename(plugin.get()) : "";
   }
 
   static Element parse(const std::string& line) {
+    const RangeWatch watch;
     GError* error = nullptr;
     GstElement* top =
         gst_parse_launch_full(line.c_str(), nullptr, GST_PARSE_FLAG_FATAL_ERRORS, &error);
@@ -36,7 +80,11 @@ struct GStreamer {
       GstElement* lone = std::exchange(top, gst_pipeline_new(nullptr));
       gst_bin_add(GST_BIN(top), lone);
     }
-    return Element(GST_ELEMENT(gst_object_ref_sink(top)));
+    Element pipeline(GST_ELEMENT(gst_object_ref_sink(top)));
+    if (const std::string complaint = RangeWatch::complaint().value_or(""); !complaint.empty()) {
+      throw py::value_error(complaint);
+    }
+    return pipeline;
   }
 };
 
@@ -140,11 +188,37 @@ void set_property(GstElement* element, const char* name, const std::string& text
   }
 }
 
-py::bytes model_of(GstElement* element) {
-  char* path = nullptr;
-  g_object_get(element, "model", &path, nullptr);
-  const OwnedString owned(path);
-  return owned ? owned.get() : "";
+py::bytes get_property(GstElement* element, const char* name) {
+  const GParamSpec* spec = g_object_class_find_property(G_OBJECT_GET_CLASS(element), name);
+  if (spec == nullptr || (spec->flags & G_PARAM_READABLE) == 0) {
+    throw py::key_error(name);
+  }
+  GValue value = G_VALUE_INIT;
+  g_object_get_property(G_OBJECT(element), name, &value);
+  const OwnedString text(G_VALUE_HOLDS_STRING(&value) ? g_value_dup_string(&value)
+                                                      : gst_value_serialize(&value));
+  g_value_unset(&value);
+  return text ? text.get() : "";
+}
+
+py::dict properties_of(GstElement* element) {
+  guint count = 0;
+  const std::unique_ptr<GParamSpec*, Releaser<g_free>> specs(
+      g_object_class_list_properties(G_OBJECT_GET_CLASS(element), &count));
+  py::dict properties;
+  for (GParamSpec* spec : std::span(specs.get(), count)) {
+    py::list choices;
+    if (G_IS_PARAM_SPEC_ENUM(spec)) {
+      const GEnumClass* type = G_PARAM_SPEC_ENUM(spec)->enum_class;
+      for (const GEnumValue& choice : std::span(type->values, type->n_values)) {
+        choices.append(choice.value_nick);
+      }
+    }
+    if ((spec->flags & G_PARAM_WRITABLE) != 0) {
+      properties[spec->name] = choices;
+    }
+  }
+  return properties;
 }
 
 py::dict stats_of(GstElement* element) {
@@ -156,6 +230,8 @@ py::dict stats_of(GstElement* element) {
 bool set_state(GstElement* element, int state) {
   return gst_element_set_state(element, static_cast<GstState>(state)) != GST_STATE_CHANGE_FAILURE;
 }
+
+void send_end(GstElement* element) { gst_element_send_event(element, gst_event_new_eos()); }
 
 py::object pop_message(GstElement* pipeline, int kinds, GstClockTime nanoseconds) {
   const MiniRef<GstMessage> message([&] {
@@ -190,6 +266,7 @@ PYBIND11_MODULE(_pipeline, module) {
       .def(py::init())
       .def_static("version", GStreamer::version)
       .def_static("has_element", GStreamer::has_element)
+      .def_static("element_kinds", GStreamer::element_kinds)
       .def_static("plugin_file", GStreamer::plugin_file)
       .def_static("parse", GStreamer::parse, blocks);
   py::class_<GstElement, Element>(module, "Element")
@@ -199,9 +276,11 @@ PYBIND11_MODULE(_pipeline, module) {
       .def("inputs", links_of<&GstElement::sinkpads>)
       .def("outputs", links_of<&GstElement::srcpads>)
       .def("set", set_property)
-      .def("model", model_of)
+      .def("get", get_property)
+      .def("properties", properties_of)
       .def("stats", stats_of)
       .def("set_state", set_state, blocks)
+      .def("send_end", send_end, blocks)
       .def("pop_message", pop_message)
       .def("position", query_time<gst_element_query_position>, blocks)
       .def("duration", query_time<gst_element_query_duration>, blocks)
