@@ -110,13 +110,13 @@ subdir('kernels')
 if get_option('gstreamer') or torch_dep.found()
   subdir('gst/readers')
 endif
-subdir('python')
 if get_option('gstreamer')
   subdir('gst')
   if get_option('examples')
     subdir('examples')
   endif
 endif
+subdir('python')
 subdir('tests')
 alias_target('product', kernels_lib, product)
 

@@ -11,6 +11,7 @@
 #include "planes/planes.h"
 #include "preprocess/plan.h"
 #include "remap/remap.h"
+#include "rgb/rgb.h"
 #include "tensor/chain.h"
 #include "tensor/convert.h"
 #include "tensor/per_pixel.h"
@@ -45,6 +46,7 @@ void make_jfif(const JfifPlan&, CudaStream) { refuse(); }
 void make_pixels(const tensor::View&, const tensor::View&, const tensor::PerPixel&, CudaStream) {
   refuse();
 }
+void make_rgb(const RgbPlan&, CudaStream) { refuse(); }
 void measure_cells(const Plane&, const Patches&, CudaStream) { refuse(); }
 void paint_patches(const MaskedPlane&, const Patches&, CudaStream) { refuse(); }
 void preprocess(std::span<const PreprocessPlan>, float*, CudaStream) { refuse(); }

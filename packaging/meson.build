@@ -41,7 +41,7 @@ foreach kind, place : {
   'plugin': [plugin_dir, [kernels_dir, common_dir], []],
   'torch module': [plugin_dir, [kernels_dir, common_dir], torch_search],
   # Python has loaded libtorch before it.
-  'operations': [package_dir, [kernels_dir], []],
+  'operations': [package_dir, [kernels_dir, common_dir], []],
 }
   search = []
   foreach folder : place[1]

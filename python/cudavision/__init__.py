@@ -1,6 +1,6 @@
-"""cudavision's kernels as PyTorch operations.
+"""`watch`, which loops over a video's results, and cudavision's kernels as PyTorch operations.
 
-Importing both it and torch, in either order, registers torch.ops.cudavision. Nothing here imports
+Importing both this and torch, in either order, registers torch.ops.cudavision. Nothing here imports
 torch, which takes seconds and which several commands do not need.
 """
 
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import wrapt
 
-from cudavision.errors import OLD_CPP_LIBRARY
+from cudavision.errors import OLD_CPP_LIBRARY, CudavisionError
 
 # In a checkout, the compiled part of the package is in the build folder.
 __path__ = pkgutil.extend_path(__path__, __name__)
@@ -25,11 +25,22 @@ except ImportError as error:
     raise
 
 if TYPE_CHECKING:
+    from cudavision.frames import Box, Class, Event, Frame, Object, Zone
     from cudavision.functional import clahe, gaussian, gray, histeq, mask, remap, sobel, zoom_ball
     from cudavision.model_input import ModelInput
+    from cudavision.watching import PipelineWarning, Watch, watch
 
 __all__ = [
+    "Box",
+    "Class",
+    "CudavisionError",
+    "Event",
+    "Frame",
     "ModelInput",
+    "Object",
+    "PipelineWarning",
+    "Watch",
+    "Zone",
     "clahe",
     "gaussian",
     "gray",
@@ -37,13 +48,20 @@ __all__ = [
     "mask",
     "remap",
     "sobel",
+    "watch",
     "zoom_ball",
 ]
+# The modules of those that are not in functional.py.
+_HOMES = {
+    "ModelInput": "model_input",
+    **dict.fromkeys(["Box", "Class", "Event", "Frame", "Object", "Zone"], "frames"),
+    **dict.fromkeys(["PipelineWarning", "Watch", "watch"], "watching"),
+}
 
 
 def __getattr__(name: str) -> object:
     if name in __all__:
-        home = "model_input" if name == "ModelInput" else "functional"
+        home = _HOMES.get(name, "functional")
         return globals().setdefault(name, getattr(import_module(f"{__name__}.{home}"), name))
     if name.isidentifier() and not name.startswith("_") and find_spec(f"{__name__}.{name}"):
         return import_module(f"{__name__}.{name}")

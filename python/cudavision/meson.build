@@ -25,6 +25,23 @@ foreach name, bound : bindings
   )
 endforeach
 
+if get_option('gstreamer')
+  product += python.extension_module(
+    '_watch',
+    files(
+      '../native/watch/findings.cpp',
+      '../native/watch/inbox.cpp',
+      '../native/watch/module.cpp',
+      '../native/watch/pixels.cpp',
+      '../native/watch/taps.cpp',
+    ),
+    include_directories: '../native',
+    dependencies: [common_dep, pybind11_dep, python.dependency().as_system()],
+    override_options: 'optimization=1',
+    kwargs: installing['operations'],
+  )
+endif
+
 configure_file(
   output: 'built-against.json',
   output_format: 'json',

@@ -8,6 +8,7 @@
 #include "planes/planes.h"
 #include "preprocess/plan.h"
 #include "remap/remap.h"
+#include "rgb/rgb.h"
 #include "sobel/sobel.h"
 #include "stand_in.h"
 #include "tensor/per_pixel.h"
@@ -82,6 +83,9 @@ void zoom_ball(const Image& in, const Image& out, const ZoomBallParams& params, 
 }
 void make_jfif(const JfifPlan& plan, CudaStream stream) {
   launch(stream, [=] { cpu::make_jfif(plan); });
+}
+void make_rgb(const RgbPlan& plan, CudaStream stream) {
+  launch(stream, [=] { cpu::make_rgb(plan); });
 }
 void make_pixels(const tensor::View& in, const tensor::View& out, const tensor::PerPixel& function,
                  CudaStream stream) {

@@ -1,0 +1,208 @@
+"""The pipelines and threads behind `watch`.
+
+Each source has its own pipeline, so none waits for another. Threads of ours start and stop them,
+which keeps their CUDA contexts away from the loop's thread. One more calls the user's detector.
+"""
+
+import atexit
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+from threading import Thread, current_thread
+
+from cudavision._readers import is_camera, shown_address
+from cudavision.chain import Chain, explained, quoted
+from cudavision.errors import CudavisionError
+from cudavision.frames import Frame, Origin, Source, frame_of
+from cudavision.own_boxes import Detector, boxes_found
+from cudavision.pipeline import Pipeline, PipelineError, bytes_of
+
+type Setting = str | float | bool | os.PathLike[str]
+
+MOST_FILES_AT_ONCE = 32
+WAIT_SECONDS = 0.1  # Python acts on Ctrl-C only between two waits
+FINISHING_SECONDS = 15
+# The properties that the chain shares with its source, and their defaults.
+SHARED = {"backend": b"auto", "cuda-device-id": b"-1"}
+
+
+def address_of(source: Source) -> bytes:
+    return bytes_of(source if isinstance(source, str) else Path(source))
+
+
+class Playing:
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        chain: Chain,
+        detect: Detector | None,
+        properties: Mapping[str, Setting],
+    ) -> None:
+        from cudavision._watch import Inbox, register_taps  # after Chain has started GStreamer
+
+        register_taps()
+        try:
+            self.origins = [
+                Origin(source, index, shown_address(address_of(source)))
+                for index, source in enumerate(sources)
+            ]
+        except ValueError as error:
+            raise CudavisionError(str(error)) from None
+        self.detect = detect
+        self.settings = {name.replace("_", "-"): str(value) for name, value in properties.items()}
+        has_sink = any(not element.outputs() for element in chain.elements)
+        self.writes = has_sink or chain.has("cudareport")
+        self.line = " ! ".join(
+            [
+                "cudaurisrc" + "".join(f" {k}={quoted(v)}" for k, v in self.settings.items()),
+                *(["cudavisionask", "cudavisionattach"] if detect else []),
+                str(chain),
+                "cudavisionwatch",
+                # An encoder in the chain needs more frames than a waiting sink would let through.
+                f"fakesink sync=false enable-last-sample=false async={not has_sink}",
+            ]
+        )
+        self.frames, self.questions = Inbox(len(sources)), Inbox(len(sources))
+        self.unfinished = len(sources)
+        self.warnings: deque[str] = deque()
+        self.failures: dict[int, BaseException] = {}
+        self.players: list[Thread] = []
+        self.answerer = Thread(target=self.answer_questions, name="cudavision-detect", daemon=True)
+        self.is_stopping = self.is_stopped = False
+
+    @property
+    def is_over(self) -> bool:
+        return self.is_stopping or not self.unfinished
+
+    def next_frame(self) -> Frame | None:
+        """None if it has waited for a moment in vain. A failure comes after its source's frames."""
+        if not self.players:
+            self.start()
+        if not (taken := self.frames.take(WAIT_SECONDS)):
+            return None
+        source, row = taken
+        if row:
+            return frame_of(self.origins[source], row)
+        if source in self.failures:
+            raise self.failures.pop(source)
+        self.unfinished -= 1
+        return None
+
+    def take_warnings(self) -> Iterator[str]:
+        while self.warnings:
+            yield self.warnings.popleft()
+
+    def start(self) -> None:
+        # Python waits for other threads than daemons before it would tell these to stop.
+        atexit.register(self.stop)
+        files: deque[Origin] = deque()
+        queues = []
+        for origin in self.origins:
+            if is_camera(address_of(origin.source)) is False:
+                files.append(origin)
+            else:
+                queues.append(deque([origin]))
+        for queue in queues + [files] * min(len(files), MOST_FILES_AT_ONCE):
+            player = Thread(target=self.play_all, args=[queue], name="cudavision", daemon=True)
+            player.start()
+            self.players.append(player)
+        if self.detect:
+            self.answerer.start()
+
+    def stop(self) -> None:
+        self.is_stopping = True
+        for origin in self.origins if not self.is_stopped else []:
+            self.frames.end(origin.source_index)
+        # The garbage collector can call this on any thread.
+        if self.is_stopped or current_thread() in (*self.players, self.answerer):
+            return
+        for player in self.players:
+            player.join()
+        self.is_stopped = True
+        if self.answerer.is_alive():
+            self.answerer.join()
+        for inbox in self.frames, self.questions:  # the frames that wait there hold memory
+            while inbox.take(0.0):
+                pass
+        atexit.unregister(self.stop)
+
+    def play_all(self, queue: deque[Origin]) -> None:
+        # A pipeline that has ended keeps the model loaded until the next has started.
+        with ExitStack() as ended:
+            while not self.is_stopping:
+                try:
+                    origin = queue.popleft()
+                except IndexError:
+                    return
+                try:
+                    self.play(origin, ended)
+                except Exception as error:
+                    self.failures.setdefault(origin.source_index, self.named(error, origin))
+                    return
+                finally:
+                    self.questions.end(origin.source_index)
+                    self.frames.end(origin.source_index)
+
+    def play(self, origin: Origin, ended: ExitStack) -> None:
+        def should_stop() -> bool:
+            ended.close()
+            return self.is_stopping
+
+        pipeline = self.build(origin)
+        run = partial(pipeline.run, lambda _element, text: self.warnings.append(text))
+        try:
+            if not run(until=should_stop) and self.writes:
+                pipeline.end()  # or a recording would not play
+                run(until=after(FINISHING_SECONDS))
+        finally:
+            ended.enter_context(pipeline)
+
+    def build(self, origin: Origin) -> Pipeline:
+        from cudavision._watch import use_primary_context
+
+        try:
+            pipeline = Pipeline(self.line)
+        except PipelineError as error:
+            raise CudavisionError(explained(error.text)) from None
+        source = pipeline.elements["cudaurisrc"]
+        source.set("uri", address_of(origin.source))
+        devices = [0]
+        for element in pipeline.bin.children():
+            if element.kind() in ("cudavisionask", "cudavisionattach"):
+                self.questions.connect(element, origin.source_index)
+            with suppress(KeyError):
+                for name, default in SHARED.items():
+                    if element.get(name) == default:
+                        element.set(name, source.get(name))
+                devices.append(int(element.get("cuda-device-id")))
+        self.frames.connect(pipeline.elements["cudavisionwatch"], origin.source_index)
+        # It is PyTorch's too, and otherwise each pipeline without a model would make its own.
+        if source.get("backend") != b"cpu":
+            use_primary_context(pipeline.bin, max(devices))
+        return pipeline
+
+    def named(self, error: Exception, origin: Origin) -> Exception:
+        if isinstance(error, PipelineError) and origin.stream_id not in error.text:
+            error.add_note(f"The source was {origin.stream_id}.")
+        return error
+
+    def answer_questions(self) -> None:
+        assert self.detect
+        while any(player.is_alive() for player in self.players):
+            if (taken := self.questions.take(WAIT_SECONDS)) and taken[1]:
+                source, row = taken[0], taken[1]
+                try:
+                    frame = frame_of(self.origins[source], row)
+                    self.questions.answer(source, boxes_found(self.detect, frame))
+                except BaseException as error:
+                    self.failures.setdefault(source, error)
+                    self.questions.end(source)  # on which its pipeline fails
+
+
+def after(seconds: float) -> Callable[[], bool]:
+    deadline = time.monotonic() + seconds
+    return lambda: time.monotonic() > deadline

@@ -1,0 +1,75 @@
+"""`watch`: a loop over the frames of videos and cameras, with what a chain has found in them."""
+
+import os
+import warnings
+import weakref
+from collections.abc import Iterable, Iterator
+from typing import Self
+
+from cudavision.chain import Chain
+from cudavision.frames import Frame, Source
+from cudavision.own_boxes import Detector
+from cudavision.playing import Playing, Setting
+
+
+class PipelineWarning(UserWarning):
+    """What an element has warned of."""
+
+
+class Watch(Iterator[Frame]):
+    """It starts with the first frame that is asked for, and stops when it is closed or dropped."""
+
+    def __init__(self, playing: Playing) -> None:
+        self._playing = playing
+        # Its threads hold `playing`, but nothing of ours holds this object.
+        weakref.finalize(self, playing.stop)
+
+    def __next__(self) -> Frame:
+        try:
+            while not self._playing.is_over:
+                try:
+                    frame = self._playing.next_frame()
+                finally:
+                    for text in self._playing.take_warnings():
+                        warnings.warn(text, PipelineWarning, stacklevel=2)
+                if frame:
+                    return frame
+            raise StopIteration
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        """Stops the pipelines. The frames that have been given stay good."""
+        self._playing.stop()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def watch(
+    source: Source | Iterable[Source],
+    chain: str = "",
+    *,
+    detect: Detector | None = None,
+    **properties: Setting,
+) -> Watch:
+    """Iterates over the frames of a video, a photo or a camera, or of several of them.
+
+    `chain` is the elements that each source goes through, as "cudadetect model=m.onnx ! cudatrack".
+    `detect` gets each frame before them, on a thread of its own, and returns the objects in it.
+    `properties` are those of cudaurisrc. `backend` and `cuda_device_id` also apply to the chain.
+    """
+    is_one = isinstance(source, str | bytes | os.PathLike) or not isinstance(source, Iterable)
+    sources = [source] if is_one else list(source)  # type: ignore[arg-type]
+    for each in sources:
+        if not isinstance(each, str | os.PathLike):
+            raise TypeError(
+                f"A source is a path or an address, such as /dev/video0, and not {each!r:.80}."
+            )
+    if not isinstance(chain, str):
+        raise TypeError("The chain is one text. Several sources go in one list, before it.")
+    return Watch(Playing(sources, Chain(chain), detect, properties))  # type: ignore[arg-type]
