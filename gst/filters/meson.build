@@ -24,7 +24,7 @@ product += shared_module(
     '../analytics/zones_element.cpp',
   ),
   calibration_sources,
-  files('../overlay/overlay.cpp', '../overlay/typesetter.cpp'),
+  overlay_sources,
   regions_sources,
   report_sources,
   source_sources,
