@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from cudavision.frames import Box, Class, Event, Frame, Object, Zone
     from cudavision.functional import clahe, gaussian, gray, histeq, mask, remap, sobel, zoom_ball
     from cudavision.model_input import ModelInput
-    from cudavision.watching import PipelineWarning, Watch, watch
+    from cudavision.playing import PipelineWarning
+    from cudavision.watching import Watch, watch
 
 __all__ = [
     "Box",
@@ -54,8 +55,9 @@ __all__ = [
 # The modules of those that are not in functional.py.
 _HOMES = {
     "ModelInput": "model_input",
+    "PipelineWarning": "playing",
     **dict.fromkeys(["Box", "Class", "Event", "Frame", "Object", "Zone"], "frames"),
-    **dict.fromkeys(["PipelineWarning", "Watch", "watch"], "watching"),
+    **dict.fromkeys(["Watch", "watch"], "watching"),
 }
 
 

@@ -14,7 +14,10 @@ FARTHEST = 1 << 24  # as in the Scene
 
 
 def boxes_found(detect: Detector, frame: Frame) -> list[tuple[str, float, Corners, int]]:
-    found = detect(frame)
+    try:
+        found = detect(frame)
+    except StopIteration as error:  # which would end the loop as if the video had ended
+        raise RuntimeError("detect raised StopIteration.") from error
     if not isinstance(found, Iterable):
         raise TypeError(f"detect must return a list of cudavision.Object, but gave {found!r:.80}.")
     boxes = []

@@ -7,12 +7,13 @@ which keeps their CUDA contexts away from the loop's thread. One more calls the 
 import atexit
 import os
 import time
+import warnings
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from functools import partial
 from pathlib import Path
 from threading import Thread, current_thread
+from typing import TYPE_CHECKING
 
 from cudavision._readers import is_camera, shown_address
 from cudavision.chain import Chain, explained, quoted
@@ -21,6 +22,9 @@ from cudavision.frames import Frame, Origin, Source, frame_of
 from cudavision.own_boxes import Detector, boxes_found
 from cudavision.pipeline import Pipeline, PipelineError, bytes_of
 
+if TYPE_CHECKING:
+    from cudavision._watch import Inbox
+
 type Setting = str | float | bool | os.PathLike[str]
 
 MOST_FILES_AT_ONCE = 32
@@ -28,6 +32,10 @@ WAIT_SECONDS = 0.1  # Python acts on Ctrl-C only between two waits
 FINISHING_SECONDS = 15
 # The properties that the chain shares with its source, and their defaults.
 SHARED = {"backend": b"auto", "cuda-device-id": b"-1"}
+
+
+class PipelineWarning(UserWarning):
+    """What an element has warned of."""
 
 
 def address_of(source: Source) -> bytes:
@@ -63,7 +71,8 @@ class Playing:
                 str(chain),
                 "cudavisionwatch",
                 # An encoder in the chain needs more frames than a waiting sink would let through.
-                f"fakesink sync=false enable-last-sample=false async={not has_sink}",
+                *(["queue leaky=downstream max-size-buffers=1"] if has_sink else []),
+                "fakesink sync=false enable-last-sample=false",
             ]
         )
         self.frames, self.questions = Inbox(len(sources)), Inbox(len(sources))
@@ -72,7 +81,7 @@ class Playing:
         self.failures: dict[int, BaseException] = {}
         self.players: list[Thread] = []
         self.answerer = Thread(target=self.answer_questions, name="cudavision-detect", daemon=True)
-        self.is_stopping = self.is_stopped = False
+        self.is_stopping = False
 
     @property
     def is_over(self) -> bool:
@@ -82,15 +91,20 @@ class Playing:
         """None if it has waited for a moment in vain. A failure comes after its source's frames."""
         if not self.players:
             self.start()
-        if not (taken := self.frames.take(WAIT_SECONDS)):
-            return None
-        source, row = taken
-        if row:
-            return frame_of(self.origins[source], row)
-        if source in self.failures:
-            raise self.failures.pop(source)
+        taken = self.take(self.frames)
+        if not isinstance(taken, Origin):
+            return taken
+        if taken.source_index in self.failures:
+            raise self.failures.pop(taken.source_index)
         self.unfinished -= 1
         return None
+
+    def take(self, inbox: "Inbox") -> Frame | Origin | None:
+        """An Origin is that of a source which has ended."""
+        if not (taken := inbox.take(WAIT_SECONDS)):
+            return None
+        source, row = taken
+        return frame_of(self.origins[source], row) if row else self.origins[source]
 
     def take_warnings(self) -> Iterator[str]:
         while self.warnings:
@@ -108,23 +122,19 @@ class Playing:
                 queues.append(deque([origin]))
         for queue in queues + [files] * min(len(files), MOST_FILES_AT_ONCE):
             player = Thread(target=self.play_all, args=[queue], name="cudavision", daemon=True)
-            player.start()
             self.players.append(player)
+            player.start()
         if self.detect:
             self.answerer.start()
 
     def stop(self) -> None:
         self.is_stopping = True
-        for origin in self.origins if not self.is_stopped else []:
-            self.frames.end(origin.source_index)
         # The garbage collector can call this on any thread.
-        if self.is_stopped or current_thread() in (*self.players, self.answerer):
+        threads = [*self.players, self.answerer]
+        if current_thread() in threads:
             return
-        for player in self.players:
-            player.join()
-        self.is_stopped = True
-        if self.answerer.is_alive():
-            self.answerer.join()
+        for thread in filter(Thread.is_alive, threads):
+            thread.join()
         for inbox in self.frames, self.questions:  # the frames that wait there hold memory
             while inbox.take(0.0):
                 pass
@@ -153,11 +163,12 @@ class Playing:
             return self.is_stopping
 
         pipeline = self.build(origin)
-        run = partial(pipeline.run, lambda _element, text: self.warnings.append(text))
         try:
-            if not run(until=should_stop) and self.writes:
-                pipeline.end()  # or a recording would not play
-                run(until=after(FINISHING_SECONDS))
+            has_ended = pipeline.run(lambda _, text: self.warnings.append(text), until=should_stop)
+            if self.writes and not has_ended:
+                pipeline.end()
+                self.frames.end(origin.source_index)  # only now, or a file would race ahead
+                finish(pipeline, origin)
         finally:
             ended.enter_context(pipeline)
 
@@ -193,16 +204,24 @@ class Playing:
     def answer_questions(self) -> None:
         assert self.detect
         while any(player.is_alive() for player in self.players):
-            if (taken := self.questions.take(WAIT_SECONDS)) and taken[1]:
-                source, row = taken[0], taken[1]
+            if isinstance(frame := self.take(self.questions), Frame):
+                source = frame.source_index
                 try:
-                    frame = frame_of(self.origins[source], row)
                     self.questions.answer(source, boxes_found(self.detect, frame))
                 except BaseException as error:
                     self.failures.setdefault(source, error)
                     self.questions.end(source)  # on which its pipeline fails
 
 
-def after(seconds: float) -> Callable[[], bool]:
-    deadline = time.monotonic() + seconds
-    return lambda: time.monotonic() > deadline
+def finish(pipeline: Pipeline, origin: Origin) -> None:
+    """Lets the chain complete what it writes. The loop has been left, so a failure is a warning."""
+
+    def warn(_element: str, text: str) -> None:
+        warnings.warn(f"{origin.stream_id}: {text}", PipelineWarning, stacklevel=1)
+
+    deadline = time.monotonic() + FINISHING_SECONDS
+    try:
+        if not pipeline.run(warn, until=lambda: time.monotonic() > deadline):
+            warn("", f"The chain has not finished its writing in {FINISHING_SECONDS} seconds.")
+    except PipelineError as error:
+        warn(error.origin, error.text)

@@ -9,11 +9,7 @@ from typing import Self
 from cudavision.chain import Chain
 from cudavision.frames import Frame, Source
 from cudavision.own_boxes import Detector
-from cudavision.playing import Playing, Setting
-
-
-class PipelineWarning(UserWarning):
-    """What an element has warned of."""
+from cudavision.playing import PipelineWarning, Playing, Setting
 
 
 class Watch(Iterator[Frame]):
@@ -63,13 +59,14 @@ def watch(
     `detect` gets each frame before them, on a thread of its own, and returns the objects in it.
     `properties` are those of cudaurisrc. `backend` and `cuda_device_id` also apply to the chain.
     """
-    is_one = isinstance(source, str | bytes | os.PathLike) or not isinstance(source, Iterable)
-    sources = [source] if is_one else list(source)  # type: ignore[arg-type]
-    for each in sources:
-        if not isinstance(each, str | os.PathLike):
-            raise TypeError(
-                f"A source is a path or an address, such as /dev/video0, and not {each!r:.80}."
-            )
     if not isinstance(chain, str):
         raise TypeError("The chain is one text. Several sources go in one list, before it.")
-    return Watch(Playing(sources, Chain(chain), detect, properties))  # type: ignore[arg-type]
+    return Watch(Playing(sources_in(source), Chain(chain), detect, properties))
+
+
+def sources_in(given: object) -> list[Source]:
+    if isinstance(given, str | os.PathLike):
+        return [given]
+    if isinstance(given, Iterable) and not isinstance(given, bytes):
+        return [source for each in given for source in sources_in(each)]
+    raise TypeError(f"A source is a path or an address, such as /dev/video0, not {given!r:.80}.")

@@ -144,12 +144,12 @@ def test_32_cameras_come_and_go_for_three_minutes(model, tmp_path):
     assert growth < 100e6
 
 
+@pytest.mark.torch
 def test_frames_come_as_tensors(tmp_path):
-    pytest.importorskip("gi")
     Image.new("RGB", (201, 133), (200, 100, 30)).save(tmp_path / "a.png")
     example = [sys.executable, ROOT / "examples/frames_as_tensors.py"]
     ran = run(*example, tmp_path / "a.png")
-    assert ran.stdout == f"[133, 201, 3] on {DEVICE}: RGB 200 100 30\n", ran.stderr
+    assert ran.stdout == f"[3, 133, 201] on {DEVICE}: RGB 200 100 30\n", ran.stderr
     assert "No such file" in run(*example, tmp_path / "absent.png").stderr
 
 

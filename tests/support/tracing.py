@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 
-from support.commands import gst_launch
+from support.commands import gst_launch, run
 from support.machine import BUILD
 
 WARM_UP = 20
@@ -11,7 +11,10 @@ FORBIDDEN_CALLS = re.compile(r"Alloc|Malloc|Free|CtxSynchronize|DeviceSynchroniz
 
 
 class Trace:
-    """What a launch line does between its 20th frame and its last, which Sobel's kernel marks."""
+    """What a launch line does between its 20th frame and its last, which Sobel's kernel marks.
+
+    A list stands for a command of its own.
+    """
 
     def __init__(self, line, folder):
         log = folder / "trace.txt"
@@ -19,9 +22,10 @@ class Trace:
             "CUDA_INJECTION64_PATH": str(BUILD / "tests/harness/cuda-trace.inject"),
             "CUDAVISION_TRACE": str(log),
         }
-        self.launched = gst_launch(line, env=env)
+        is_command = isinstance(line, list)
+        self.launched = run(*line, env=env) if is_command else gst_launch(line, env=env)
         assert self.launched.returncode == 0, self.launched.stderr
-        assert "Got EOS" in self.launched.stdout
+        assert is_command or "Got EOS" in self.launched.stdout
         records = [line.split(maxsplit=2) for line in log.read_text().splitlines()]
         marks = sorted(int(time) for time, _, what in records if "sobel_kernel" in what)
         self.all_frames = len(marks)
