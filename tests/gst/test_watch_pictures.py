@@ -34,14 +34,14 @@ def photo(tmp_path_factory):
     return path
 
 
-def converted(photo, format, colorimetry, route):
+def converted(photo, format, colorimetry, route, backend):
     """What `watch` gives of the photo in that form, and the same frame as it is stored."""
-    chain = f"videoconvert ! video/x-raw,format={format},colorimetry=(string){colorimetry}"
+    caps = f"video/x-raw,format={format},colorimetry=(string){colorimetry}"
+    chain = f"video/x-raw,format=RGB ! videoconvert ! {caps}"
     with Pipeline(f"cudaurisrc backend=cpu uri={photo} ! {chain} ! {app_sink()}") as pipeline:
         stored = pipeline.pull()
-    # This uploader makes a CUDA context of its own, in which PyTorch could not read.
     upload = route.upload.replace("cudagaussian", "cudagaussian backend=cuda")
-    [frame] = cudavision.watch(photo, f"{chain} ! {upload}", backend="cpu")
+    [frame] = cudavision.watch(photo, f"{chain} ! {upload}", backend=backend)
     assert frame._picture.cuda_device() == (0 if route.memory == "cuda" else None)
     return rgb_of(frame), stored
 
@@ -53,7 +53,9 @@ def test_the_colours_of_every_format_range_and_matrix(route, photo):
         cases = [(True, "bt601"), (True, "bt709"), (False, "bt709"), (True, "bt2020")]
         for limited, matrix in cases if is_yuv else [(False, "unknown")]:
             code = 1 if format in RGB_FORMATS else MATRIX_CODES[matrix]
-            rgb, stored = converted(photo, format, f"{1 + limited}:{code}:5:1", route)
+            rgb, stored = converted(
+                photo, format, f"{1 + limited}:{code}:5:1", route, route.backend
+            )
             expected = 255 * reference.to_rgb(replace(stored, matrix=matrix))
             assert (stored.format, stored.limited) == (format, limited)
             assert abs(rgb - expected).max() < 0.51, (format, limited, matrix)
@@ -66,7 +68,8 @@ def test_hdr_that_was_made_of_sdr_comes_back(route, transfer, tmp_path):
     color = np.array([200, 120, 90])
     signal = 255 * reference.to_rgb(as_hdr((color / 255) ** 2.4, transfer))
     Image.fromarray(signal.round().astype(np.uint8)).save(tmp_path / "signal.png")
-    rgb, _ = converted(tmp_path / "signal.png", "P010_10LE", f"bt2100-{transfer}", route)
+    # With the source on the CPU, the uploader makes a context in which PyTorch could not read.
+    rgb, _ = converted(tmp_path / "signal.png", "P010_10LE", f"bt2100-{transfer}", route, "cpu")
     assert abs(rgb - color).max() <= 4 < 20 < abs(signal - color).max()
 
 
