@@ -1,6 +1,7 @@
 #include "watch/taps.h"
 
 #include <algorithm>
+#include <utility>
 #include <variant>
 
 #include "element/annotator.h"
@@ -44,7 +45,8 @@ class Tap : public WithSettings<Annotator, std::monostate> {
     return arrival;
   }
 
-  Arrival arrival_of(const std::vector<SceneEvent>& events, const FrameTime& time) const {
+  [[nodiscard]] Arrival arrival_of(const std::vector<SceneEvent>& events,
+                                   const FrameTime& time) const {
     return {.index = std::max<std::uint64_t>(frames_, 1) - 1,
             .position = time.position,
             .size = frame_size(),
@@ -97,12 +99,12 @@ class WatchTap : public Tap {
   }
 
   void handle(Scene scene, const FrameTime& time) override {
-    if (!pace_) {
+    if (!std::exchange(has_pace_, true)) {
       pace_ = is_live() ? Inbox::Pace::kNewest : Inbox::Pace::kEvery;
       log_decision(element(), pace_ == Inbox::Pace::kEvery ? "the loop gets every frame"
                                                            : "the loop gets the newest frame");
     }
-    inbox().put(source(), arrival_of(scene, time), *pace_);
+    inbox().put(source(), arrival_of(scene, time), pace_);
   }
 
   void handle_events(const std::vector<SceneEvent>& events, const FrameTime& time) override {
@@ -120,7 +122,8 @@ class WatchTap : public Tap {
     return answer;
   }
 
-  std::optional<Inbox::Pace> pace_;
+  Inbox::Pace pace_ = Inbox::Pace::kEvery;
+  bool has_pace_ = false;
 };
 
 class AskTap : public Tap {
