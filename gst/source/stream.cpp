@@ -49,6 +49,18 @@ class Pacer {
   bool has_run_dry_ = false;
 };
 
+// hlsdemux2 never stops if it is told to before its download thread runs (GStreamer 1.28.1), as
+// after a playlist that is still empty. A stop has to wait while a change of state is posted.
+void give_time_to_start(GstElement* demuxer) {
+  filter_messages(demuxer, [demuxer](GstMessage* message) {
+    if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_STATE_CHANGED &&
+        GST_MESSAGE_SRC(message) == GST_OBJECT(demuxer) && GST_STATE(demuxer) == GST_STATE_PAUSED) {
+      g_usleep(G_USEC_PER_SEC / 10);
+    }
+    return true;
+  });
+}
+
 class ContainerStream : public Protocol {
  public:
   explicit ContainerStream(const Place& place)
@@ -60,6 +72,10 @@ class ContainerStream : public Protocol {
     GstElement* parser = tracks_.add_parser(
         place.pipeline,
         place.approach.is_playlist ? pacer_.add(place.pipeline, place.next) : place.next);
+    // jpegparse passes over whatever stands between the pictures.
+    if (place.approach.is_odd_mjpeg) {
+      gst_util_set_object_arg(G_OBJECT(parser), "sink-caps", "image/jpeg");
+    }
     link_in_order({source, parser});
     add_probe(pad_of(source, "src").get(), GST_PAD_PROBE_TYPE_BUFFER, [this](GstPadProbeInfo&) {
       has_answered_ = true;
@@ -69,6 +85,7 @@ class ContainerStream : public Protocol {
       // Of HLS, always the best variant, so that the frames keep their size.
       if (g_object_class_find_property(G_OBJECT_GET_CLASS(part), "connection-speed") != nullptr) {
         g_object_set(part, "connection-speed", G_MAXUINT / 1000, nullptr);
+        give_time_to_start(part);
       }
     });
   }

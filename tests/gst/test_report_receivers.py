@@ -97,7 +97,7 @@ def test_many_elements_share_a_broker(tmp_path, certificates):
 
 def test_a_brokers_login_and_its_rules(tmp_path):
     (tmp_path / "rules").write_text("user ann\ntopic readwrite site\n")
-    (tmp_path / "password").write_text(PASSWORD + "\r\n")
+    (tmp_path / "password").write_text(PASSWORD + " \r\n")
     with Broker(tmp_path, f"acl_file {tmp_path}/rules", login=True) as broker:
         right = with_login(broker.address, f"ann:{PASSWORD}")
         assert send(f"{right}/site", "a") == []
@@ -193,6 +193,12 @@ def test_a_busy_webhook_is_tried_again_and_not_too_soon():
     assert labels(hook.lines) == "abc"
     assert [re.search(r"HTTP (\d+)", text)[1] for text in warnings] == ["503", "429"]
     assert times[2] - times[1] >= 1
+
+
+def test_a_post_is_not_repeated_if_only_its_answer_breaks_off():
+    with Webhook(lambda post: (200, {"Content-Length": 9, "Connection": "close"})) as hook:
+        assert send(hook.address, "abc") == []
+    assert labels(hook.lines) == "abc"
 
 
 @pytest.mark.parametrize(
