@@ -202,9 +202,22 @@ def run_doctor(arguments: argparse.Namespace) -> None:
 
 
 def add_fleet_options(fleet: argparse.ArgumentParser) -> None:
-    fleet.add_argument("sources", type=Path, help="cameras or videos, one a line or as CSV")
-    fleet.add_argument("--model", type=Path, required=True, help="sent to every worker")
-    fleet.add_argument("--out", type=Path, required=True, metavar="DIR", help="shared by all nodes")
+    fleet.add_argument("sources", type=Path, help="a list of cameras or videos, or a folder")
+    fleet.add_argument("--chain", help='elements, as in "cudadetect model=m.onnx ! cudatrack"')
+    fleet.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="SETTING",
+        help="such as cudaurisrc.transport=tcp. A column of that name sets it for each source",
+    )
+    to = fleet.add_argument_group("where the results go, and which, as for cudareport")
+    to.add_argument("--out", type=Path, metavar="DIR", help="shared by all nodes")
+    to.add_argument("--send", metavar="ADDRESS", help="mqtt://broker/site/{name}, or a webhook")
+    to.add_argument("--password-file", type=Path, help="the password or token for --send")
+    to.add_argument("--types", help="default: class,object,event")
+    to.add_argument("--emit", choices=["all", "change"], default="all")
+    to.add_argument("--min-duration", type=within(0.0, 86400.0), default=0.0)
     where = fleet.add_argument_group("where it runs")
     where.add_argument("--address", help="HOST:PORT of a Ray cluster, or auto (default: start one)")
     add_device_option(where)
@@ -213,24 +226,21 @@ def add_fleet_options(fleet: argparse.ArgumentParser) -> None:
     where.add_argument("--cameras-per-worker", type=streams, help="default: twice an even share")
     where.add_argument("--files-per-worker", type=streams, help="default: 32, or on a CPU 4")
     where.add_argument("--metrics-port", type=within(1, 65535), help="of a local Ray")
-    what = fleet.add_argument_group("as the properties of cudaclassify and cudareport")
-    what.add_argument(
-        "--filters", default="", help='before them, as in "cudagaussian ! cudahisteq"'
-    )
+    what = fleet.add_argument_group("in place of --chain, a cudaclassify with these properties")
+    what.add_argument("--model", type=Path, help="sent to every worker")
+    what.add_argument("--filters", default="", help='before it, as in "cudagaussian ! cudahisteq"')
     what.add_argument("--labels", type=Path)
     what.add_argument("--top-k", type=within(1, 1000), default=1)
     what.add_argument("--threshold", type=within(0.0, 1.0), default=0.0)
     what.add_argument("--interval", type=within(1, 1_000_000), default=1)
     what.add_argument("--precision", choices=["auto", "fp16", "fp32"], default="auto")
-    what.add_argument("--emit", choices=["all", "change"], default="all")
-    what.add_argument("--min-duration", type=within(0.0, 86400.0), default=0.0)
 
 
 def run_fleet(arguments: argparse.Namespace) -> None:
     if not all(map(find_spec, ["ray", "bs4"])):
         raise CudavisionError("fleet needs Ray: pip install 'ray[default]' beautifulsoup4")
     from cudavision.fleet import command
-    from cudavision.fleet.streams import Recipe
+    from cudavision.fleet.layout import Recipe
 
     command.run_fleet(filled(command.Options, arguments), filled(Recipe, arguments))
 
@@ -246,7 +256,7 @@ COMMANDS = {
     "train": ("train a model on a folder of pictures", add_train_options, run_train),
     "predict": ("print the class or the objects of each picture", add_predict_options, run_predict),
     "verify": ("compare an element with the Python path", add_verify_options, run_verify),
-    "fleet": ("classify many cameras or files on Ray", add_fleet_options, run_fleet),
+    "fleet": ("run a chain on many cameras or files, on Ray", add_fleet_options, run_fleet),
     "plugin-path": (
         "print the plugins' folder, for GST_PLUGIN_PATH",
         lambda _: None,

@@ -7,20 +7,20 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing
 from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path
 
 import harness
 from bench.streams import FILTERS, MEGABYTE, STREAMS, encode_clip, save_resnet
+from cudavision.fleet.plan import SINK
 from cudavision.fleet.sources import Source
-from cudavision.fleet.streams import SINK, Recipe, Streams
 from support.commands import cudavision, gst_launch
+from support.fleets import streams_for
 from support.pipelines import Pipeline
 from support.rtsp import Server
 
-RECIPE = Recipe(filters=FILTERS, precision="fp16")
+OPTIONS = {"filters": FILTERS, "precision": "fp16"}
 FRAME_RATE = 30
 CAMERAS = [32, 64, 96, 128, 144]
 SETTLING_SECONDS, SECONDS = 8, 8
@@ -58,7 +58,7 @@ def under_gst_launch(clip, count, model, out):
 def in_a_worker(clip, count, model, out):
     source = Source(clip.as_uri(), "clip", "", is_camera=False)
     with (
-        closing(Streams(RECIPE, model, None, "cuda")) as streams,
+        streams_for("cuda", model=model, **OPTIONS) as streams,
         ThreadPoolExecutor(STREAMS) as pool,
     ):
         runs = [pool.submit(streams.run, source, out / f"{index}.jsonl") for index in range(count)]
@@ -122,7 +122,7 @@ def camera_rows(clip, model):
     with (
         Server(clip.parent) as server,
         ThreadPoolExecutor(max(CAMERAS)) as pool,
-        closing(Streams(RECIPE, model, None, "cuda")) as streams,
+        streams_for("cuda", model=model, **OPTIONS) as streams,
     ):
         # Paced, as a key frame would overflow the socket.
         server.feed = Pipeline(

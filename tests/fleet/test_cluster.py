@@ -1,9 +1,10 @@
-"""`cudavision fleet` on two real Ray nodes, of which one is lost."""
+"""`cudavision fleet` on two real Ray nodes, of which one is lost and replaced."""
 
 import pytest
 
+from cudavision.fleet.cluster import without_dashboard_process
 from support.commands import gst_launch
-from support.fleets import Fleet, lines_in, needs_ray, two_nodes
+from support.fleets import Fleet, Node, lines_in, needs_ray, two_nodes
 from support.rtsp import PASSWORD, Server, needs_server, wait_until
 
 pytestmark = [pytest.mark.torch, needs_ray]
@@ -86,6 +87,14 @@ def test_40_files_give_what_one_process_does_though_a_node_is_lost(
             print(f"The camera's results resumed after {seconds:.1f} s")
             assert cameras_on(head) == {out / "east.jsonl", out / "west.jsonl"}
             wait_until(lambda: "40/40 files, 2/2 cameras, 1/2 workers" in fleet.printed, 300)
+
+            with without_dashboard_process():
+                new = Node(head.cluster)
+            wait_until(lambda: cameras_on(new), START_SECONDS)
+            (moved,) = cameras_on(new)
+            before = len(lines_in(moved))
+            wait_until(lambda: len(lines_in(moved)) > before, 120)
+            assert cameras_on(head) == {out / "east.jsonl", out / "west.jsonl"} - {moved}
             assert fleet.interrupt() == 0
     assert "Workers: 2, on the CPU" in fleet.printed
     assert "Files: 40 finished" in fleet.printed

@@ -16,6 +16,7 @@ from cudavision.cli import main
 from cudavision.fleet.results import open_results
 from support.fleets import Fleet, descendants, lines_in, needs_ray, workers_under
 from support.machine import ROOT
+from support.receivers import Webhook, clear_proxies
 from support.rtsp import Server, free_port, needs_server, wait_until
 
 pytestmark = [pytest.mark.torch, needs_ray]
@@ -69,6 +70,8 @@ def test_bad_files_stop_nothing_and_a_rerun_does_only_those(device, archive, mod
 
     for name in ["junk", "cut", "missing"]:
         shutil.copy(clips[0], tmp_path / f"{name}.mp4")
+    # The same as a chain, which is why it may go on.
+    arguments[1:5] = ["--chain", f"cudaclassify model={model} labels=labels.txt"]
     with Fleet(tmp_path, *arguments) as fleet:
         assert fleet.wait() == 0
         assert "Files: 3 finished, 3 skipped as finished before, 0 failed" in fleet.printed
@@ -77,11 +80,13 @@ def test_bad_files_stop_nothing_and_a_rerun_does_only_those(device, archive, mod
 
 
 @needs_server
-def test_a_camera_has_metrics_and_outlasts_its_worker(model, tmp_path):
+def test_a_camera_has_metrics_and_outlasts_its_worker(model, tmp_path, monkeypatch):
+    clear_proxies(monkeypatch)
     port, results = free_port(), tmp_path / "out/Tür 门.jsonl"
-    with Server(tmp_path).start() as server:
+    with Server(tmp_path).start() as server, Webhook() as hook:
         (tmp_path / "list").write_text(f"Tür 门,{server.uri}\ndown,{server.uri[:-3]}offline\n")
         options = ["--model", model, "--out", "out", "--metrics-port", port, "--device", "cpu"]
+        options += ["--send", f"{hook.address}/s3cret/{{name}}"]
         with Fleet(tmp_path, "list", *options, "--workers", 1) as fleet:
             wait_until(lambda: lines_in(results), START_SECONDS)
             pids = [fleet.process.pid, *descendants(fleet.process.pid)]
@@ -95,11 +100,10 @@ def test_a_camera_has_metrics_and_outlasts_its_worker(model, tmp_path):
                 with build_opener(ProxyHandler({})).open(
                     f"http://127.0.0.1:{port}/metrics"
                 ) as page:
-                    found = re.findall(
-                        r'^ray_cudavision_(\w+){.*stream="T%C3%BCr %E9%97%A8".*} (\S+)',
-                        page.read().decode(),
-                        re.M,
-                    )
+                    text = page.read().decode()
+                assert "s3cret" not in text
+                pattern = r'^ray_cudavision_(\w+){.*stream="T%C3%BCr %E9%97%A8".*} (\S+)'
+                found = re.findall(pattern, text, re.M)
                 return {name: float(value) for name, value in found}
 
             wait_until(lambda: metrics().get("frames_total", 0) > 30, 120)
@@ -118,6 +122,10 @@ def test_a_camera_has_metrics_and_outlasts_its_worker(model, tmp_path):
             assert (tmp_path / ".ray/auth_token").exists(), "Ray ran without its authentication"
             assert "Failed: down: It never gave a frame" in fleet.printed
             assert "Cameras: 1 gave results, 1 failed" in fleet.printed
+    assert {post.path for post in hook.posts} == {"/s3cret/T%C3%BCr%20%E9%97%A8"}
+    assert hook.lines[-1]["pts"] == lines_in(results)[-1]["pts"]
+    kept = fleet.printed + fleet.rays_log.read_text() + (tmp_path / "out/.fleet.json").read_text()
+    assert "s3cret" not in kept
 
 
 def test_sigterm_leaves_no_part_of_a_file(archive, model, tmp_path):
@@ -177,6 +185,16 @@ class TestBeforeRayStarts:
             "Files: 0 finished, 1 skipped as finished before, 0 failed\n",
         )
 
+    def test_the_first_version_of_the_record_knows_no_settings(self, fleet):
+        shutil.copy(ROOT / "tests/fixtures/fleet-v1.json", "out/.fleet.json")
+        Path("list").write_text("name,uri,cam.model\ndone,/archive/a.mp4,x")
+        assert "another --types" in fleet("--top-k", "3", "--types", "class")[1]
+        assert "another --set" in fleet("--top-k", "3", "--set", "classify.interval=2")[1]
+        assert fleet("--top-k", "3")[0] == fleet("--top-k", "3")[0] == 0
+        assert "another --top-k" in fleet()[1]
+        Path("list").write_text("name,uri,cudaclassify.interval\ndone,/archive/a.mp4,2")
+        assert "another cudaclassify.interval" in fleet("--top-k", "3")[1]
+
     def test_a_name_that_now_stands_for_another_file_is_refused(self, fleet):
         assert fleet()[0] == 0
         Path("list").write_text("done,b.mp4")
@@ -193,7 +211,9 @@ class TestBeforeRayStarts:
         Path("out/.fleet.json").unlink()
         assert fleet()[0] == 0
 
-    @pytest.mark.parametrize("record", ["", "[]", json.dumps({"version": 2, "recipe": {}})])
+    @pytest.mark.parametrize(
+        "record", ["", "[]", json.dumps({"version": 3, "recipe": {}, "named-files": {}})]
+    )
     def test_an_unknown_record_is_kept(self, fleet, record):
         Path("out/.fleet.json").write_text(record)
         assert "damaged, or from a newer" in fleet()[1]
@@ -222,6 +242,10 @@ class TestBeforeRayStarts:
         ("options", "cause"),
         [
             (["--model", "absent.pt"], "There is no file absent.pt"),
+            (["--filters", "cudablur"], "no element cudablur"),
+            (["--filters", "cudagaussian radius=3"], "no property radius"),
+            (["--filters", "cudaremap calibration=absent.yaml"], "There is no file absent.yaml"),
+            (["--chain", "cudatrack"], "--model does not go with --chain"),
             (["--out", "list"], "--out must be a folder"),
             (["--address", "127.0.0.1:1", "--metrics-port", "9"], "is for a local Ray"),
         ],

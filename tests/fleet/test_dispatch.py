@@ -70,19 +70,38 @@ class Process(Actor):
     def __init__(self, crashes_after=0.002):
         super().__init__()
         self.crashes_after, self.is_gone = crashes_after, False
-        self.crashed = asyncio.Event()
-        self.exists = remote(lambda: asyncio.sleep(100 * self.is_gone))
+        self.exists, self.release = remote(self.wait_for_node), remote(self.end)
+        self.report = remote(self.tell)
+        self.endings, self.starts = {}, Counter()
+
+    async def tell(self):
+        if self.is_gone:
+            raise LostError
+        return Activity()
+
+    async def wait_for_node(self):
+        while self.is_gone:
+            await asyncio.sleep(1)
+
+    async def end(self, camera):
+        await asyncio.sleep(0.5)
+        if camera.stream_id in self.running:
+            self.endings[camera.stream_id].set_result(False)
 
     def crash(self):
-        self.crashed.set()
-        self.crashed = asyncio.Event()
+        for ending in self.endings.values():
+            if not ending.done():
+                ending.set_result(True)
 
     async def play(self, source):
         name, is_poison = source.stream_id, source.stream_id.startswith("poison")
         seconds = self.crashes_after if is_poison else None if source.is_camera else 0.01
         self.running.add(name)
+        self.starts[name] += 1
+        self.endings[name] = asyncio.get_running_loop().create_future()
         try:
-            await asyncio.wait_for(self.crashed.wait(), seconds)
+            if not await asyncio.wait_for(self.endings[name], seconds):
+                return None
         except TimeoutError:
             if not is_poison:
                 return self.finished.append(name)
@@ -216,6 +235,89 @@ def test_cameras_outlast_the_loss_of_one_node_after_another():
         return False
 
     assert not dispatch(actors, cameras, Limits(cameras=1, files=1), is_on_the_last).failures
+
+
+def away_during(*spans):
+    """A worker, and what to call often so that its node is gone between those seconds."""
+    actor = Process()
+
+    def tick():
+        was_gone, actor.is_gone = actor.is_gone, any(a <= now() < b for a, b in spans)
+        if actor.is_gone and not was_gone:
+            actor.crash()
+
+    return actor, tick
+
+
+def watch(actors, cameras, tick, seconds, limit=100):
+    """Gives each worker's number of cameras, by the second."""
+    loads = {}
+
+    def is_over():
+        tick()
+        names = running_on(actors)
+        assert len(names) == len(set(names)), "A camera runs twice."
+        loads[int(now())] = [len(actor.running) for actor in actors]
+        return now() > seconds
+
+    dispatch(actors, sources(cameras, True), Limits(cameras=limit, files=1), is_over)
+    return loads
+
+
+@pytest.mark.parametrize(("cameras", "limit"), [(12, 6), (13, 100), (4, 2)])
+def test_cameras_spread_out_again_with_the_fewest_moves(cameras, limit):
+    returning, tick = away_during((50, 100))
+    actors = [Process(), Process(), returning]
+    loads = watch(actors, range(cameras), tick, 600, limit)
+    assert loads[115][2] == 0
+    assert sum(loads[115]) == sum(loads[140]) == cameras
+    assert max(loads[140]) - min(loads[140]) <= 1
+    assert all(loads[second] == loads[140] for second in range(140, 600))
+    starts = sum((actor.starts for actor in actors), Counter())
+    assert starts.total() == cameras + loads[40][2] + cameras // 3
+
+
+def test_a_worker_that_comes_late_gets_its_share():
+    late, tick = away_during()
+    late.is_gone = True
+    loads = watch([Process(), late], range(8), lambda: now() > 100 and tick(), 150)
+    assert (loads[99], loads[150]) == ([8, 0], [4, 4])
+
+
+def test_a_worker_that_keeps_failing_gets_no_cameras_until_it_is_steady():
+    flapping, tick = away_during(*((start, start + 40) for start in range(100, 2000, 100)))
+    loads = watch([Process(), flapping], range(8), tick, 6000)
+    assert loads[199] == [4, 4]
+    assert all(loads[second] == [8, 0] for second in range(202, 2000))
+    assert loads[6000] == [4, 4]
+
+
+def test_a_camera_is_not_lost_with_the_worker_that_it_moves_to():
+    target, tick = away_during((50, 100))
+    origin = Process()
+
+    async def end(camera):
+        target.is_gone = True
+        target.crash()
+        await asyncio.sleep(3)
+        await origin.end(camera)
+
+    origin.release = remote(end)
+    loads = watch([origin, target], range(4), lambda: now() < 110 and tick(), 300)
+    assert origin.starts.total() == 5
+    assert loads[300] == [4, 0]
+
+
+def test_a_camera_that_keeps_failing_moves_no_other():
+    class Refusing(Process):
+        async def play(self, source):
+            if source.stream_id == "bad":
+                return await asyncio.sleep(3, "The disk is full.")
+            return await super().play(source)
+
+    actors = [Refusing(), Refusing()]
+    watch(actors, ["a", "b", "c", "bad"], lambda: None, 600)
+    assert sum(actor.starts.total() for actor in actors) == 3
 
 
 def test_a_worker_runs_no_more_files_than_its_limit():

@@ -2,16 +2,15 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 
 from cudavision.errors import CudavisionError
+from cudavision.fleet.plan import side_by_side
 from cudavision.fleet.sources import Source
-from cudavision.fleet.streams import Recipe, Streams
 from cudavision.pipeline import END, ERROR, NULL, PLAYING
 from support.commands import gst_launch
-from support.fleets import lines_in
+from support.fleets import lines_in, streams_for
 from support.needs import need_decoder
 from support.rtsp import wait_until
 
@@ -26,8 +25,8 @@ def source_of(path):
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_every_file_ends_and_every_frame_is_counted(backend, archive, model, tmp_path):
     need_decoder("h264", backend)
-    recipe = Recipe(filters="cudagray ! cudahisteq", interval=2)
-    with closing(Streams(recipe, model, None, backend)) as streams, ThreadPoolExecutor(8) as pool:
+    options = {"model": model, "filters": "cudagray ! cudahisteq", "interval": 2}
+    with streams_for(backend, **options) as streams, ThreadPoolExecutor(8) as pool:
         list(
             pool.map(
                 lambda path: streams.run(source_of(path), tmp_path / path.name),
@@ -48,7 +47,8 @@ def test_every_file_ends_and_every_frame_is_counted(backend, archive, model, tmp
 
 
 @pytest.mark.real_gpu
-def test_all_pipelines_have_one_cuda_context(model):
+@pytest.mark.parametrize("chain", ["cudaclassify model={}", "cudatrack"])
+def test_all_pipelines_have_one_cuda_context(model, chain):
     def makes_a_context(pipeline):
         have_context = 1 << 30  # the message of an element that has made one
         with pipeline:
@@ -57,8 +57,10 @@ def test_all_pipelines_have_one_cuda_context(model):
                 pipeline.bin.pop_message(have_context | END | ERROR, 60 * 10**9)[0] == have_context
             )
 
-    with closing(Streams(Recipe(), model, None, "cuda")) as streams:
-        alone, shared = (streams.build("videotestsrc num-buffers=1", "cudagray") for _ in range(2))
+    with streams_for("cuda", chain=chain.format(model)) as streams:
+        alone, shared = (
+            side_by_side("videotestsrc num-buffers=1", [("cudagray", {})], "cuda") for _ in range(2)
+        )
         streams.play(shared, "", lambda: True, NULL)  # which hands it the context, and no more
         assert makes_a_context(alone)
         assert not makes_a_context(shared)
@@ -70,7 +72,7 @@ def test_a_file_that_is_cut_off_gets_a_warning(share, model, tmp_path):
     video = "videotestsrc num-buffers=300 ! video/x-raw,format=I420,width=64,height=64 ! jpegenc"
     assert gst_launch(f"{video} ! matroskamux ! filesink location={path}").returncode == 0
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
-    with closing(Streams(Recipe(), model, None, "cpu")) as streams:
+    with streams_for(model=model) as streams:
         streams.run(source_of(path), tmp_path / "out")
         warnings = "".join(streams.take_activity().warnings)
     assert bool(re.search(r"clip.mkv: Its video ends after [45].\d of 10.0 s", warnings)) == (
@@ -81,23 +83,10 @@ def test_a_file_that_is_cut_off_gets_a_warning(share, model, tmp_path):
 
 def test_a_file_that_is_stopped_is_not_finished(archive, model, tmp_path):
     need_decoder("h264")
-    recipe = Recipe(filters="identity sleep-time=500000")
-    with closing(Streams(recipe, model, None, "cpu")) as streams, ThreadPoolExecutor() as pool:
+    slowly = "identity sleep-time=500000"
+    with streams_for(model=model, filters=slowly) as streams, ThreadPoolExecutor() as pool:
         running = pool.submit(streams.run, source_of(next(iter(archive))), tmp_path / "out")
         wait_until(lambda: lines_in(tmp_path / "out"))
         streams.stop()
         with pytest.raises(CudavisionError, match="stopped"):
             running.result(60)
-
-
-@pytest.mark.parametrize(
-    ("filters", "cause"),
-    [
-        ("cudablur", 'no element "cudablur"'),
-        ("cudagaussian radius=3", 'no property "radius"'),
-        ("cudaremap calibration=absent.yaml", "absent.yaml"),
-    ],
-)
-def test_bad_filters_are_found_before_any_source_runs(model, filters, cause):
-    with pytest.raises(CudavisionError, match=cause):
-        Streams(Recipe(filters=filters), model, None, "cpu")

@@ -6,7 +6,7 @@ import re
 import signal
 import site
 import subprocess
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
@@ -14,6 +14,8 @@ from unittest import mock
 import pytest
 
 from cudavision.fleet.cluster import LOOPBACK, import_ray, without_dashboard_process
+from cudavision.fleet.layout import Layout, Recipe
+from cudavision.fleet.streams import Streams
 
 needs_ray = pytest.mark.skipif(not find_spec("ray"), reason="Ray is not installed")
 # No process is started ahead of need.
@@ -116,6 +118,11 @@ class Fleet:
     def interrupt(self):
         self.process.send_signal(signal.SIGINT)
         return self.wait()
+
+
+def streams_for(backend="cpu", **options):
+    """A worker's pipelines, for the command's options."""
+    return closing(Streams(Layout(Recipe(**options), writes_files=True).plan(), backend))
 
 
 def lines_in(path):

@@ -1,21 +1,25 @@
 """One run of `cudavision fleet`."""
 
 import asyncio
-import hashlib
 import math
-from dataclasses import asdict, dataclass
+import re
+import sys
+from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from cudavision.errors import CudavisionError
+from cudavision.fleet.checks import check_elements
 from cudavision.fleet.cluster import LOOPBACK, Staff, check_metrics_port, connected, staff_for
 from cudavision.fleet.dispatch import Dispatcher, Limits
+from cudavision.fleet.layout import Layout, Recipe
+from cudavision.fleet.plan import MODELS, SHIPPED
 from cudavision.fleet.progress import Progress
+from cudavision.fleet.record import keep_record
 from cudavision.fleet.results import open_results
-from cudavision.fleet.sources import read_sources
-from cudavision.fleet.streams import Recipe
+from cudavision.fleet.sources import Source, read_sources
 from cudavision.fleet.worker import Job, ShippedFile
-from cudavision.plugins import plugin_path
 
 # Enough to fill a GPU's batches. A CPU is busy with few.
 FILES_AT_ONCE = {"cuda": 32, "cpu": 4}
@@ -25,9 +29,7 @@ MOST_SHIPPED_BYTES = 4 << 30
 @dataclass(frozen=True, kw_only=True)
 class Options:
     sources: Path
-    model: Path
-    labels: Path | None
-    out: Path
+    out: Path | None
     address: str | None
     device: str | None
     workers: int | None
@@ -36,12 +38,16 @@ class Options:
     metrics_port: int | None
 
 
-def ship(path: Path) -> ShippedFile:
-    if not path.is_file() or path.stat().st_size > MOST_SHIPPED_BYTES:
-        raise CudavisionError(
-            f"There is no file {path}, or it is over {MOST_SHIPPED_BYTES >> 30} GiB."
-        )
-    return ShippedFile(path, path.read_bytes())
+def files_to_ship(layout: Layout, sources: list[Source]) -> list[ShippedFile]:
+    settings = {*layout.settings, *(each for source in sources for each in source.settings)}
+    paths = {
+        value
+        for place, name, value in settings
+        if value and name in SHIPPED and layout.parts[place].kind() in MODELS
+    }
+    if sum(Path(path).stat().st_size for path in paths) > MOST_SHIPPED_BYTES:
+        raise CudavisionError(f"The models and labels are over {MOST_SHIPPED_BYTES >> 30} GiB.")
+    return [ShippedFile(path, Path(path).read_bytes()) for path in paths]
 
 
 def limits_for(options: Options, staff: Staff, cameras: int) -> Limits:
@@ -70,38 +76,40 @@ def staff_of(ray: Any, options: Options, progress: Progress) -> Staff:
     return staff
 
 
-def run_fleet(options: Options, recipe: Recipe) -> None:
+def check_options(options: Options) -> None:
+    if re.match("(mqtt|http)s?:/", str(options.out), re.IGNORECASE):
+        raise CudavisionError("--out is a folder. Give a broker or a webhook as --send.")
     if options.address and options.metrics_port:
         raise CudavisionError(
             "--metrics-port is for a local Ray. A cluster's nodes have their own."
         )
     if options.metrics_port:
         check_metrics_port(options.metrics_port)
-    plugin_path()  # if they are missing, this says so before Ray starts
-    sources = read_sources(options.sources)
-    model = ship(options.model)
-    labels = ship(options.labels) if options.labels else None
-    with open_results(options.out) as results:
-        # A camera's results go on through changes of model, and each line has its time.
-        if files := [source for source in sources if not source.is_camera]:
-            digests = {
-                name: file and hashlib.sha256(file.content).hexdigest()
-                for name, file in {"model": model, "labels": labels}.items()
-            }
-            settings = {name.replace("_", "-"): value for name, value in asdict(recipe).items()}
-            results.record(digests | settings, files)
-        waiting = [source for source in sources if not results.is_finished(source)]
+
+
+def run_fleet(options: Options, recipe: Recipe) -> None:
+    check_options(options)
+    layout = Layout(recipe, writes_files=bool(options.out))
+    sources = read_sources(options.sources, layout, options.out)
+    files = files_to_ship(layout, sources)
+    check_elements(layout, sources, options.sources)
+    with open_results(options.out) if options.out else nullcontext() as results:
+        for warning in keep_record(results, layout, sources) if results else []:
+            print(f"Warning: {warning}", file=sys.stderr)
+        waiting = [source for source in sources if not (results and results.is_finished(source))]
         progress = Progress(waiting, skipped=len(sources) - len(waiting))
         if waiting:
-            with connected(options.address, options.metrics_port, len(model.content)) as ray:
+            size = sum(len(file.content) for file in files)
+            with connected(options.address, options.metrics_port, size) as ray:
                 staff = staff_of(ray, options, progress)
                 limits = limits_for(options, staff, len(progress.cameras))
-                job = ray.put(Job(recipe, model, labels, staff.backend, results, Path.cwd()))
+                job = ray.put(Job(layout.plan(), files, staff.backend, results, Path.cwd()))
                 workers = staff.hire(ray, limits.cameras + limits.files)
                 asyncio.run(Dispatcher(ray, workers, job, limits, progress).run(waiting))
     failures = progress.finish()
     if progress.files_left:
-        print("The same command goes on with the unfinished files.")
+        if results:
+            print("The same command goes on with the unfinished files.")
         raise KeyboardInterrupt
     if failures:
         raise CudavisionError(f"{failures} of {len(sources)} sources failed.")

@@ -1,6 +1,7 @@
 """Sources wait in a queue, a worker with room takes the next, and a lost worker's go back.
 
-Where workers run, and when they start again, is up to Ray.
+Cameras move on to a worker that has far fewer. Where workers run, and when they start again, is
+up to Ray.
 """
 
 import asyncio
@@ -16,6 +17,7 @@ from typing import Any
 from cudavision.errors import CudavisionError
 from cudavision.fleet.progress import Progress
 from cudavision.fleet.sources import Source
+from cudavision.fleet.spreading import Held, Post, Probation, moves
 from cudavision.fleet.trial import QUICK_SECONDS, Trial
 
 # A source may be what kills its worker, so its last attempt has no other of its kind beside it.
@@ -31,9 +33,7 @@ HUNG_SECONDS = 60
 STARTING_SECONDS = 600
 RESTART_SECONDS = 1
 RESTART_PAUSE_SECONDS = 30
-STOPPING_SECONDS = 5
-
-type Held = dict[Source, float]  # a worker's sources, and since when it has them
+STOPPING_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,7 @@ class Dispatcher:
         self.losses: Counter[Source] = Counter()  # of cameras
         self.cameras_left = len(progress.cameras)
         self.up: list[Any] = []
+        self.posts: list[Post] = []  # of those that are up, and are trying no suspects
         self.why_given_up: list[str] = []
         self.is_over = asyncio.Event()
 
@@ -73,7 +74,7 @@ class Dispatcher:
             asyncio.get_running_loop().add_signal_handler(number, self.is_over.set)
         async with asyncio.TaskGroup() as group:
             chores = [*map(self.employ, self.workers), self.hand_out(sources), self.show_progress()]
-            tasks = [*map(group.create_task, chores)]
+            tasks = [*map(group.create_task, [*chores, self.spread()])]
             await self.is_over.wait()
             for task in tasks:
                 task.cancel()
@@ -105,15 +106,37 @@ class Dispatcher:
         for source in sources:
             self.queue_of(source).put_nowait(source)
 
+    async def spread(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            chosen = [*moves(self.posts, time.monotonic(), self.least_suspected)]
+            for camera, origin, target in chosen:
+                origin.leaving[camera] = target
+            await asyncio.gather(*(self.release(camera, origin) for camera, origin, _ in chosen))
+
+    def least_suspected(self, cameras: Held) -> Source | None:
+        """A suspect stays. One that has lost a worker would become one if the next fails."""
+        steady = time.monotonic() - STEADY_SECONDS
+        losses = {each: self.losses[each] * (since > steady) for each, since in cameras.items()}
+        camera = min(losses, key=losses.__getitem__)
+        return camera if losses[camera] < MOST_ATTEMPTS - 1 else None
+
+    async def release(self, camera: Source, origin: Post) -> None:
+        """`play` hands it over once it has ended, so that it never runs twice."""
+        with suppress(TimeoutError, self.ray.exceptions.RayError):
+            await asyncio.wait_for(origin.worker.release.remote(camera), STOPPING_SECONDS)
+
     def queue_of(self, source: Source) -> asyncio.Queue[Source]:
         return self.cameras if source.is_camera else self.files
 
     async def employ(self, worker: Any) -> None:
-        trial = Trial()
+        trial, probation = Trial(), Probation()
         try:
             problem = await self.start(worker)
             while not problem:
-                held = await self.serve_until_lost(worker, trial)
+                since = time.monotonic()
+                held = await self.serve_until_lost(Post(worker, since + probation.seconds), trial)
+                probation.note_loss(time.monotonic() - since)
                 if self.is_over.is_set():
                     return  # a task group that fails as it is cancelled drops the cancellation
                 self.take_back(held, trial)
@@ -128,8 +151,8 @@ class Dispatcher:
         if len(self.why_given_up) == len(self.workers):
             self.is_over.set()
 
-    async def serve_until_lost(self, worker: Any, trial: Trial) -> Held:
-        held: Held = {}
+    async def serve_until_lost(self, post: Post, trial: Trial) -> Held:
+        worker, held = post.worker, post.held
         cameras, files = map(asyncio.Semaphore, (self.limits.cameras, self.limits.files))
         self.up.append(worker)
         try:
@@ -139,16 +162,21 @@ class Dispatcher:
                     for camera in suspects:
                         held[camera] = time.monotonic()
                         await cameras.acquire()
-                        group.create_task(self.play(worker, camera, held, cameras))
+                        group.create_task(self.play(post, camera, cameras))
                     await asyncio.sleep(trial.turn_seconds)
-                group.create_task(self.feed(worker, self.cameras, held, cameras))
-                group.create_task(self.feed(worker, self.files, held, files))
+                group.create_task(self.feed(post, self.cameras, cameras))
+                group.create_task(self.feed(post, self.files, files))
+                group.create_task(self.admit(post, cameras))
+                self.posts.append(post)
         except* (self.ray.exceptions.RayError, TimeoutError) as errors:
             logging.getLogger(__name__).error("A worker was lost.", exc_info=errors.exceptions[0])
             self.progress.say(f"A worker was lost, with {len(held)} sources ({cause_of(errors)}).")
         # It may live on, and its cameras must not run twice.
         self.ray.kill(worker, no_restart=False)
         self.up.remove(worker)
+        self.posts = [each for each in self.posts if each is not post]
+        while not post.arrivals.empty():
+            self.cameras.put_nowait(post.arrivals.get_nowait())
         return held
 
     def take_back(self, held: Held, trial: Trial) -> None:
@@ -222,26 +250,40 @@ class Dispatcher:
             self.progress.add(await asyncio.wait_for(worker.report.remote(), HUNG_SECONDS))
             await asyncio.sleep(1)
 
-    async def feed(
-        self, worker: Any, queue: asyncio.Queue[Source], held: Held, room: asyncio.Semaphore
-    ) -> None:
+    async def feed(self, post: Post, queue: asyncio.Queue[Source], room: asyncio.Semaphore) -> None:
         async with asyncio.TaskGroup() as group:
             while await room.acquire():
                 source = await queue.get()
-                held[source] = time.monotonic()
+                post.held[source] = time.monotonic()
                 places = self.limits.files if self.attempts[source] == MOST_ATTEMPTS - 1 else 1
                 for _ in range(places - 1):
                     await room.acquire()
-                group.create_task(self.play(worker, source, held, room, places))
+                group.create_task(self.play(post, source, room, places))
                 await asyncio.sleep(0)  # the other workers' turn
 
+    async def admit(self, post: Post, room: asyncio.Semaphore) -> None:
+        """Starts the cameras that move here."""
+        async with asyncio.TaskGroup() as group:
+            while camera := await post.arrivals.get():
+                if room.locked():  # it has filled up since
+                    self.cameras.put_nowait(camera)
+                    continue
+                post.held[camera] = time.monotonic()
+                await room.acquire()
+                group.create_task(self.play(post, camera, room))
+
     async def play(
-        self, worker: Any, source: Source, held: Held, room: asyncio.Semaphore, places: int = 1
+        self, post: Post, source: Source, room: asyncio.Semaphore, places: int = 1
     ) -> None:
         self.attempts[source] += not source.is_camera
-        problem = await worker.run.remote(source)
-        del held[source]
-        self.settle(source, problem)
+        problem = await post.worker.run.remote(source)
+        if time.monotonic() - post.held.pop(source) >= STEADY_SECONDS:
+            del self.losses[source]
+        target = post.leaving.pop(source, None)
+        if target and not problem:
+            (target.arrivals if target in self.posts else self.cameras).put_nowait(source)
+        else:
+            self.settle(source, problem)
         for _ in range(places):
             room.release()
 

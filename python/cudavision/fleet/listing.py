@@ -1,4 +1,4 @@
-"""Reads SOURCES: URIs and paths, one a line or in a table with names."""
+"""Reads SOURCES: URIs and paths, one a line or in a table with names and settings."""
 
 import csv
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cudavision.errors import CudavisionError
 from cudavision.files import as_text
-from cudavision.fleet.lookup import Lookup, is_folder
+from cudavision.fleet.lookup import Lookup, existing, is_folder
 
 MOST_BYTES = 64 << 20
 MOST_LINE_LENGTH = 16384
@@ -40,15 +40,13 @@ class Entry:
     line: int
     address: str  # a URI, or an absolute path
     name: str
+    cells: tuple[str, ...] = ()  # those under the listing's `further` headings
 
 
 def read_text(path: Path, is_of_names: Callable[[str], bool] = lambda text: False) -> str:
     """`is_of_names` tells whether it holds files' own names, which are in no one encoding."""
     from bs4 import UnicodeDammit  # here, so that workers do not need it
 
-    if path.is_dir():
-        remedy = "List its videos, as with: find FOLDER -name '*.mp4' > list.txt"
-        raise CudavisionError(f"{path} is a folder. {remedy}")
     with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
         content = file.read(MOST_BYTES + 1)
     if len(content) > MOST_BYTES:
@@ -134,8 +132,10 @@ def name_column(headings: list[str], rows: list[list[str]], source: int) -> int 
 class Listing:
     """Its errors name a line but do not repeat it, as it may hold a password."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, is_setting: Callable[[str], bool] = lambda _: False) -> None:
+        """`is_setting` tells the headings whose columns hold neither sources nor names."""
+        self.path, self.is_setting = path, is_setting
+        self.further: Row = 0, []  # the headings of the other columns, once `entries` has begun
         folders = [path.absolute().parent, Path.cwd()] if path.is_file() else [Path.cwd()]
         self.lookup = Lookup([*dict.fromkeys(folders)])
         self.lines: Lines = []
@@ -189,13 +189,14 @@ class Listing:
                 return self.table(number, headings, delimiter, lines)
         return (self.entry_without_heading(*line) for line in lines)
 
-    def entry(self, line: int, cell: str, name: str) -> Entry:
+    def entry(self, line: int, cell: str, name: str, cells: tuple[str, ...] = ()) -> Entry:
         if "://" not in cell:
-            cell = self.lookup.file(cell) or str(self.lookup.folders[0] / cell)
+            found = self.lookup.file(cell) or existing(cell, self.lookup.folders)
+            cell = str(found or self.lookup.folders[0] / cell)
         elif not re.fullmatch(rf"file://.*|{SCHEME.pattern}(?!.*[;,|]\w+://)\S*", cell, re.I):
             problem = "Put a comma between a name and its one URI, and write a URI's spaces as %20."
             raise self.error(line, problem)
-        return Entry(line, cell, as_text(name))
+        return Entry(line, cell, as_text(name), cells)
 
     def likeness(self, cell: str) -> int:
         if SCHEME.match(cell) or self.lookup.file(cell):
@@ -212,11 +213,15 @@ class Listing:
             likeness = max(self.likeness(cell) for each in DELIMITERS for cell in split(text, each))
             if likeness == CERTAIN or "://" in text:
                 break
+            cells = split(text, delimiter_of(text))
+            is_table = len(cells) > 1
+            # A heading such as cudazones.lines looks like the name of a file.
+            has_uri = not {"uri", "url"}.isdisjoint(map(str.lower, cells))
+            if is_table and (any(map(self.is_setting, cells)) or (likeness and has_uri)):
+                return place
             if likeness or ADDRESS_PART.search(text):
                 may_be_below_a_source = True
                 continue
-            cells = split(text, delimiter_of(text))
-            is_table = len(cells) > 1
             known = len(columns_headed(cells, f"{SOURCE_WORDS} {NAME_WORDS}"))
             if may_be_below_a_source and not (is_table and known):
                 continue
@@ -228,8 +233,13 @@ class Listing:
         rows = dict(self.rows(headings, delimiter, rest))
         if not (sample := [*rows.values()][:100]):
             return
-        source = self.source_column(line, headings, sample)
-        name = name_column(headings, sample, source)
+        plain = [column for column, text in enumerate(headings) if not self.is_setting(text)]
+        titles, *sample = [[cells[column] for column in plain] for cells in [headings, *sample]]
+        found = self.source_column(line, titles, sample)
+        named = name_column(titles, sample, found)
+        source, name = plain[found], None if named is None else plain[named]
+        others = [column for column in range(len(headings)) if column not in (source, name)]
+        self.further = line, [headings[column] for column in others]
         for number, cells in rows.items():
             if not cells[source]:
                 raise self.error(number, f'It has nothing under "{headings[source]}".')
@@ -237,7 +247,8 @@ class Listing:
             if ends_in_login and is_one_uri(cells[source : source + 2], delimiter):
                 problem = f"Quote its URI, whose password seems to hold {delimiter!r}."
                 raise self.error(number, problem)
-            yield self.entry(number, cells[source], "" if name is None else cells[name])
+            further = tuple(cells[column] for column in others)
+            yield self.entry(number, cells[source], "" if name is None else cells[name], further)
 
     def rows(self, headings: list[str], delimiter: str, lines: Lines) -> Iterator[Row]:
         """A quoted cell, such as a note, can go on over several lines."""

@@ -1,21 +1,17 @@
 """DIR, the folder of results. Every node must see it at the same path."""
 
 import fcntl
-import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from cudavision.errors import CudavisionError
-from cudavision.files import replacing
 from cudavision.fleet.sources import Source
 
-RECORD_NAME = ".fleet.json"
-RECORD_VERSION = 1
 LOCK_NAME = ".fleet.lock"
 SCRATCH_PREFIX = ".unfinished-"
 
@@ -53,36 +49,6 @@ class Results:
             unfinished.replace(self.path_of(source))
         finally:
             unfinished.unlink(missing_ok=True)
-
-    def record(self, recipe: Mapping[str, object], files: Sequence[Source]) -> None:
-        """Refuses to take results of another model, other options or another file for these."""
-        path = self.folder / RECORD_NAME
-        is_in_use = path.exists() and any(self.folder.glob("*.jsonl"))
-        earlier, named = read_record(path) if is_in_use else ({}, {})
-        remedy = f"Give another --out, or delete {path} to keep what is there and go on."
-        if changed := [name for name, value in earlier.items() if recipe.get(name) != value]:
-            raise CudavisionError(
-                f"The results in {self.folder} were made with another --{changed[0]}. {remedy}"
-            )
-        for file in files:
-            if named.get(file.file_name, file.address) != file.address and self.is_finished(file):
-                raise CudavisionError(
-                    f"{self.path_of(file)} has the results of {named[file.file_name]}, but that "
-                    f"name now stands for {file.address}. {remedy}"
-                )
-            if file.stream_id != file.address:
-                named[file.file_name] = file.address
-        with replacing(path) as unfinished:
-            record = {"version": RECORD_VERSION, "recipe": recipe, "named-files": named}
-            unfinished.write_text(json.dumps(record) + "\n")
-
-
-def read_record(path: Path) -> tuple[dict[str, object], dict[str, str]]:
-    with suppress(ValueError, KeyError, TypeError):
-        record = json.loads(path.read_bytes())
-        if record["version"] == RECORD_VERSION:
-            return dict(record["recipe"]), dict(record["named-files"])
-    raise CudavisionError(f"{path} is damaged, or from a newer cudavision. Delete it to go on.")
 
 
 @contextmanager

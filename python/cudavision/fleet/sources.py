@@ -3,15 +3,22 @@
 import hashlib
 import os
 import re
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path, PurePath
 from urllib.parse import quote, unquote
 
 from cudavision import _readers
 from cudavision.errors import CudavisionError
+from cudavision.files import as_text
+from cudavision.fleet.cells import Column
+from cudavision.fleet.folders import media_in
+from cudavision.fleet.layout import Layout
 from cudavision.fleet.listing import SCHEME, Entry, Listing
+from cudavision.fleet.lookup import is_folder
+from cudavision.fleet.plan import Setting
 from cudavision.pipeline import ELEMENT, Pipeline
 from cudavision.plugins import gstreamer
 
@@ -29,6 +36,8 @@ class Source:
     file_name: str
     is_camera: bool
     address: str = ""  # the URI without its secrets
+    settings: tuple[Setting, ...] = field(default=(), repr=False, compare=False)  # its own
+    line: int = field(default=0, compare=False)  # in the list
 
     @property
     def path(self) -> str | None:
@@ -77,7 +86,7 @@ def is_camera_by_server(uri: str) -> bool:
         return message is not None and message[2]["kind"] == "camera"
 
 
-def source_of(entry: Entry, listing: Listing, is_camera: bool) -> Source:
+def source_of(entry: Entry, is_camera: bool) -> Source:
     uri = entry.address
     if not SCHEME.match(uri) and not is_camera:
         # abspath would be wrong after a link to a folder.
@@ -86,32 +95,74 @@ def source_of(entry: Entry, listing: Listing, is_camera: bool) -> Source:
     address = _readers.shown_address(os.fsencode(uri))
     if uri.startswith("file:///") and "\ufffd" in address:  # which could stand for any bytes
         address = unquote(uri.removeprefix("file://"), errors="backslashreplace")
-    if len(file_name_of(entry.name).encode()) > MOST_NAME_BYTES or "://" in entry.name:
-        raise listing.error(entry.line, f"Its name is a URI, or over {MOST_NAME_BYTES} bytes long.")
     file_name = file_name_of(entry.name or own_name(address, is_camera))
-    return Source(uri, entry.name or address, file_name, is_camera, address)
+    return Source(uri, entry.name or address, file_name, is_camera, address, line=entry.line)
 
 
-def read_sources(path: Path) -> list[Source]:
-    """A source that is listed twice under one name counts once."""
-    listing = Listing(path)
-    firsts: dict[str, tuple[int, Source]] = {}
-    entries = [(entry, is_camera_by_name(entry, listing)) for entry in listing.entries()]
+def columns_of(listing: Listing, layout: Layout) -> list[Column | None]:
+    line, headings = listing.further
+    try:
+        columns = [*map(layout.column_if_any, headings)]
+    except CudavisionError as error:
+        raise listing.error(line, str(error)) from None
+    for place, column in enumerate(columns):
+        if column and column in columns[:place]:
+            raise listing.error(line, f'The column "{headings[place]}" is there twice.')
+    unused = [text for text, column in zip(headings, columns, strict=True) if text and not column]
+    if unused and layout.recipe.chain is not None:
+        print(f"{listing.path}: these columns set nothing: {', '.join(unused)}")
+    return columns
+
+
+def settings_of(entry: Entry, listing: Listing, columns: list[Column | None]) -> Iterator[Setting]:
+    """An empty cell leaves the chain's value."""
+    try:
+        for column, cell in zip(columns, entry.cells, strict=False):
+            if column and cell:
+                yield from column.settings(cell, listing.lookup)
+    except CudavisionError as error:
+        raise listing.error(entry.line, str(error)) from None
+
+
+def unfolded(listing: Listing, out: Path | None) -> Iterator[Entry]:
+    """A table's row that names a folder stands for each of its files."""
+    for entry in listing.entries():
+        if not is_folder(folder := Path(entry.address)):
+            yield entry
+            continue
+        for path in media_in(folder, out):
+            name = entry.name and as_text(f"{entry.name}/{path.relative_to(folder)}")
+            yield replace(entry, address=str(path), name=name)
+
+
+def read_sources(path: Path, layout: Layout | None = None, out: Path | None = None) -> list[Source]:
+    """Of a list or a folder. A source that is listed twice under one name counts once."""
+    if str(path) != "-" and is_folder(path):
+        files = media_in(path.absolute(), out)
+        return [source_of(Entry(0, str(file), ""), is_camera=False) for file in files]
+    listing = Listing(path, layout.claims) if layout else Listing(path)
+    firsts: dict[str, Source] = {}
+    entries = [(entry, is_camera_by_name(entry, listing)) for entry in unfolded(listing, out)]
+    columns = columns_of(listing, layout) if layout else []
     unknown = {entry.address for entry, is_camera in entries if is_camera is None}
     if unknown:
         gstreamer()  # once, and not by each thread
     with ThreadPoolExecutor(MOST_REQUESTS_AT_ONCE) as pool:
         answers = dict(zip(unknown, pool.map(is_camera_by_server, unknown), strict=True))
     for entry, is_camera in entries:
-        source = source_of(entry, listing, is_camera or answers.get(entry.address, False))
+        if len(file_name_of(entry.name).encode()) > MOST_NAME_BYTES or "://" in entry.name:
+            problem = f"Its name is a URI, or over {MOST_NAME_BYTES} bytes long."
+            raise listing.error(entry.line, problem)
+        source = source_of(entry, is_camera or answers.get(entry.address, False))
+        source = replace(source, settings=tuple(settings_of(entry, listing, columns)))
         # Some shared file systems ignore case.
-        line, first = firsts.setdefault(source.file_name.casefold(), (entry.line, source))
-        if first.uri != source.uri:
+        first = firsts.setdefault(source.file_name.casefold(), source)
+        if (first.uri, first.settings) != (source.uri, source.settings):
             raise listing.error(
                 entry.line,
-                f"Its results would go into {first.file_name}, with those of line {line}. "
+                f"Its results would go into {first.file_name}, with those of line {first.line}. "
                 "Give each source a name of its own, as in name,uri.",
             )
     if not firsts:
         raise CudavisionError(f"{path} lists no source.")
-    return [source for _, source in firsts.values()]
+    return [*firsts.values()]

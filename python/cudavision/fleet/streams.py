@@ -3,37 +3,42 @@
 No frame or result passes through Python, and nothing here knows of Ray.
 """
 
+import re
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import quote
 
 from cudavision.errors import CudavisionError
+from cudavision.fleet.plan import (
+    MODELS,
+    REPORT,
+    SOURCE,
+    Plan,
+    Values,
+    parts_of,
+    side_by_side,
+    use_backend,
+    values_of,
+)
 from cudavision.fleet.sources import Source
 from cudavision.pipeline import PAUSED, PLAYING, Pipeline, PipelineError
 from cudavision.plugins import plugin_path
 
+if TYPE_CHECKING:
+    from cudavision._pipeline import Element
+
 COUNTERS = ("frames", "drops", "reconnects")
-# With async=false, a pipeline that has a decodebin sometimes never posts its end.
-SINK = "fakesink sync=false enable-last-sample=false"
 CHECK_SECONDS = 45
-
-
-@dataclass(frozen=True, kw_only=True)
-class Recipe:
-    """All that follows the decoder."""
-
-    filters: str = ""
-    top_k: int = 1
-    threshold: float = 0
-    interval: int = 1
-    precision: str = "auto"
-    emit: str = "all"
-    min_duration: float = 0
+# How long a camera that is stopped has for its last events, and for sending what waits.
+ENDING_SECONDS = 3
+# In cudareport's warnings.
+LINES_ARE_LOST = re.compile("had not been delivered|has (dropped|refused) .* so far")
 
 
 class Count(NamedTuple):
@@ -50,19 +55,47 @@ class Activity:
     warnings: list[str] = field(default_factory=list)
 
 
+@dataclass
+class Stream:
+    source: Source
+    meter: "Element"  # whose statistics count for it
+    counted: Counter[str] = field(default_factory=Counter)
+    is_released: bool = False
+
+
+def models_in(plan: Plan, copies: Mapping[str, str]) -> list[tuple[str, Values]]:
+    """Those that all sources share, set to run on whole frames."""
+    models = [
+        (part.kind(), values_of(part) | {"dump-inputs": ""})
+        for part in parts_of(plan.build((), copies).bin)
+        if part.kind() in MODELS and part.get("model")
+    ]
+    for _, values in models:
+        values.pop("roi-labels", None)
+    return models
+
+
+def address_for(template: bytes, source: Source) -> bytes:
+    """A topic can hold neither + nor #, and its address is unescaped once."""
+    name = source.file_name.removesuffix(".jsonl").replace("+", "%2B").replace("#", "%23")
+    return template.replace(b"{name}", quote(name).encode())
+
+
 class Streams:
     """Any thread may call any method."""
 
-    def __init__(self, recipe: Recipe, model: Path, labels: Path | None, backend: str) -> None:
+    def __init__(self, plan: Plan, backend: str, copies: Mapping[str, str] | None = None) -> None:
+        """`copies` has this node's path of each shipped file."""
         plugin_path()  # which says so if this node lacks the plugins
-        self.recipe, self.model, self.labels, self.backend = recipe, model, labels, backend
-        self.lock = threading.Lock()
-        self.running: dict[Pipeline, tuple[Source, Counter[str]]] = {}
+        self.plan, self.backend, self.copies = plan, backend, copies or {}
+        self.lock = threading.Condition()
+        self.running: dict[Pipeline, Stream] = {}
         self.activity = Activity()
         self.is_stopped = False
         self.keepers_warnings: set[str] = set()
-        # It gets no frame. It keeps the model loaded, and makes the context.
-        self.keeper = self.build("appsrc", recipe.filters)
+        self.kept = models_in(plan, self.copies) or [("cudagray", {})]
+        # It gets no frame. It keeps the models loaded, and makes the context.
+        self.keeper = side_by_side("appsrc", self.kept, backend)
         try:
             self.play(self.keeper, "", lambda: True, PAUSED)
         except CudavisionError:
@@ -70,22 +103,21 @@ class Streams:
             raise
         self.keepers_warnings = set(self.activity.warnings)
 
-    def build(self, source: str, filters: str, report: str = "") -> Pipeline:
-        recipe = self.recipe
-        classify = (
-            f"cudaclassify name=classify top-k={recipe.top_k} threshold={recipe.threshold} "
-            f"interval={recipe.interval} precision={recipe.precision}"
-        )
-        parts = [source, filters.strip(" !\n"), classify, report, SINK]
-        try:
-            pipeline = Pipeline(" ! ".join(filter(None, parts)))
-        except PipelineError as error:
-            raise CudavisionError(f"--filters does not make a pipeline: {error.text}.") from error
-        pipeline.set("classify", {"model": self.model, "labels": self.labels or ""})
-        for element in pipeline.bin.children():
-            with suppress(KeyError):
-                element.set("backend", self.backend)
-        return pipeline
+    def build(self, source: Source, location: Path | None) -> tuple[Pipeline, Stream]:
+        pipeline = self.plan.build(source.settings, self.copies)
+        use_backend(pipeline, self.backend)
+        # An HTTP address stays what it was when the list was read.
+        pipeline.set(SOURCE, {"uri": source.uri, "live": str(source.is_camera).lower()})
+        stream = Stream(source, pipeline.elements[SOURCE])
+        for place, part in enumerate(parts_of(pipeline.bin)):
+            if part.kind() in MODELS:
+                part.set("stream-id", source.stream_id)
+                stream.meter = part
+            elif location and place in self.plan.writers:
+                part.set("location", bytes(location))
+            elif part.kind() == REPORT and b"://" in part.get("location"):
+                part.set("location", address_for(part.get("location"), source))
+        return pipeline, stream
 
     def play(
         self, pipeline: Pipeline, name: str, until: Callable[[], bool], state: int = PLAYING
@@ -93,6 +125,9 @@ class Streams:
         """Returns whether it came to its end."""
 
         def warn(_element: str, text: str) -> None:
+            stream = self.running.get(pipeline)
+            if stream and not stream.source.is_camera and LINES_ARE_LOST.search(text):
+                raise CudavisionError(text)  # so that a rerun sends them
             # Every stream would repeat what the keeper has said of the model.
             if text not in self.keepers_warnings:
                 with self.lock:
@@ -104,28 +139,36 @@ class Streams:
         except PipelineError as error:
             raise CudavisionError(error.text) from error
 
-    def run(self, source: Source, location: Path) -> None:
-        """Appends the source's results to `location`. It returns only if it came to its end."""
-        events = f"emit={self.recipe.emit} min-duration={self.recipe.min_duration}"
-        report = f"cudareport name=report {events}"
-        pipeline = self.build("cudaurisrc name=source", self.recipe.filters, report)
-        # An HTTP address stays what it was when the list was read.
-        pipeline.set("source", {"uri": source.uri, "live": str(source.is_camera).lower()})
-        pipeline.set("classify", {"stream-id": source.stream_id})
-        pipeline.set("report", {"location": location})
+    def run(self, source: Source, location: Path | None) -> None:
+        """Appends the source's results to `location`, if the plan writes files.
+
+        It returns when a file has come to its end, or when a camera is released or stopped.
+        """
+        pipeline, stream = self.build(source, location)
         with self.lock:
-            self.running[pipeline] = source, Counter()
+            self.running[pipeline] = stream
         try:
-            if self.is_stopped or not self.play(
-                pipeline, source.stream_id, lambda: self.is_stopped
+            if not self.is_stopped and self.play(
+                pipeline, source.stream_id, lambda: self.is_stopped or stream.is_released
             ):
+                self.warn_if_cut_short(pipeline, source)
+            elif source.is_camera:
+                deadline = time.monotonic() + ENDING_SECONDS
+                pipeline.end()
+                self.play(pipeline, source.stream_id, lambda: time.monotonic() > deadline)
+            else:
                 raise CudavisionError("It was stopped.")
-            self.warn_if_cut_short(pipeline, source)
         finally:
             with self.lock:
-                self.count(pipeline)
+                self.count(stream)
                 del self.running[pipeline]
+                self.lock.notify_all()
             pipeline.close()
+
+    def release(self, camera: Source) -> None:
+        with self.lock:
+            for stream in self.running.values():
+                stream.is_released |= stream.source == camera
 
     def warn_if_cut_short(self, pipeline: Pipeline, source: Source) -> None:
         """It is no failure, as the length that a file states may be that of its sound."""
@@ -139,27 +182,29 @@ class Streams:
     def is_sound(self) -> bool:
         """After some CUDA errors, nothing works again in that process."""
         deadline = time.monotonic() + CHECK_SECONDS
-        with self.build("videotestsrc num-buffers=1", "") as pipeline, suppress(CudavisionError):
+        pipeline = side_by_side("videotestsrc num-buffers=1", self.kept, self.backend)
+        with pipeline, suppress(CudavisionError):
             return self.play(pipeline, "", lambda: time.monotonic() > deadline)
         return False
 
-    def count(self, pipeline: Pipeline) -> None:
-        source, counted = self.running[pipeline]
-        stats = pipeline.elements["classify"].stats()
-        new = Counter({name: stats[name] for name in COUNTERS}) - counted
-        counted += new
-        self.activity.counts.append(Count(source, new, stats["latency"] / 1e9))
+    def count(self, stream: Stream) -> None:
+        stats = stream.meter.stats()
+        new = Counter({name: stats[name] for name in COUNTERS}) - stream.counted
+        stream.counted += new
+        self.activity.counts.append(Count(stream.source, new, stats["latency"] / 1e9))
 
     def take_activity(self) -> Activity:
         with self.lock:
-            for pipeline in self.running:
-                self.count(pipeline)
+            for stream in self.running.values():
+                self.count(stream)
             activity, self.activity = self.activity, Activity()
         return activity
 
     def stop(self) -> None:
         """Ends every `run`, now and later."""
         self.is_stopped = True
+        with self.lock:
+            self.lock.wait_for(lambda: not self.running, ENDING_SECONDS + 1)
 
     def close(self) -> None:
         self.stop()

@@ -14,9 +14,10 @@ from urllib.parse import quote
 
 from cudavision.errors import CudavisionError
 from cudavision.files import as_text
+from cudavision.fleet.plan import Plan
 from cudavision.fleet.results import Results
 from cudavision.fleet.sources import Source
-from cudavision.fleet.streams import COUNTERS, Activity, Recipe, Streams
+from cudavision.fleet.streams import COUNTERS, Activity, Streams
 
 QUIET_SECONDS = 60
 
@@ -24,25 +25,24 @@ QUIET_SECONDS = 60
 class ShippedFile(NamedTuple):
     """A file of the driver's, which no other node need have."""
 
-    path: Path
+    path: str
     content: bytes
 
-    def unpack(self) -> Path:
+    def unpack(self) -> str:
         """Into a file without a name, so that a worker that is killed leaves nothing behind."""
         with tempfile.TemporaryFile() as file:
             descriptor = os.dup(file.fileno())  # for as long as the process lives
         path = Path(f"/proc/self/fd/{descriptor}")
         path.write_bytes(self.content)
-        return path
+        return str(path)
 
 
 @dataclass(frozen=True)
 class Job:
-    recipe: Recipe
-    model: ShippedFile
-    labels: ShippedFile | None
+    plan: Plan
+    files: list[ShippedFile]
     backend: str
-    results: Results
+    results: Results | None
     working_folder: Path
 
 
@@ -69,7 +69,7 @@ class Worker:
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         self.streams: Streams | None = None
         self.last_sign_of_life = time.monotonic()
-        self.unpacked: dict[Path, Path] = {}
+        self.unpacked: dict[str, str] = {}
         tags = ("stream",)
         self.counters = {
             name: metrics.Counter(f"cudavision_{name}", f"A stream's {name}", tags)
@@ -86,15 +86,15 @@ class Worker:
         if self.streams:  # the driver lost touch, and has given its sources to others
             self.streams.close()
         self.results = job.results
-        with suppress(OSError):  # only relative paths in --filters need it
+        with suppress(OSError):  # only relative paths in the chain need it
             os.chdir(job.working_folder)
-        for file in filter(None, [job.model, job.labels]):
+        for file in job.files:
             if file.path not in self.unpacked:
                 self.unpacked[file.path] = file.unpack()
         try:
-            job.results.check_shared()
-            labels = job.labels and self.unpacked[job.labels.path]
-            self.streams = Streams(job.recipe, self.unpacked[job.model.path], labels, job.backend)
+            if job.results:
+                job.results.check_shared()
+            self.streams = Streams(job.plan, job.backend, self.unpacked)
         except CudavisionError as error:
             return self.in_users_terms(str(error))
         return None
@@ -109,13 +109,19 @@ class Worker:
         if source.path and not os.path.lexists(source.path):
             return f"There is no file {as_text(source.path)} on {socket.gethostname()}."
         try:
-            if not self.results.is_finished(source):  # by a worker that was lost before it said so
+            if not self.results:
+                streams.run(source, None)
+            elif not self.results.is_finished(source):  # by a worker that was lost as it said so
                 with self.results.writing(source) as location:
                     streams.run(source, location)
         except (CudavisionError, OSError) as error:
             end_if_unsound(streams)
             return self.in_users_terms(str(error))
         return None
+
+    def release(self, camera: Source) -> None:
+        """Makes the camera's `run` return."""
+        self.started().release(camera)
 
     def report(self) -> Activity:
         streams = self.started()
