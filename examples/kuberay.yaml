@@ -6,9 +6,10 @@ metadata:
 spec:
   # --workers makes it wait for GPUs whose pods are not up yet.
   entrypoint: >-
-    cudavision fleet /cameras/cameras.csv --model /shared/model.pt --out /shared/results
+    cudavision fleet /cameras/cameras.csv --out /shared/results
+    --chain "cudadetect model=/shared/detector.pt precision=fp16 ! cudatrack ! cudazones"
+    --types event,status --send mqtt://fleet@broker/cameras/{name} --password-file /cameras/password
     --address auto --device cuda --workers 80 --cameras-per-worker 144
-    --precision fp16 --emit change --min-duration 1
   # If the command or the head fails, KubeRay starts a new cluster.
   backoffLimit: 100
   shutdownAfterJobFinishes: true
@@ -50,5 +51,7 @@ spec:
                   limits: {nvidia.com/gpu: "1", cpu: "8", memory: 32Gi}
                 volumeMounts:
                   - {name: shared, mountPath: /shared}
+                  - {name: cameras, mountPath: /cameras, readOnly: true}
             volumes:
               - {name: shared, persistentVolumeClaim: {claimName: cudavision}}
+              - {name: cameras, secret: {secretName: cameras}}

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shlex
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -185,6 +186,7 @@ def test_a_folder_stands_for_its_videos(fleet, as_row):
         ("cudazones.dwell", "5 ! fakesink", "line 3: .* cannot be 5 ! fakesink"),
         ("cudazones.dwell", '5" margin="1', "line 3: .* cannot be 5"),
         ("cudadetect.threshold", "50", "line 3: 50 is out of range"),
+        ("cudadetect.classes", "unicorn", "line 3: cudadetect: .*unicorn"),
         ("cudadetect.tiles", "many", "line 3: cudadetect: .*many"),
         ("cudadetect.model", "list.csv", "line 3: cudadetect: .*list.csv"),
     ],
@@ -220,6 +222,17 @@ def test_a_bad_chain_or_option_is_refused_before_ray_starts(fleet, chain, option
     assert (status, fleet.has_started) == (1, False)
     assert cause in printed
     assert "s3cret" not in printed
+
+
+def test_the_manuals_first_command_counts_in_a_folder(fleet):
+    page = (ROOT / "docs/fleet.md").read_text().replace("\\\n", "")
+    words = shlex.split(re.search(r"^\./run cudavision (fleet .*)", page, re.MULTILINE)[1])
+    Path("archive").mkdir()
+    shutil.move("walk.y4m", "archive")
+    shutil.move("model.onnx", "detector.onnx")
+    assert main(words) == 0
+    (results,) = Path("results").glob("*.jsonl")
+    assert [each[1:] for each in crossings(lines_in(results))] == [("gate", "forward")]
 
 
 def test_one_of_two_elements_is_chosen_by_its_name(fleet):
@@ -340,7 +353,10 @@ def test_a_file_whose_lines_do_not_arrive_is_not_finished(fleet, answer):
     assert crossings(hook.lines) == crossings(all_lines()) == [("a", "gate", "forward")]
 
 
-def test_a_camera_that_is_released_leaves_its_zones(tmp_path):
+def test_a_camera_that_is_released_leaves_its_zones_and_tells_what_was_not_sent(
+    tmp_path, monkeypatch
+):
+    clear_proxies(monkeypatch)
     need_element("souphttpsrc")
     box = {"x": 1, "y": 1, "width": 8, "height": 8}
     seen = [{"position": n * 10**7, "label": "cat", "box": box} for n in range(3000)]
@@ -350,14 +366,17 @@ def test_a_camera_that_is_released_leaves_its_zones(tmp_path):
     )
     with (
         WebServer({"/video": live_mjpeg()}) as server,
+        Webhook(lambda _: 503) as hook,
         ThreadPoolExecutor() as pool,
-        streams_for(chain=chain, types="event") as streams,
+        streams_for(chain=chain, types="event", send=hook.address) as streams,
     ):
         camera = Source(server.uri("/video"), "a", "", is_camera=True)
         running = pool.submit(streams.run, camera, tmp_path / "out")
         wait_until(lambda: lines_in(tmp_path / "out") or running.done())
         streams.release(camera)
         running.result(60)
-        assert sum(count.new["frames"] for count in streams.take_activity().counts) > 0
+        activity = streams.take_activity()
+    assert sum(count.new["frames"] for count in activity.counts) > 0
+    assert "had not been delivered" in activity.warnings[-1]
     events = [line["event"] for line in lines_in(tmp_path / "out")]
     assert events.count("enter") == events.count("leave") > 0

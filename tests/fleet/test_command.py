@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import socket
@@ -192,8 +193,8 @@ class TestBeforeRayStarts:
         assert "another --set" in fleet("--top-k", "3", "--set", "classify.interval=2")[1]
         assert fleet("--top-k", "3")[0] == fleet("--top-k", "3")[0] == 0
         assert "another --top-k" in fleet()[1]
-        Path("list").write_text("name,uri,cudaclassify.interval\ndone,/archive/a.mp4,2")
-        assert "another cudaclassify.interval" in fleet("--top-k", "3")[1]
+        Path("list").write_text("name,uri,cudareport.emit\ndone,/archive/a.mp4,change")
+        assert "another cudareport.emit" in fleet("--top-k", "3")[1]
 
     def test_a_name_that_now_stands_for_another_file_is_refused(self, fleet):
         assert fleet()[0] == 0
@@ -258,5 +259,5 @@ class TestBeforeRayStarts:
 
 def test_the_manifest_has_a_command_that_parses(capsys):
     manifest = yaml.safe_load((ROOT / "examples/kuberay.yaml").read_text())
-    assert main(manifest["spec"]["entrypoint"].split()[1:]) == 1
-    assert "/cameras/cameras.csv" in capsys.readouterr().err
+    assert main(shlex.split(manifest["spec"]["entrypoint"])[1:]) == 1
+    assert "There is no file /shared/detector.pt" in capsys.readouterr().err

@@ -115,12 +115,12 @@ class Record:
             record = json.loads(path.read_bytes())
             if record["version"] in (1, RECORD_VERSION):
                 recipe, named = dict(record["recipe"]), dict(record["named-files"])
-                settings = {
-                    name: dict(own) for name, own in dict(record.get("settings", {})).items()
-                }
-                return cls(
-                    record["version"], recipe, named, settings, dict(record.get("cameras", {}))
+                cameras, settings = (
+                    dict(record.get("cameras", {})),
+                    dict(record.get("settings", {})),
                 )
+                own: dict[str, Digests] = {name: dict(each) for name, each in settings.items()}
+                return cls(record["version"], recipe, named, own, cameras)
         raise CudavisionError(f"{path} is damaged, or from a newer cudavision. Delete it to go on.")
 
     def write(self, path: Path) -> None:

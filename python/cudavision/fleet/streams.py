@@ -152,18 +152,25 @@ class Streams:
                 pipeline, source.stream_id, lambda: self.is_stopped or stream.is_released
             ):
                 self.warn_if_cut_short(pipeline, source)
-            elif source.is_camera:
-                deadline = time.monotonic() + ENDING_SECONDS
-                pipeline.end()
-                self.play(pipeline, source.stream_id, lambda: time.monotonic() > deadline)
-            else:
+            elif not source.is_camera:
                 raise CudavisionError("It was stopped.")
+            elif stream.meter.stats()["frames"]:
+                self.end(pipeline, source)
         finally:
             with self.lock:
                 self.count(stream)
                 del self.running[pipeline]
                 self.lock.notify_all()
             pipeline.close()
+
+    def end(self, pipeline: Pipeline, camera: Source) -> None:
+        """So that objects leave their zones, and lines that cannot be sent are told of."""
+        for part in parts_of(pipeline.bin):
+            if part.kind() == REPORT:
+                part.set("drain-timeout", str(ENDING_SECONDS - 1))
+        deadline = time.monotonic() + ENDING_SECONDS
+        pipeline.end()
+        self.play(pipeline, camera.stream_id, lambda: time.monotonic() > deadline)
 
     def release(self, camera: Source) -> None:
         with self.lock:
