@@ -50,6 +50,7 @@ class ServerCheck {
 
   // Fills in `approach`, or says why not to connect.
   std::optional<Loss> run(const InputPlan& plan, Approach& approach, const std::stop_token& stop) {
+    approach.is_odd_mjpeg = is_odd_mjpeg_;
     if (plan.address.kind != Address::Kind::kHttp || (has_played_ && !is_playlist_)) {
       return std::nullopt;
     }
@@ -75,7 +76,13 @@ class ServerCheck {
     if (is_playlist_ && (has_end || answer.playlist == played_playlist_)) {
       return Loss{"adds nothing to its playlist."};
     }
+    // MediaMTX pads a young low-latency playlist so, and hlsdemux2 may abort (GStreamer 1.28.1).
+    if (answer.playlist.find("#EXT-X-GAP") < answer.playlist.find("#EXTINF") &&
+        answer.playlist.find("#EXT-X-PART") != std::string::npos) {
+      return Loss{"has only just begun its playlist."};
+    }
     approach.is_playlist = is_playlist_;
+    approach.is_odd_mjpeg = is_odd_mjpeg_ = answer.is_odd_mjpeg;
     approach.response = answer.response;
     return std::nullopt;
   }
@@ -86,6 +93,7 @@ class ServerCheck {
  private:
   std::optional<Answer> first_;  // from before the start
   bool is_playlist_ = false;
+  bool is_odd_mjpeg_ = false;
   bool has_played_ = false;
   bool has_just_played_ = false;
   std::string played_playlist_;

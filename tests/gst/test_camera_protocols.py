@@ -63,8 +63,10 @@ def wait_for_warning(pipeline, text):
     ("path", "content"),
     [
         ("/video", live_mjpeg()),
-        ("/control/faststream.jpg", live_mjpeg(has_lengths=False)),
-        ("/a.mjpg", live_mjpeg("application/octet-stream")),
+        ("/control/faststream.jpg", live_mjpeg(mjpeg_part(has_length=False))),
+        ("/a.mjpg", live_mjpeg(content_type="application/octet-stream")),
+        # An ESP32 sends the boundary after each picture.
+        ("/esp32", live_mjpeg(mjpeg_part().removeprefix(b"--frame\r\n") + b"--frame\r\n")),
     ],
 )
 def test_mjpeg_is_stamped_and_reconnected(path, content):
@@ -81,6 +83,23 @@ def test_mjpeg_is_stamped_and_reconnected(path, content):
         assert not pipeline.take("eos")
     assert min(np.diff([frame.pts for frame in frames])) > 0
     assert frames[-1].pts - frames[0].pts > 0.3 * SECOND
+
+
+@needs_http
+@pytest.mark.parametrize(
+    ("usual", "odd"),
+    [
+        (b"image/jpeg", b"image/jpg"),
+        (b": image", b":image"),
+        (b"Content-Type: image/jpeg\r\n", b""),
+        (b"--frame", b"frame"),
+    ],
+)
+def test_mjpeg_with_an_odd_heading(usual, odd):
+    content = live_mjpeg(mjpeg_part().replace(usual, odd))
+    with WebServer({"/a": content}) as server, playing(server.uri("/a")) as pipeline:
+        pull_red(pipeline, 2)
+        assert pipeline.take("cudaurisrc")[0]["state"] == "connected"
 
 
 @needs_http
@@ -176,7 +195,7 @@ def test_a_format_without_a_plugin_is_named():
     with WebServer({"/a": live_mjpeg()}) as server:
         line = f"cudaurisrc backend=cpu reconnect=false uri={server.uri('/a')} ! fakesink"
         done = gst_launch(line, env={"GST_PLUGIN_FEATURE_RANK": "multipartdemux:0"}, timeout=60)
-    assert "sends multipart/x-mixed-replace, for which GStreamer has no plugin" in done.stderr
+    assert "sends multipart/x-mixed-replace, for which no decoder" in done.stderr
 
 
 @needs_http
@@ -231,6 +250,24 @@ def test_a_playlist_with_an_end_is_a_file(segments):
 
 
 @needs_http
+def test_a_playlist_that_is_still_empty_holds_up_no_stop():
+    """In a process of its own, as the stop would never return."""
+    need_element("hlsdemux2")
+    with WebServer({"/a.m3u8": b"#EXTM3U\n#EXT-X-TARGETDURATION:1\n"}) as server:
+        camera = f"cudaurisrc backend=cpu uri={server.uri('/a.m3u8')} ! fakesink "
+        clock = "videotestsrc is-live=true ! identity error-after=30 ! fakesink"
+        done = gst_launch(8 * camera + clock, timeout=60)
+    assert "sends no video that can be read" in done.stdout + done.stderr
+
+
+@needs_http
+def test_a_low_latency_playlist_that_starts_with_a_gap_is_waited_for():
+    playlist = b"#EXTM3U\n#EXT-X-PART-INF:PART-TARGET=0.2\n#EXT-X-GAP\n#EXTINF:1,\ngap.mp4\n"
+    with WebServer({"/a.m3u8": playlist}) as server:
+        assert "has only just begun its playlist" in error_from(server.uri("/a.m3u8"))
+
+
+@needs_http
 def test_a_playlist_is_played_at_its_own_rate_and_only_once(segments):
     live = segments["/low/playlist.m3u8"].replace(b"#EXT-X-ENDLIST", b"")
     with (
@@ -256,6 +293,15 @@ def test_a_wrong_password_costs_one_login(challenges, refusal):
         assert server.wrong_logins == 1
         with playing(server.uri()) as pipeline:
             pull_red(pipeline)
+
+
+@pytest.mark.parametrize("refusal", [401, 403])
+def test_a_password_that_is_first_wanted_at_setup_costs_one_login(refusal):
+    with RtspCamera(challenges=[MD5], refusal=refusal) as server:
+        check = server.status_for
+        server.status_for = lambda method, login: check(method, login) if method == "SETUP" else 200
+        assert "refused the user or the password" in error_from(server.uri("wrong"))
+        assert server.wrong_logins == 1
 
 
 @needs_http
