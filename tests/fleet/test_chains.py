@@ -19,6 +19,7 @@ import pytest
 from cudavision.cli import main
 from cudavision.errors import CudavisionError
 from cudavision.fleet import command
+from cudavision.fleet.cells import Column
 from cudavision.fleet.cluster import Staff
 from cudavision.fleet.sources import Source
 from cudavision.fleet.streams import Streams
@@ -148,6 +149,20 @@ def test_each_source_has_its_own_settings_and_the_lines_of_its_launch_line(fleet
         [line | {"time": ""} for line in lines_in(Path(path))] for path in ["out/c.jsonl", "c"]
     )
     assert ours == theirs
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "value"),
+    [
+        ("interval", "010", "10"),
+        ("interval", "3.0", "3"),
+        ("threshold", "0,125", "0.125"),
+        ("precision", "FP16", "fp16"),
+        ("classes", "007,Cat", "007,Cat"),
+    ],
+)
+def test_a_spreadsheets_numbers_are_read_and_its_texts_are_kept(name, cell, value):
+    assert Column("cudadetect", name, (0,)).value(cell) == value
 
 
 @pytest.mark.parametrize("as_row", [False, True])

@@ -34,7 +34,7 @@ def respelled(text: str) -> str:
     """Spreadsheets write 0,5 and 3.0 for numbers, and begin words with a capital."""
     if re.fullmatch(r"-?(0,\d+|\d+,\d\d?)", text):  # but 1,000 could be either
         text = text.replace(",", ".")
-    return re.sub(r"(?<=\d)\.0\d?(?<=0)$", "", text).lower()
+    return re.sub(r"(?<=\d)\.00?$", "", text).lower()
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,9 @@ class Column:
         return path or text
 
     def value(self, text: str) -> str:
+        if not refusal(self.kind, self.name, "any text"):
+            return text
+        text = re.sub(r"^0+(?=\d)", "", text)  # or 010 would be eight
         for spelling in (text, respelled(text)):
             if not refusal(self.kind, self.name, spelling):
                 return spelling
