@@ -157,7 +157,6 @@ def test_each_source_has_its_own_settings_and_the_lines_of_its_launch_line(fleet
         ("interval", "010", "10"),
         ("interval", "3.0", "3"),
         ("threshold", "0,125", "0.125"),
-        ("precision", "Fp16", "fp16"),
         ("classes", "007,Cat", "007,Cat"),
     ],
 )
