@@ -185,6 +185,75 @@ def run_demo(arguments: argparse.Namespace) -> None:
     demo.run_demo(arguments.input, arguments.output, arguments.model)
 
 
+def add_recording_options(command: argparse.ArgumentParser, needs_output: bool) -> None:
+    command.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=needs_output,
+        metavar="VIDEO",
+        help="a video (.mp4, .mov, .mkv, .webm, .ts), a photo (.jpg, .png), or a folder's folder",
+    )
+    command.add_argument("--no-sound", action="store_true", help="leave the sound out")
+    command.add_argument(
+        "--duration",
+        type=within(0.1, 86400.0 * 366),
+        metavar="SECONDS",
+        help="of a camera's video (default: until Ctrl-C), or a photo's (default: 5)",
+    )
+
+
+def add_run_options(run: argparse.ArgumentParser) -> None:
+    run.add_argument("source", help="a video, a photo, a folder of them, or a camera")
+    run.add_argument("chain", help='elements, as in "cudadetect model=m.onnx ! cudaoverlay"')
+    add_recording_options(run, needs_output=False)
+    run.add_argument(
+        "--segment",
+        type=within(1.0, 86400.0),
+        metavar="SECONDS",
+        help="cut a camera's video into numbered files of this length",
+    )
+    run.add_argument("--results", metavar="FILE", help="for JSON lines; or mqtt://, http:// or -")
+    run.add_argument("--types", help="of those lines, such as event (default: class,object,event)")
+    run.add_argument("--print-line", action="store_true", help="print the launch line, and run it")
+    run.add_argument("--dry-run", action="store_true", help="only print the launch line")
+
+
+def run_chain(arguments: argparse.Namespace) -> None:
+    from cudavision.run import Options, run
+
+    run(arguments.source, arguments.chain, filled(Options, arguments))
+
+
+def add_redact_options(redact: argparse.ArgumentParser) -> None:
+    redact.add_argument("source", help="a video, a photo, a folder of them, or a camera")
+    add_recording_options(redact, needs_output=True)
+    finding = redact.add_argument_group("what is hidden")
+    finding.add_argument("--model", type=Path, help="a detector (default: YuNet, downloaded)")
+    finding.add_argument("--classes", help="such as face,plate (default: all of the model's)")
+    finding.add_argument("--head", help="the model's family, if the file does not tell")
+    finding.add_argument("--threshold", type=within(0.05, 1.0), default=0.5, help="default: 0.5")
+    finding.add_argument("--tiles", help="such as 3x2 (default: one for each 960 pixels)")
+    hiding = redact.add_argument_group("how it is hidden")
+    hiding.add_argument("--mode", choices=["pixelate", "blur", "fill"], default="pixelate")
+    hiding.add_argument(
+        "--margin", type=within(0.0, 4.0), default=0.3, help="as a share of a box (default: 0.3)"
+    )
+    hiding.add_argument(
+        "--hold",
+        type=within(0.0, 60.0),
+        default=1.0,
+        metavar="SECONDS",
+        help="before an object is first seen, and after it is last seen (default: 1)",
+    )
+
+
+def run_redact(arguments: argparse.Namespace) -> None:
+    from cudavision.redact import Options, redact
+
+    redact(arguments.source, filled(Options, arguments))
+
+
 def add_doctor_options(doctor: argparse.ArgumentParser) -> None:
     doctor.add_argument(
         "line", nargs=argparse.REMAINDER, help="a launch line: where do its frames leave the GPU?"
@@ -242,6 +311,8 @@ def print_plugin_path(_: argparse.Namespace) -> None:
 # Each imports what it needs when it runs, as some libraries take seconds to load.
 COMMANDS = {
     "demo": ("decode, zoom ball, classify and encode", add_demo_options, run_demo),
+    "run": ("take a video or a camera through elements, and record", add_run_options, run_chain),
+    "redact": ("hide the faces in a video", add_redact_options, run_redact),
     "export": ("make a model file for cudaclassify or cudadetect", add_export_options, run_export),
     "train": ("train a model on a folder of pictures", add_train_options, run_train),
     "predict": ("print the class or the objects of each picture", add_predict_options, run_predict),

@@ -1,6 +1,5 @@
 """The main job: decode, zoom ball, classify, draw the result, encode."""
 
-import shlex
 import sys
 import time
 import zlib
@@ -14,9 +13,10 @@ from PIL import ExifTags, Image
 from cudavision.doctor import has_usable_gpu
 from cudavision.encoding import encoder_for
 from cudavision.errors import CudavisionError
-from cudavision.files import as_text, cache_folder, replacing
+from cudavision.files import cache_folder, check_apart, replacing
+from cudavision.launch import command_for
 from cudavision.media import open_photo
-from cudavision.pipeline import Pipeline, Properties, Result
+from cudavision.pipeline import Pipeline, Result
 from cudavision.plugins import plugin_path
 
 DEFAULT_MODEL = "timm/resnet18.a1_in1k"
@@ -32,9 +32,7 @@ def run_demo(source: Path | None, output: Path, model: Path | None) -> None:
         print("Input: scikit-image's photo of Chelsea the cat (Stefan van der Walt, CC0)")
     if not source.is_file():
         raise CudavisionError(f"There is no file {source}. Give a video or a photo.")
-    for other in (source, model):
-        if other and other.exists() and output.exists() and output.samefile(other):
-            raise CudavisionError(f"The output would replace {other}. Give another name.")
+    check_apart([output], filter(None, [source, model]))
 
     plugin_path()  # if they are missing, this says so before the model is downloaded
     with replacing(output) as unfinished:
@@ -44,7 +42,8 @@ def run_demo(source: Path | None, output: Path, model: Path | None) -> None:
             "cudaclassify": {"model": model or default_model()},
             "filesink": {"location": output},
         }
-        encoder = encoder_for(decoding, {"cudaurisrc": paths["cudaurisrc"]})
+        encoder, remark = encoder_for(decoding, {"cudaurisrc": paths["cudaurisrc"]})
+        print(remark)
         line = (
             f"{decoding} ! cudazoomball ! cudaclassify ! cudaoverlay ! queue ! {encoder} "
             "! mp4mux ! filesink"
@@ -61,23 +60,6 @@ def run_demo(source: Path | None, output: Path, model: Path | None) -> None:
 
 def warn(element: str, text: str) -> None:
     print(f"Warning: {element}: {text}", flush=True)
-
-
-def command_for(line: str, paths: Properties) -> str:
-    """For a shell. The paths are quoted, so that none of their characters is launch syntax."""
-    elements: list[str] = []
-    redirections: list[str] = []
-    for kind, *words in map(str.split, line.split("!")):
-        for name, path in paths.get(kind, {}).items():
-            text = str(Path(path).absolute())
-            if as_text(text) != text:  # gst-launch-1.0 takes only UTF-8, so the shell opens it
-                descriptor, mode = 3 + len(redirections), ">" if kind == "filesink" else "<"
-                redirections.append(f" {descriptor}{mode}{shlex.quote(text)}")
-                text = f"/dev/fd/{descriptor}"
-            escaped = text.replace("\\", "\\\\").replace('"', '\\"')
-            words.insert(0, f'{name}="{escaped}"')
-        elements.append(shlex.join([kind, *words]))
-    return "gst-launch-1.0 " + " ! ".join(elements) + "".join(redirections)
 
 
 def default_model() -> Path:

@@ -1,4 +1,4 @@
-"""Chooses the elements that encode H.264 for an MP4 file."""
+"""Chooses the elements that encode H.264 for a file."""
 
 from contextlib import suppress
 
@@ -23,9 +23,12 @@ def caps_at_the_end(line: str, properties: Properties) -> str:
         return caps()
 
 
-def encoder_for(decoding: str, properties: Properties) -> str:
-    """For the frames that `decoding` gives. Only a try tells whether NVENC takes them: its least
-    and greatest sizes depend on the GPU, and other programs may hold all its sessions."""
+def encoder_for(decoding: str, properties: Properties) -> tuple[str, str]:
+    """For the frames that `decoding` gives, and with a remark for the user.
+
+    Only a try tells whether NVENC takes them: its least and greatest sizes depend on the GPU, and
+    other programs may hold all its sessions.
+    """
     present = [*filter(gstreamer().has_element, NVENC)]
     if present and (caps := caps_at_the_end(decoding, properties)):
         for name in present:
@@ -33,12 +36,12 @@ def encoder_for(decoding: str, properties: Properties) -> str:
             line = f"{decoding} ! capsfilter name=fixed ! {name} ! video/x-h264,stream-format=avc"
             with suppress(PipelineError):
                 if caps_at_the_end(line, {**properties, "fixed": {"caps": caps}}):
-                    print("Encoder: NVENC")
-                    return name
+                    return name, "Encoder: NVENC"
     if present:
-        print("Encoder: x264, as NVENC refuses these frames. They may be too small or too large.")
-    elif has_usable_gpu():
-        print("Encoder: x264. This GPU has no NVENC, so each frame is downloaded for it.")
-    else:
-        print("Encoder: x264, as there is no NVENC")
-    return X264
+        return X264, (
+            "Encoder: x264, as NVENC refuses these frames. They may be too small or too large. "
+            "Each leaves the GPU there."
+        )
+    if has_usable_gpu():
+        return X264, "Encoder: x264. This GPU has no NVENC, so each frame is downloaded for it."
+    return X264, "Encoder: x264, as there is no NVENC"

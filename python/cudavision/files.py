@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -60,6 +60,45 @@ def scratch_beside(target: Path) -> tempfile.TemporaryDirectory[str]:
 def check_writable(target: Path) -> None:
     """For before work that takes long."""
     scratch_beside(target.resolve()).cleanup()
+
+
+def identity_of(path: Path) -> object:
+    """The same for all names of a file, also through links."""
+    try:
+        status = path.stat()
+    except OSError:
+        return os.path.realpath(path)
+    return status.st_dev, status.st_ino
+
+
+def check_apart(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """No output may be an input, or another output."""
+    taken = {identity_of(path): path for path in inputs}
+    for output in outputs:
+        if (identity := identity_of(output)) in taken:
+            raise CudavisionError(f"The output would replace {taken[identity]}. Give another name.")
+        taken[identity] = output
+
+
+@contextmanager
+def overwriting(target: Path) -> Iterator[Callable[[], None]]:
+    """For a file that is written under its own name, so that it outlasts a crash.
+
+    The old file comes back if the block fails before it has called the function that it is given.
+    """
+    target = target.resolve()
+    with scratch_beside(target) as folder:
+        old = Path(folder, "old")
+        if target.exists():
+            target.rename(old)
+        try:
+            yield lambda: shutil.rmtree(folder, ignore_errors=True)
+        except BaseException:
+            if old.exists():
+                old.replace(target)
+            elif target.exists() and target.stat().st_size == 0:
+                target.unlink()
+            raise
 
 
 @contextmanager

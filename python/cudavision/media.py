@@ -81,8 +81,12 @@ def read_picture(path: Path) -> "torch.Tensor":
 
 
 def pictures_in(folder: Path) -> list[Path]:
-    """Also in its subfolders, without what file managers and archivers leave there."""
     suffixes = {*Image.registered_extensions(), ".heic", ".heif"} - {".pdf", ".h5", ".mpg", ".mpeg"}
+    return files_in(folder, suffixes)
+
+
+def files_in(folder: Path, suffixes: set[str]) -> list[Path]:
+    """Also in its subfolders, without what file managers and archivers leave there."""
     found = []
     for parent, folders, names in os.walk(folder, followlinks=True):
         here = Path(parent)

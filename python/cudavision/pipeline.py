@@ -13,8 +13,9 @@ if TYPE_CHECKING:
     from cudavision._pipeline import Element
 
 # The values of GstState and GstMessageType.
-NULL, PAUSED, PLAYING = 1, 3, 4
+NULL, READY, PAUSED, PLAYING = 1, 2, 3, 4
 END, ERROR, WARNING, ELEMENT = 1, 2, 4, 1 << 15
+SECOND = 10**9  # all times are in nanoseconds
 # Python acts on Ctrl-C only between two waits.
 WAIT_NANOSECONDS = 200_000_000
 # The origin of an error in the line itself, in gst-launch-1.0's words.

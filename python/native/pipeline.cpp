@@ -5,6 +5,7 @@
 #include <span>
 
 #include "common/handles.h"
+#include "probes.h"
 
 namespace cudavision {
 namespace {
@@ -170,6 +171,14 @@ py::list links_of(GstElement* element) {
   return links;
 }
 
+std::vector<std::string> output_names_of(GstElement* element) {
+  std::vector<std::string> names;
+  for (const auto& pad : copy_of<GstPad>(element->srcpads, element)) {
+    names.push_back(text_of(GST_PAD_NAME(pad.get())));
+  }
+  return names;
+}
+
 std::string kind_of(GstElement* element) {
   GstElementFactory* factory = gst_element_get_factory(element);
   return factory != nullptr ? GST_OBJECT_NAME(factory) : "";
@@ -275,12 +284,16 @@ PYBIND11_MODULE(_pipeline, module) {
       .def("children", children_of)
       .def("inputs", links_of<&GstElement::sinkpads>)
       .def("outputs", links_of<&GstElement::srcpads>)
+      .def("output_names", output_names_of)
       .def("set", set_property)
       .def("get", get_property)
       .def("properties", properties_of)
       .def("stats", stats_of)
       .def("set_state", set_state, blocks)
       .def("send_end", send_end, blocks)
+      .def("announce_frames", announce_frames)
+      .def("end_at", end_at)
+      .def("strip", strip)
       .def("pop_message", pop_message)
       .def("position", query_time<gst_element_query_position>, blocks)
       .def("duration", query_time<gst_element_query_duration>, blocks)

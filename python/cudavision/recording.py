@@ -1,0 +1,143 @@
+"""Puts together the pipeline that takes a source through a chain and into a file."""
+
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from cudavision.chain import quoted
+from cudavision.containers import CONTAINERS, PHOTO_ENCODERS, Container
+from cudavision.encoding import X264, encoder_for
+from cudavision.footage import SOURCE, Footage, Source, SourceError
+from cudavision.messages import say_once
+from cudavision.pipeline import SECOND, Properties
+from cudavision.sound import sound_branch
+
+FRAMES, MUXER, OUTPUT = "the-frames", "the-muxer", "the-file"
+PHOTO_SECONDS = 5.0
+# 4:2:0 needs even sides, and MP4 at least 16 pixels.
+EVEN = "width=[16,16384,2],height=[16,16384,2]"
+VP9 = "vp9enc deadline=1 cpu-used=5 row-mt=true threads=8 end-usage=cq target-bitrate=50000000"
+VP9 += " cq-level=20 min-quantizer=20 max-quantizer=24"
+FILE = "filesink buffer-mode=unbuffered"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    """A file to write, and how."""
+
+    path: Path
+    has_sound: bool = True
+    drops_tags: bool = False
+    survives_a_crash: bool = True
+    segment: float | None = None  # seconds
+    photo_seconds: float = PHOTO_SECONDS
+
+    def segments(self) -> dict[int, Path]:
+        """Those that exist."""
+        name = re.compile(rf"{re.escape(self.path.stem)}-(\d{{5,9}}){re.escape(self.path.suffix)}")
+        matches = [(name.fullmatch(path.name), path) for path in self.path.parent.iterdir()]
+        return dict(sorted((int(found[1]), path) for found, path in matches if found))
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A pipeline. The frames have been through the chain when they leave its element FRAMES."""
+
+    source: Source
+    line: str
+    properties: Properties = field(default_factory=dict)
+    is_fragmented: bool = False
+
+    def setting(self, element: str, **values: str | Path) -> "Plan":
+        merged = {**self.properties.get(element, {}), **values}
+        return replace(self, properties={**self.properties, element: merged})
+
+
+def plan_without_file(source: Source, chain: str) -> Plan:
+    line = f"cudaurisrc name={SOURCE} ! {chain} ! identity name={FRAMES} ! fakesink sync=false"
+    return Plan(source, line, {SOURCE: source.properties})
+
+
+def plan_for(
+    source: Source, footage: Footage, chain: str, target: Target, fixes_size: bool = True
+) -> Plan:
+    """With `fixes_size`, neither the encoder's wishes nor a camera's changes reach the chain."""
+    ending = target.path.suffix.lower()
+    if ending in PHOTO_ENCODERS:
+        if not footage.is_photo:
+            raise SourceError(f"{source.shown} is no photo. Give the output a video's ending.")
+        encoding = f"videoconvert ! video/x-raw,format=RGB ! {PHOTO_ENCODERS[ending]}"
+        line = f"cudaurisrc name={SOURCE} ! {chain} ! identity name={FRAMES} ! {encoding}"
+        plan = Plan(source, f"{line} ! filesink name={OUTPUT}", {SOURCE: source.properties})
+        return plan.setting(OUTPUT, location=target.path)
+
+    container, reader = CONTAINERS[ending], f"cudaurisrc name={SOURCE}"
+    if footage.is_photo:
+        reader += f" duration={target.photo_seconds:g}"
+        footage = replace(footage, length=round(target.photo_seconds * SECOND))
+    wanted, encoding = encoding_for(source, footage, container)
+    if fixes_size:
+        reader += f" ! {capsfilter(f'video/x-raw(ANY),{wanted}')}"
+    line = f"{reader} ! {chain} ! queue name={FRAMES} ! {encoding}"
+
+    muxer = container.crash_proof_muxer(footage) if target.survives_a_crash else container.muxer
+    if source.is_camera and container.muxer in ("matroskamux", "webmmux"):
+        muxer += " offset-to-zero=true"
+    location = target.path
+    if target.segment:
+        start = target.path.absolute().with_suffix("")
+        location = Path(f"{str(start).replace('%', '%%')}-%05d{target.path.suffix}")
+        line += (
+            f" ! splitmuxsink name={OUTPUT} muxer={quoted(muxer)} sink={quoted(FILE)} "
+            f"max-size-time={round(target.segment * SECOND)} send-keyframe-requests=true "
+            f"start-index={max(target.segments(), default=-1) + 1}"
+        )
+    else:
+        line += f" ! {muxer} name={MUXER} ! {FILE} name={OUTPUT}"
+    properties: Properties = {SOURCE: source.properties, OUTPUT: {"location": location}}
+    if target.has_sound and not source.is_camera and not footage.is_photo:
+        sound, sounds_properties = sound_branch(source, container, MUXER, target.drops_tags)
+        line, properties = f"{line} {sound}".strip(), {**properties, **sounds_properties}
+    is_fragmented = target.survives_a_crash and container.is_fragmented_for(footage)
+    return Plan(source, line, properties, is_fragmented)
+
+
+def capsfilter(caps: str) -> str:
+    """Bare caps cannot stand beside those at a chain's end."""
+    return f"capsfilter caps={quoted(caps)}"
+
+
+def encoding_for(source: Source, footage: Footage, container: Container) -> tuple[str, str]:
+    """The fields of caps that are asked of the source, and the elements after the chain."""
+    is_deep = "10" in footage.format
+    is_yuv = not re.search("RGB|BGR|GBR|GRAY", footage.format)
+    color = "" if is_yuv else ",colorimetry=bt709"
+    shape = f"{EVEN},pixel-aspect-ratio={footage.pixel_shape}{color}"
+
+    def converter(*kinds: str) -> str:
+        caps = ";".join(f"video/x-raw{kind},{shape}" for kind in kinds)
+        return f"videoconvertscale add-borders=false dither=none ! {capsfilter(caps)}"
+
+    planar = ",format=I420_10LE" if is_deep else ",format=I420"
+    if container.is_webm:
+        say_once("Encoder: VP9, which works on the host")
+        lag = " lag-in-frames=0" * source.is_camera
+        return footage.size_in_caps, f"{converter(planar)} ! {VP9}{lag}"
+    if is_deep:
+        say_once("Encoder: x264, which keeps the 10 bits, and works on the host")
+        encoder = X264
+    else:
+        wanted = f"{footage.size_in_caps},format=NV12{color}"
+        to_nvenc = converter("(memory:CUDAMemory),format=NV12", ",format=NV12")
+        trial = f"cudaurisrc ! {capsfilter(f'video/x-raw(ANY),{wanted}')} ! {to_nvenc}"
+        encoder, remark = encoder_for(trial, {"cudaurisrc": source.properties})
+        say_once(remark)
+        if encoder != X264:
+            return wanted, f"{to_nvenc} ! {encoder}"
+        planar = ",format={NV12,I420}"
+    # Frames that wait in the encoder are lost in a crash, and fragments cannot hide their delay.
+    if source.is_camera:
+        encoder += " tune=zerolatency key-int-max=60"
+    elif container.is_fragmented_for(footage):
+        encoder += " option-string=bframes=0"
+    return footage.size_in_caps, f"{converter(planar)} ! {encoder}"
