@@ -14,7 +14,9 @@ gst_dep = declare_dependency(
 
 subdir('common')
 subdir('calibration')
+subdir('overlay')
 subdir('regions')
+subdir('report')
 subdir('source')
 subdir('filters')
 subdir('infer')

@@ -6,6 +6,7 @@
 #include "detect/detect.h"
 #include "draw/draw.h"
 #include "gray/gray.h"
+#include "jfif/jfif.h"
 #include "mask/passes.h"
 #include "planes/planes.h"
 #include "preprocess/plan.h"
@@ -32,7 +33,9 @@ void check_device() { refuse(); }
 void blur_plane(const Plane&, const Plane&, const PlaneBlur&, Queue) { refuse(); }
 void convert(const Conversion&, CudaStream) { refuse(); }
 void copy_plane(const Plane&, const Plane&, Queue) { refuse(); }
-void draw_plates(const Plane&, const PlacedPlates&, CudaStream) { refuse(); }
+void draw(const Image&, const Image&, const TiledShapes&, const std::uint8_t*, CudaStream) {
+  refuse();
+}
 void equalize_luma(const Image&, const Image&, const HisteqParams&, std::uint8_t*, CudaStream) {
   refuse();
 }
@@ -40,6 +43,7 @@ void fill_by_stencil(const MaskedPlane&, Queue) { refuse(); }
 void fill_plane(const Plane&, int, Queue) { refuse(); }
 void fill_region(const Image&, const Image&, const RegionFill&, CudaStream) { refuse(); }
 void gray_rgb(const Image&, const Image&, CudaStream) { refuse(); }
+void make_jfif(const JfifPlan&, CudaStream) { refuse(); }
 void make_pixels(const tensor::View&, const tensor::View&, const tensor::PerPixel&, CudaStream) {
   refuse();
 }

@@ -1,8 +1,10 @@
 // The stand-in driver's kernels: each queues its CPU form.
+#include "draw/canvas.h"
 #include "draw/draw.h"
 #include "gaussian/gaussian.h"
 #include "gray/gray.h"
 #include "histeq/histeq.h"
+#include "jfif/jfif.h"
 #include "mask/passes.h"
 #include "planes/planes.h"
 #include "preprocess/plan.h"
@@ -13,6 +15,25 @@
 #include "zoomball/zoomball.h"
 
 namespace cudavision::cuda {
+namespace {
+
+// The GPU's own threads, one after another, as they share little with the CPU's loop.
+template <class OwnQuad>
+void draw_tile(const Canvas& canvas, int x, int y, std::span<const std::uint32_t> members,
+               const Shape* shapes, const std::uint8_t* glyphs) {
+  for (int thread = 0; thread < Canvas::kThreads; ++thread) {
+    canvas.copy(x, y, thread);
+  }
+  for (int thread = 0; thread < Canvas::kThreads && !members.empty(); ++thread) {
+    OwnQuad quad(canvas, x, y, thread);
+    for (const std::uint32_t member : members) {
+      quad.paint(shapes[member], glyphs);
+    }
+    quad.write();
+  }
+}
+
+}  // namespace
 
 using stand_in::launch;
 
@@ -73,11 +94,26 @@ void measure_cells(const Plane& in, const Patches& patches, CudaStream stream) {
 void paint_patches(const MaskedPlane& plane, const Patches& patches, CudaStream stream) {
   launch(stream, [=] { cpu::paint_patches(plane, patches); });
 }
-void draw_plates(const Plane& plane, const PlacedPlates& plates, CudaStream stream) {
-  launch(stream, [=] { cpu::draw_plates(plane, plates); });
+void draw(const Image& in, const Image& out, const TiledShapes& tiled, const std::uint8_t* glyphs,
+          CudaStream stream) {
+  launch(stream, [=] {
+    const Canvas canvas(in, out);
+    const int columns = divide_up(in.width(), kShapeTileSide);
+    with_quad(in.format(), [&]<class OwnQuad>() {
+      for (int tile = 0; tile < columns * divide_up(in.height(), kShapeTileSide); ++tile) {
+        draw_tile<OwnQuad>(
+            canvas, tile % columns, tile / columns,
+            {tiled.members + tiled.starts[tile], tiled.members + tiled.starts[tile + 1]},
+            tiled.shapes, glyphs);
+      }
+    });
+  });
 }
 void zoom_ball(const Image& in, const Image& out, const ZoomBallParams& params, CudaStream stream) {
   launch(stream, [=] { cpu::zoom_ball(in, out, params); });
+}
+void make_jfif(const JfifPlan& plan, CudaStream stream) {
+  launch(stream, [=] { cpu::make_jfif(plan); });
 }
 void make_pixels(const tensor::View& in, const tensor::View& out, const tensor::PerPixel& function,
                  CudaStream stream) {
