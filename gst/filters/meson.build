@@ -18,6 +18,8 @@ product += shared_module(
     '../analytics/outline.cpp',
     '../analytics/passage.cpp',
     '../analytics/sightings.cpp',
+    '../analytics/target.cpp',
+    '../analytics/target_search.cpp',
     '../analytics/track_element.cpp',
     '../analytics/tracker.cpp',
     '../analytics/zone_counter.cpp',
