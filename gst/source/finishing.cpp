@@ -43,16 +43,18 @@ void put_on_white(GstVideoFrame& frame) {
 }
 
 // GStreamer's converters throw away all of a colorimetry that has no matrix, and with it a full
-// range. They also guess the matrix from the height, which a turn changes.
+// range. They also guess the matrix from the height, which a turn changes. Grey that has no
+// matrix they turn red.
 void complete_colorimetry(GstCaps* caps) {
   GstVideoInfo video;
-  if (!gst_video_info_from_caps(&video, caps) || !GST_VIDEO_INFO_IS_YUV(&video)) {
+  if (!gst_video_info_from_caps(&video, caps) || GST_VIDEO_INFO_IS_RGB(&video)) {
     return;
   }
   GstVideoColorimetry color = video.colorimetry;
   if (const char* text = gst_structure_get_string(gst_caps_get_structure(caps, 0), "colorimetry")) {
     gst_video_colorimetry_from_string(&color, text);
-    color.matrix = video.colorimetry.matrix;
+    color.matrix =
+        GST_VIDEO_INFO_IS_GRAY(&video) ? GST_VIDEO_COLOR_MATRIX_BT601 : video.colorimetry.matrix;
   }
   const OwnedString text(gst_video_colorimetry_to_string(&color));
   gst_caps_set_simple(caps, "colorimetry", G_TYPE_STRING, text.get(), nullptr);

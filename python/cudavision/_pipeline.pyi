@@ -23,7 +23,7 @@ class Element:
     def send_end(self) -> None: ...  # to a source, or to all those of a pipeline
     # These three act on what leaves its pad "src" from now on.
     def announce_frames(self) -> None: ...  # each as a message, with its position if it has one
-    def end_at(self, position: int, /) -> None: ...
+    def end_at(self, running_time: int, /) -> None: ...
     def strip(self) -> None: ...  # drops tags, chapters, captions and other metadata
     # Its kind, its sender's name, and its numbers, texts, structures (as dicts) and arrays (as
     # lists). Messages of other kinds are dropped.

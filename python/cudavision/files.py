@@ -89,10 +89,16 @@ def overwriting(target: Path) -> Iterator[Callable[[], None]]:
     target = target.resolve()
     with scratch_beside(target) as folder:
         old = Path(folder, "old")
+
+        def give_up_old() -> None:
+            shutil.rmtree(folder, ignore_errors=True)
+
         if target.exists():
             target.rename(old)
+        else:
+            give_up_old()  # or a crash would leave the folder
         try:
-            yield lambda: shutil.rmtree(folder, ignore_errors=True)
+            yield give_up_old
         except BaseException:
             if old.exists():
                 old.replace(target)

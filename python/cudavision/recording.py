@@ -10,7 +10,7 @@ from cudavision.encoding import X264, encoder_for
 from cudavision.footage import SOURCE, Footage, Source, SourceError
 from cudavision.messages import say_once
 from cudavision.pipeline import SECOND, Properties
-from cudavision.sound import sound_branch
+from cudavision.sound import measure, sound_branch, sound_in, tracks_of
 
 FRAMES, MUXER, OUTPUT = "the-frames", "the-muxer", "the-file"
 PHOTO_SECONDS = 5.0
@@ -75,6 +75,10 @@ def plan_for(
     if footage.is_photo:
         reader += f" duration={target.photo_seconds:g}"
         footage = replace(footage, length=round(target.photo_seconds * SECOND))
+    has_sound = target.has_sound and not source.is_camera and not footage.is_photo
+    tracks = tracks_of(source) if has_sound else {}
+    if target.survives_a_crash and container.is_fragmented_for(footage) and sound_in(tracks):
+        footage = replace(footage, length=measure(source, tracks))
     wanted, encoding = encoding_for(source, footage, container)
     if fixes_size:
         reader += f" ! {capsfilter(f'video/x-raw(ANY),{wanted}')}"
@@ -95,9 +99,9 @@ def plan_for(
     else:
         line += f" ! {muxer} name={MUXER} ! {FILE} name={OUTPUT}"
     properties: Properties = {SOURCE: source.properties, OUTPUT: {"location": location}}
-    if target.has_sound and not source.is_camera and not footage.is_photo:
-        sound, sounds_properties = sound_branch(source, container, MUXER, target.drops_tags)
-        line, properties = f"{line} {sound}".strip(), {**properties, **sounds_properties}
+    if sound_in(tracks):
+        sound, sounds_properties = sound_branch(source, tracks, container, MUXER, target.drops_tags)
+        line, properties = f"{line} {sound}", {**properties, **sounds_properties}
     is_fragmented = target.survives_a_crash and container.is_fragmented_for(footage)
     return Plan(source, line, properties, is_fragmented)
 
@@ -112,7 +116,8 @@ def encoding_for(source: Source, footage: Footage, container: Container) -> tupl
     is_deep = "10" in footage.format
     is_yuv = not re.search("RGB|BGR|GBR|GRAY", footage.format)
     color = "" if is_yuv else ",colorimetry=bt709"
-    shape = f"{EVEN},pixel-aspect-ratio={footage.pixel_shape}{color}"
+    # Square pixels stay so if an odd side loses one. Asked for another shape, the scaler resizes.
+    shape = EVEN + ",pixel-aspect-ratio=1/1" * (footage.pixel_shape == "1/1") + color
 
     def converter(*kinds: str) -> str:
         caps = ";".join(f"video/x-raw{kind},{shape}" for kind in kinds)
@@ -135,9 +140,9 @@ def encoding_for(source: Source, footage: Footage, container: Container) -> tupl
         if encoder != X264:
             return wanted, f"{to_nvenc} ! {encoder}"
         planar = ",format={NV12,I420}"
-    # Frames that wait in the encoder are lost in a crash, and fragments cannot hide their delay.
-    if source.is_camera:
-        encoder += " tune=zerolatency key-int-max=60"
-    elif container.is_fragmented_for(footage):
-        encoder += " option-string=bframes=0"
+    # Frames that wait in the encoder are lost in a crash. With B-frames at a variable rate, mp4mux
+    # would tell players to leave out the last frames.
+    encoder += (
+        " tune=zerolatency key-int-max=60" if source.is_camera else " option-string=bframes=0"
+    )
     return footage.size_in_caps, f"{converter(planar)} ! {encoder}"

@@ -5,6 +5,7 @@ interleaved, and both have the same demuxer's times.
 """
 
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from cudavision.plugins import gstreamer
 READER, TRACKS = "the-sound", "the-tracks"
 # The start of the name of each track's last element.
 TRACK = "the-track-"
+PATIENCE = 30  # seconds
 AAC, OPUS = "avenc_aac bitrate=192000", "opusenc bitrate=160000"
 
 
@@ -28,14 +30,34 @@ def reading(source: Source) -> tuple[str, Properties]:
 
 
 def tracks_of(source: Source) -> dict[str, str]:
-    """The caps of each sound track, by the name of its pad."""
-    with Pipeline(*reading(source)) as pipeline:
-        tracks = pipeline.elements[TRACKS]
-        # With nothing linked, it stops with an error as soon as it has found them.
+    """The caps of each track, by the name of its pad."""
+    line, properties = reading(source)
+    with Pipeline(f"{line} ! fakesink sync=false", properties) as pipeline:
+        tracks, sink = pipeline.elements[TRACKS], pipeline.elements["fakesink"]
+        deadline = time.monotonic() + PATIENCE
+        # All pads are there before the first gives anything. The unlinked ones may stop it.
         with suppress(PipelineError):
-            pipeline.run()
+            pipeline.run(until=lambda: bool(sink.inputs()[0][1]) or time.monotonic() > deadline)
+        if time.monotonic() > deadline and not tracks.outputs():
+            raise SourceError(f"The tracks of {source.shown} cannot be listed. Give --no-sound.")
         pads = zip(tracks.output_names(), tracks.outputs(), strict=True)
-        return {name: caps for name, (_, caps) in pads if caps.startswith("audio/")}
+        return {name: caps for name, (_, caps) in pads}
+
+
+def sound_in(tracks: dict[str, str]) -> dict[str, str]:
+    return {name: caps for name, caps in tracks.items() if caps.startswith("audio/")}
+
+
+def measure(source: Source, tracks: dict[str, str]) -> int | None:
+    """The length of a file that states none. It is read, but not decoded."""
+    line, properties = reading(source)
+    end = "queue max-size-buffers=0 max-size-bytes=0 max-size-time=0 ! fakesink sync=false"
+    timed = [pad for pad, caps in tracks.items() if caps.startswith(("audio/", "video/"))]
+    ends = [f"{TRACKS}.{pad} ! {end}" for pad in timed]
+    with Pipeline(" ".join([line, *ends]), properties) as pipeline:
+        with suppress(PipelineError):  # the recording will meet it too
+            pipeline.run()
+        return pipeline.bin.position()
 
 
 def links(caps: str, elements: str) -> bool:
@@ -50,7 +72,8 @@ def conversion_of(caps: str, container: Container, drops_tags: bool) -> str:
     """The elements, each with its link, that make a track fit the container."""
     # Vorbis and FLAC have their tags in their headers, which the muxer would copy.
     has_tags = "streamheader" in caps and not caps.startswith("audio/x-opus")
-    if not (drops_tags and has_tags):
+    is_rare = container.is_mp4 and "layer=(int)2" in caps  # few players take MP2 there
+    if not (drops_tags and has_tags) and not is_rare:
         for parser in ["", "aacparse ! "]:
             if links(caps, parser + container.muxer):
                 return parser
@@ -66,15 +89,13 @@ def conversion_of(caps: str, container: Container, drops_tags: bool) -> str:
 
 
 def sound_branch(
-    source: Source, container: Container, muxer: str, drops_tags: bool
+    source: Source, tracks: dict[str, str], container: Container, muxer: str, drops_tags: bool
 ) -> tuple[str, Properties]:
-    """It is empty if there is no sound. `muxer` is that element's name."""
+    """`muxer` is that element's name."""
     branches = [
         f"{TRACKS}.{pad} ! queue ! {conversion_of(caps, container, drops_tags)}"
         f"identity name={TRACK}{index} ! {muxer}.{container.sound_pad}"
-        for index, (pad, caps) in enumerate(tracks_of(source).items())
+        for index, (pad, caps) in enumerate(sound_in(tracks).items())
     ]
-    if not branches:
-        return "", {}
     line, properties = reading(source)
     return " ".join([line, *branches]), properties

@@ -22,22 +22,24 @@ void probe_output(GstElement* element, int types, Probe probe) {
       new Probe(std::move(probe)), [](gpointer data) { delete static_cast<Probe*>(data); });
 }
 
-// In stream time, and none if the buffer has no timestamp.
-inline GstClockTime position_of(GstPad* pad, const GstPadProbeInfo& info) {
+// None if the buffer has no timestamp.
+template <auto kConvert>
+GstClockTime time_of(GstPad* pad, const GstPadProbeInfo& info) {
   const MiniRef<GstEvent> event(gst_pad_get_sticky_event(pad, GST_EVENT_SEGMENT, 0));
   const GstSegment* segment = nullptr;
   if (event) {
     gst_event_parse_segment(event.get(), &segment);
   }
   return segment != nullptr && segment->format == GST_FORMAT_TIME
-             ? gst_segment_to_stream_time(segment, GST_FORMAT_TIME, GST_BUFFER_PTS(info.data))
+             ? kConvert(segment, GST_FORMAT_TIME, GST_BUFFER_PTS(info.data))
              : GST_CLOCK_TIME_NONE;
 }
 
 inline void announce_frames(GstElement* element) {
   probe_output(element, GST_PAD_PROBE_TYPE_BUFFER, [=](GstPad* pad, GstPadProbeInfo& info) {
     GstStructure* fields = gst_structure_new_empty("frame");
-    if (const GstClockTime position = position_of(pad, info); GST_CLOCK_TIME_IS_VALID(position)) {
+    if (const GstClockTime position = time_of<gst_segment_to_stream_time>(pad, info);
+        GST_CLOCK_TIME_IS_VALID(position)) {
       gst_structure_set(fields, "position", G_TYPE_UINT64, position, nullptr);
     }
     gst_element_post_message(element, gst_message_new_element(GST_OBJECT(element), fields));
@@ -47,8 +49,8 @@ inline void announce_frames(GstElement* element) {
 
 inline void end_at(GstElement* element, GstClockTime end) {
   probe_output(element, GST_PAD_PROBE_TYPE_BUFFER, [=](GstPad* pad, GstPadProbeInfo& info) {
-    if (const GstClockTime position = position_of(pad, info);
-        !GST_CLOCK_TIME_IS_VALID(position) || position < end) {
+    if (const GstClockTime time = time_of<gst_segment_to_running_time>(pad, info);
+        !GST_CLOCK_TIME_IS_VALID(time) || time < end) {
       return GST_PAD_PROBE_OK;
     }
     gst_pad_push_event(pad, gst_event_new_eos());

@@ -8,6 +8,8 @@ from cudavision.chain import Chain, quoted
 from cudavision.errors import CudavisionError
 from cudavision.pipeline import Pipeline
 
+pytestmark = pytest.mark.torch
+
 
 @pytest.mark.parametrize(
     "text",
