@@ -19,8 +19,17 @@ class Box(NamedTuple):
     right: float
     bottom: float
 
+    @property
+    def area(self) -> float:
+        return max(self.right - self.left, 0) * max(self.bottom - self.top, 0)
+
     def joined(self, other: "Box") -> "Box":
         return Box(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))
+
+    def overlap(self, other: "Box") -> float:
+        """The area that both cover, as a share of the rectangle around them."""
+        shared = Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+        return shared.area / (self.joined(other).area or 1)
 
     def moved(self, across: float, down: float) -> "Box":
         return Box(self.left + across, self.top + down, self.right + across, self.bottom + down)

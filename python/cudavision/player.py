@@ -13,9 +13,9 @@ from cudavision.errors import CudavisionError
 from cudavision.footage import SOURCE, SourceError
 from cudavision.messages import say, warn
 from cudavision.pipeline import PAUSED, SECOND, Pipeline, PipelineError
-from cudavision.recording import FRAMES, OUTPUT, Plan
+from cudavision.recording import FRAMES, MUXER, OUTPUT, Plan
 from cudavision.signals import asking_to_stop
-from cudavision.sound import TRACK
+from cudavision.sound import READER, TRACK
 
 BAR = "{desc} {percentage:3.0f}%|{bar}| {n} frames, {rate_noinv_fmt}, {remaining} left"
 COUNTER = "{desc} {n} frames, {rate_noinv_fmt}"
@@ -123,9 +123,12 @@ class Player:
                     pipeline.run(take_warning, on_message, on_message=take)
             except PipelineError as error:
                 self.close()
-                raise in_users_words(error, plan) from error
+                raise in_users_words(error, plan, pipeline) from error
             bar.total = bar.total and (bar.total if signals else progress.frames)
         progress.seconds, progress.signal = time.monotonic() - started, next(iter(signals), None)
+        if not progress.frames and OUTPUT in pipeline.elements:
+            self.close()
+            raise SourceError(f"No frame of {plan.source.shown} has reached the output.")
         if not signals:
             warn_if_cut_short(plan, progress)
         return progress
@@ -137,12 +140,15 @@ def progress_bar(title: str) -> "tqdm[Any]":
     return tqdm(desc=title, unit=" frames", bar_format=COUNTER, mininterval=pause, miniters=1)
 
 
-def in_users_words(error: PipelineError, plan: Plan) -> CudavisionError:
+def in_users_words(error: PipelineError, plan: Plan, pipeline: Pipeline) -> CudavisionError:
     if error.origin == SOURCE:
         return SourceError(error.text)
-    if error.origin == OUTPUT or error.origin.startswith("filesink"):
+    if error.origin.startswith(OUTPUT):
         return WriteError(error.text)
-    if error.origin.startswith(("decodebin", "parsebin", "the-tracks", "the-sound")):
+    if error.origin == MUXER:
+        return WriteError(f"{error.text.rstrip('.')}. A file that ends in .mkv may hold it.")
+    is_inside_a_bin = error.origin not in pipeline.elements
+    if READER in pipeline.elements and (is_inside_a_bin or error.origin.startswith("decodebin")):
         return SourceError(
             f"The sound of {plan.source.shown} cannot be read ({error.text.rstrip('.')}). "
             "Give --no-sound to leave it out."

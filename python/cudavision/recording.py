@@ -89,10 +89,11 @@ def plan_for(
         muxer += " offset-to-zero=true"
     location = target.path
     if target.segment:
+        sink = f"{FILE} name={OUTPUT}-part"
         start = target.path.absolute().with_suffix("")
         location = Path(f"{str(start).replace('%', '%%')}-%05d{target.path.suffix}")
         line += (
-            f" ! splitmuxsink name={OUTPUT} muxer={quoted(muxer)} sink={quoted(FILE)} "
+            f" ! splitmuxsink name={OUTPUT} muxer={quoted(muxer)} sink={quoted(sink)} "
             f"max-size-time={round(target.segment * SECOND)} send-keyframe-requests=true "
             f"start-index={max(target.segments(), default=-1) + 1}"
         )
@@ -114,8 +115,9 @@ def capsfilter(caps: str) -> str:
 def encoding_for(source: Source, footage: Footage, container: Container) -> tuple[str, str]:
     """The fields of caps that are asked of the source, and the elements after the chain."""
     is_deep = "10" in footage.format
-    is_yuv = not re.search("RGB|BGR|GBR|GRAY", footage.format)
-    color = "" if is_yuv else ",colorimetry=bt709"
+    color = ",colorimetry=bt709" if re.search("RGB|BGR|GBR", footage.format) else ""
+    if "GRAY" in footage.format:
+        color = ",colorimetry=(string)1:4:0:0"  # which is full range, and so changes no level
     # Square pixels stay so if an odd side loses one. Asked for another shape, the scaler resizes.
     shape = EVEN + ",pixel-aspect-ratio=1/1" * (footage.pixel_shape == "1/1") + color
 

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 from cudavision.batch import Batch
 from cudavision.chain import Chain, quoted
@@ -81,16 +82,28 @@ def default_model() -> Path:
         ) from error
 
 
-def read_tracks(lines: Path, threshold: float) -> list[Track]:
-    """Those of which the detector was sure at least once, with their weak boxes too."""
+def box_in(fields: dict[str, Any]) -> Box:
+    x, y = fields["x"], fields["y"]
+    return Box(x, y, x + fields["width"], y + fields["height"])
+
+
+def read_tracks(lines: Path, detected: list[list[Box]], threshold: float) -> list[Track]:
+    """Those of which the detector was sure at least once, with their weak boxes too.
+
+    `detected` has each frame's boxes before the tracker has smoothed them.
+    """
     tracks: dict[object, Track] = defaultdict(Track)
     with lines.open(encoding="utf-8") as file:
         for number, line in enumerate(map(json.loads, file)):
             if line["carried"]:  # it is only the tracker's prediction
                 continue
-            x, y, width, height = (line["box"][key] for key in ["x", "y", "width", "height"])
+            box = box_in(line["box"])
+            # A smoothed box lags behind a sudden move.
+            nearest = max(detected[line["frame"]], key=box.overlap, default=box)
             track = tracks[line["track-id"] or f"line {number}"]
-            track.sightings.append(Sighting(line["frame"], Box(x, y, x + width, y + height)))
+            track.sightings.append(
+                Sighting(line["frame"], box.joined(nearest) if box.overlap(nearest) else box)
+            )
             if line["confidence"] > track.confidence:
                 track.confidence, track.label = line["confidence"], line["label"]
     return [track for track in tracks.values() if track.confidence >= threshold]
@@ -162,8 +175,7 @@ class Redaction:
         plan = plan_for(source, footage, f"cudareplay ! {self.mask}", target)
         with tempfile.TemporaryDirectory(prefix="cudavision-") as folder:
             found, boxes = Path(folder, "found.jsonl"), Path(folder, "boxes.jsonl")
-            times = self.find(source, footage, found)
-            tracks = read_tracks(found, self.options.threshold)
+            times, tracks = self.find(source, footage, found)
             covered = write_boxes(self.cover(tracks, times), times, footage, boxes)
             plan = plan.setting("cudareplay", location=boxes).setting(OUTPUT, location=unfinished)
             self.hide(plan, times, bool(tracks))
@@ -178,8 +190,8 @@ class Redaction:
             "detected, and the others lie before, between and after those."
         )
 
-    def find(self, source: Source, footage: Footage, found: Path) -> list[int]:
-        """Returns each frame's position."""
+    def find(self, source: Source, footage: Footage, found: Path) -> tuple[list[int], list[Track]]:
+        """Returns each frame's position, and the tracks."""
         weakest = self.options.threshold / 2
         chain = (
             f"cudadetect threshold={weakest} max-objects={MOST_OBJECTS} qos=false "
@@ -188,13 +200,20 @@ class Redaction:
         )
         plan = self.detecting(plan_without_file(source, chain), footage)
         times: list[int] = []
+        detected: list[list[Box]] = []
+
+        def take(fields: dict[str, Any]) -> None:
+            if "objects" in fields:
+                detected.append([*map(box_in, fields["objects"])])
+
         self.finder.play(
             plan.setting("cudareport", location=found),
             f"{source.shown}: finding",
             on_frame=lambda progress: times.append(progress.position),
+            on_message=take,
             finishes_on_signal=False,
         )
-        return times
+        return times, read_tracks(found, detected, self.options.threshold)
 
     def cover(self, tracks: list[Track], times: list[int]) -> Iterator[Sighting]:
         rising = [*accumulate(times, max)]  # a damaged file's may go back

@@ -10,10 +10,11 @@ import tempfile
 from importlib.util import find_spec
 
 import cv2
+import numpy as np
 import pytest
 
 from cudavision.card import Card
-from support import models
+from support import jobs, models
 from support.installed import Elsewhere, libraries_of
 from support.machine import BUILD, ROOT
 
@@ -54,6 +55,15 @@ def test_the_main_job_runs_from_the_wheel(tmp_path):
         r"Classes in 150 frames:\n +150 red", elsewhere(cudavision, "demo", "--model", model)
     )
     assert cv2.VideoCapture(str(elsewhere.folder / "demo.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 150
+
+    jobs.save_detector(elsewhere.folder / "red.onnx")
+    jobs.write_clip(elsewhere.folder / "clip.mp4", jobs.passing_square([100] * 3))
+    elsewhere(cudavision, "run", "clip.mp4", "cudagray", "-o", "grey.mp4")
+    assert np.ptp(jobs.frames_of(elsewhere.folder / "grey.mp4")[2, 100, 120]) < 5
+    elsewhere(
+        cudavision, "redact", "clip.mp4", "-o", "hidden.mp4", "--model=red.onnx", "--mode=fill"
+    )
+    assert jobs.frames_of(elsewhere.folder / "hidden.mp4")[2, 100, 120].max() < 20
 
     plugins = elsewhere(cudavision, "plugin-path").strip()
     assert plugins.startswith(str(venv))

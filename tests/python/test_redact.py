@@ -47,12 +47,10 @@ def test_opencv_finds_no_face_after_the_command_of_the_page(data, tmp_path):
     assert "hid 3 tracks (3 of face) in 41 of 41 frames" in ran.stdout
     assert "A detector can miss" in ran.stdout
 
-    detector = cv2.FaceDetectorYN.create(
-        str(data / "faces/yunet_n_dynamic.onnx"), "", (640, 360), 0.5
-    )
+    detector = cv2.FaceDetectorYN.create(str(yunet), "", (640, 640), 0.5)
 
     def count_faces(frame):
-        faces = detector.detect(np.uint8(frame[..., ::-1]).copy())[1]
+        faces = detector.detect(np.pad(np.uint8(frame[..., ::-1]), [(0, 280), (0, 0), (0, 0)]))[1]
         return 0 if faces is None else len(faces)
 
     assert count_faces(frames_of("interview.mp4")[20]) == 3
@@ -85,6 +83,14 @@ def test_an_object_is_hidden_before_between_and_after_its_detections():
     ]
     assert is_hidden == [False] * 4 + [True] * 41 + [False] * 5
     assert abs(frames[:, :30] - 60).max() < 6
+
+
+def test_a_sudden_move_is_covered_without_a_margin():
+    lefts = [100] * 8 + [112, 100, 112]
+    jobs.write_clip("a.mp4", jobs.passing_square(lefts))
+    succeed(*REDACT, "a.mp4", "-o", "b.mp4", "--mode", "fill", "--margin", "0")
+    for frame, left in zip(frames_of("b.mp4"), lefts, strict=True):
+        assert frame[82:118, left + 1 : left + 39, 0].max() < 100
 
 
 def test_weak_boxes_count_only_in_a_track_that_was_sure():

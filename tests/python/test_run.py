@@ -157,7 +157,10 @@ def test_colours_and_shapes_are_kept(making, kept):
     succeed("run", "a.mkv", "cudagaussian", "-o", "b.mp4")
     [before], [after] = jobs.streams_of("a.mkv"), jobs.streams_of("b.mp4")
     assert [after[key] for key in kept.split()] == [before[key] for key in kept.split()]
-    assert abs(frames_of("b.mp4") - frames_of("a.mkv")).max() <= 3
+    for name in ["a.mkv", "b.mp4"]:
+        ffmpeg(f"-i {name} -pix_fmt yuv444p -color_range pc -f rawvideo {name}.raw", ".")
+    levels = [np.fromfile(f"{name}.raw", np.uint8).astype(int) for name in ["a.mkv", "b.mp4"]]
+    assert abs(levels[0] - levels[1]).max() <= 1
 
 
 def test_a_rotated_video_from_a_server_is_upright_and_has_its_sound(tmp_path):
