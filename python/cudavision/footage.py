@@ -43,6 +43,7 @@ class Footage:
     width: int
     height: int
     format: str
+    colorimetry: str
     pixel_shape: str
     rate: Fraction  # 0 if it is not stated
     length: int | None  # in nanoseconds
@@ -116,6 +117,7 @@ def look_at(source: Source) -> Footage:
             width=int(caps["width"]),
             height=int(caps["height"]),
             format=caps["format"],
+            colorimetry=caps.get("colorimetry", "bt709").replace("\\", "").strip('"'),
             pixel_shape=caps.get("pixel-aspect-ratio", "1/1"),
             rate=Fraction(caps.get("framerate", 0)),
             length=None if source.is_camera else reader.duration() or None,

@@ -5,19 +5,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cudavision.chain import quoted
-from cudavision.containers import CONTAINERS, PHOTO_ENCODERS, Container
-from cudavision.encoding import X264, encoder_for
+from cudavision.containers import CONTAINERS, PHOTO_ENCODERS
+from cudavision.encoding import capsfilter, encoding_for
 from cudavision.footage import SOURCE, Footage, Source, SourceError
-from cudavision.messages import say_once
 from cudavision.pipeline import SECOND, Properties
 from cudavision.sound import measure, sound_branch, sound_in, tracks_of
 
 FRAMES, MUXER, OUTPUT = "the-frames", "the-muxer", "the-file"
 PHOTO_SECONDS = 5.0
-# 4:2:0 needs even sides, and MP4 at least 16 pixels.
-EVEN = "width=[16,16384,2],height=[16,16384,2]"
-VP9 = "vp9enc deadline=1 cpu-used=5 row-mt=true threads=8 end-usage=cq target-bitrate=50000000"
-VP9 += " cq-level=20 min-quantizer=20 max-quantizer=24"
 FILE = "filesink buffer-mode=unbuffered"
 
 
@@ -105,46 +100,3 @@ def plan_for(
         line, properties = f"{line} {sound}", {**properties, **sounds_properties}
     is_fragmented = target.survives_a_crash and container.is_fragmented_for(footage)
     return Plan(source, line, properties, is_fragmented)
-
-
-def capsfilter(caps: str) -> str:
-    """Bare caps cannot stand beside those at a chain's end."""
-    return f"capsfilter caps={quoted(caps)}"
-
-
-def encoding_for(source: Source, footage: Footage, container: Container) -> tuple[str, str]:
-    """The fields of caps that are asked of the source, and the elements after the chain."""
-    is_deep = "10" in footage.format
-    color = ",colorimetry=bt709" if re.search("RGB|BGR|GBR", footage.format) else ""
-    if "GRAY" in footage.format:
-        color = ",colorimetry=(string)1:4:0:0"  # which is full range, and so changes no level
-    # Square pixels stay so if an odd side loses one. Asked for another shape, the scaler resizes.
-    shape = EVEN + ",pixel-aspect-ratio=1/1" * (footage.pixel_shape == "1/1") + color
-
-    def converter(*kinds: str) -> str:
-        caps = ";".join(f"video/x-raw{kind},{shape}" for kind in kinds)
-        return f"videoconvertscale add-borders=false dither=none ! {capsfilter(caps)}"
-
-    planar = ",format=I420_10LE" if is_deep else ",format=I420"
-    if container.is_webm:
-        say_once("Encoder: VP9, which works on the host")
-        lag = " lag-in-frames=0" * source.is_camera
-        return footage.size_in_caps, f"{converter(planar)} ! {VP9}{lag}"
-    if is_deep:
-        say_once("Encoder: x264, which keeps the 10 bits, and works on the host")
-        encoder = X264
-    else:
-        wanted = f"{footage.size_in_caps},format=NV12{color}"
-        to_nvenc = converter("(memory:CUDAMemory),format=NV12", ",format=NV12")
-        trial = f"cudaurisrc ! {capsfilter(f'video/x-raw(ANY),{wanted}')} ! {to_nvenc}"
-        encoder, remark = encoder_for(trial, {"cudaurisrc": source.properties})
-        say_once(remark)
-        if encoder != X264:
-            return wanted, f"{to_nvenc} ! {encoder}"
-        planar = ",format={NV12,I420}"
-    # Frames that wait in the encoder are lost in a crash. With B-frames at a variable rate, mp4mux
-    # would tell players to leave out the last frames.
-    encoder += (
-        " tune=zerolatency key-int-max=60" if source.is_camera else " option-string=bframes=0"
-    )
-    return footage.size_in_caps, f"{converter(planar)} ! {encoder}"

@@ -179,16 +179,7 @@ class Redaction:
             covered = write_boxes(self.cover(tracks, times), times, footage, boxes)
             plan = plan.setting("cudareplay", location=boxes).setting(OUTPUT, location=unfinished)
             self.hide(plan, times, bool(tracks))
-        if not tracks:
-            return f"NOTHING was found in {counted(len(times), 'frame')}, so nothing is hidden"
-        labels = Counter(track.label for track in tracks)
-        kinds = ", ".join(f"{count} of {label}" for label, count in labels.most_common())
-        detected = sum(len(track.sightings) for track in tracks)
-        return (
-            f"hid {counted(len(tracks), 'track')} ({kinds}) in {len(covered)} of "
-            f"{counted(len(times), 'frame')}. Of the {covered.total()} boxes, {detected} were "
-            "detected, and the others lie before, between and after those."
-        )
+        return summary_of(tracks, covered, len(times))
 
     def find(self, source: Source, footage: Footage, found: Path) -> tuple[list[int], list[Track]]:
         """Returns each frame's position, and the tracks."""
@@ -259,3 +250,16 @@ def write_boxes(
             print(json.dumps(line, separators=(",", ":")), file=file)
             counts[frame] += 1
     return counts
+
+
+def summary_of(tracks: list[Track], covered: Counter[int], frames: int) -> str:
+    if not tracks:
+        return f"NOTHING was found in {counted(frames, 'frame')}, so nothing is hidden."
+    labels = Counter(track.label for track in tracks)
+    kinds = ", ".join(f"{label}: {count}" for label, count in labels.most_common())
+    added = covered.total() - sum(len(track.sightings) for track in tracks)
+    return (
+        f"hid {counted(len(tracks), 'track')} ({kinds}) in {len(covered)} of "
+        f"{counted(frames, 'frame')}. Boxes hidden: {covered.total()}, of which {added} lie "
+        "before, between or after the detections."
+    )

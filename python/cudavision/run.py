@@ -1,6 +1,7 @@
 """`cudavision run`: takes a source through a chain, into a video and a file of results."""
 
 import os
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable
@@ -99,7 +100,8 @@ class Run:
         chain = f"{self.chain} ! cudareport name={RESULTS}" if self.results else str(self.chain)
         if target:
             # Caps in the chain may ask the source for another size.
-            fixes_size = not self.chain.has("capsfilter")
+            caps = [each.get("caps") for each in self.chain.elements if each.kind() == "capsfilter"]
+            fixes_size = not re.search(b"width|height", b"".join(caps))
             footage = look_at(source)
             if self.options.duration and not (source.is_camera or footage.is_photo):
                 raise CudavisionError("--duration is for a camera, or for a video of a photo.")

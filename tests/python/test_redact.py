@@ -44,7 +44,7 @@ def test_opencv_finds_no_face_after_the_command_of_the_page(data, tmp_path):
 
     ran = with_hub_cache(tmp_path / "hub", *jobs.documented("redact.md", "interview"))
     assert ran.returncode == 0, ran.stderr
-    assert "hid 3 tracks (3 of face) in 41 of 41 frames" in ran.stdout
+    assert "hid 3 tracks (face: 3) in 41 of 41 frames" in ran.stdout
     assert "A detector can miss" in ran.stdout
 
     detector = cv2.FaceDetectorYN.create(str(yunet), "", (640, 640), 0.5)
@@ -76,7 +76,7 @@ def test_an_object_is_hidden_before_between_and_after_its_detections():
         pictures[frame, 80:120, lefts[frame] : lefts[frame] + 40] = 255
     jobs.write_clip("a.mp4", pictures)
     ran = succeed(*REDACT, "a.mp4", "-o", "b.mp4", "--mode", "fill")
-    assert "hid 1 track (1 of red) in 41 of 50 frames. Of the 41 boxes, 13 were" in ran.stdout
+    assert "hid 1 track (red: 1) in 41 of 50 frames. Boxes hidden: 41, of which 28 " in ran.stdout
     frames = frames_of("b.mp4")
     is_hidden = [
         frame[80:120, x : x + 40].max() < 20 for frame, x in zip(frames, lefts, strict=True)
@@ -138,6 +138,17 @@ def test_nothing_but_frames_and_sound_passes(name, making, output):
     assert described["chapters"] == []
     assert not [word for word in ["48.85", "2001-02", "01:02:03"] if word in str(described)]
     assert len(jobs.times_of(output)) == 40
+
+
+def test_closed_captions_do_not_pass():
+    ffmpeg(f"{FLASH} -t 0.2 -g 1 -preset ultrafast a.h264", ".")
+    captions, key_frame = b"\0\0\1\6\4\x0e\xb5\0\x31GA94\3\x41\xff\xfcAB\xff\x80", b"\0\0\1\x65"
+    Path("a.h264").write_bytes(Path("a.h264").read_bytes().replace(key_frame, captions + key_frame))
+    ffmpeg("-i a.h264 -c copy a.mp4", ".")
+    succeed("run", "a.mp4", "", "-o", "kept.mp4")
+    succeed(*REDACT, "a.mp4", "-o", "b.mp4")
+    assert b"GA94" in Path("kept.mp4").read_bytes()
+    assert b"GA94" not in Path("b.mp4").read_bytes()
 
 
 def test_a_folders_photo_is_turned_and_loses_its_exif():

@@ -252,18 +252,17 @@ def test_a_fragment_that_a_full_disk_has_torn_is_dropped():
         assert Path("a.mp4").read_bytes() == whole[: whole.rindex(b"moof") - 4]
 
 
+def follow_frames(monkeypatch, follow):
+    play = Player.play
+    monkeypatch.setattr(
+        Player, "play", lambda *given, **options: play(*given, **options | {"on_frame": follow})
+    )
+
+
 def test_ctrl_c_finishes_the_file_with_as_much_sound_as_picture(monkeypatch):
     ffmpeg(f"-f lavfi -i testsrc=s=64x48:d=30 -f lavfi -i sine=d=30:r=8000 {H264} a.mp4", ".")
 
-    def interrupt_at_two_seconds(self, plan, title, on_frame, **options):
-        def follow(progress):
-            if progress.frames == 50:
-                signal.raise_signal(signal.SIGINT)
-
-        return play(self, plan, title, on_frame=follow, **options)
-
-    play = Player.play
-    monkeypatch.setattr(Player, "play", interrupt_at_two_seconds)
+    follow_frames(monkeypatch, lambda now: now.frames == 50 and signal.raise_signal(signal.SIGINT))
     assert jobs.command("run", "a.mp4", "identity sleep-time=5000", "-o", "b.mp4").returncode == 130
     video, sound = (float(stream["duration"]) for stream in jobs.streams_of("b.mp4"))
     assert 2 <= video < 29
@@ -297,6 +296,23 @@ def test_recording_a_camera_with_events_as_the_page_says(tmp_path):
     frames = frames_of("yard-00007.mp4")
     assert 8 <= len(frames) <= 12
     assert (frames[..., 1].max(axis=(1, 2)) > 150).all()  # the camera shows only red and black
+
+
+@needs_server
+def test_a_recording_outlasts_a_camera_that_comes_back_in_another_mode(tmp_path, monkeypatch):
+    def change_the_camera(progress):
+        if progress.frames == 3:
+            camera.kill(), camera.send(1024, 600, 5, "pattern=blue"), camera.start()
+        if progress.frames % 5 == 0 and any(each[60, 80, 2] > 200 for each in frames_of("out.mp4")):
+            signal.raise_signal(signal.SIGTERM)
+
+    follow_frames(monkeypatch, change_the_camera)
+    with Server(tmp_path) as camera:
+        camera.send(160, 120, 10)
+        succeed("run", camera.start().uri, "", "-o", "out.mp4")
+    first, *_, last = frames_of("out.mp4")
+    assert first[60, 80] == pytest.approx([255, 0, 0], abs=10)
+    assert last[60, 80] == pytest.approx([0, 0, 255], abs=10)
 
 
 @needs_server
