@@ -73,11 +73,8 @@ def colorimetry_for(source: Source, footage: Footage) -> str | None:
 def encoding_for(source: Source, footage: Footage, container: Container) -> tuple[str, str]:
     """The fields of caps that are asked of the source, and the elements after the chain."""
     is_deep = "10" in footage.format
-    color = (
-        f",colorimetry=(string){colorimetry}"
-        if (colorimetry := colorimetry_for(source, footage))
-        else ""
-    )
+    colorimetry = colorimetry_for(source, footage)
+    color = f",colorimetry=(string){colorimetry}" if colorimetry else ""
     # Square pixels stay so if an odd side loses one. Asked for another shape, the scaler resizes.
     shape = EVEN + ",pixel-aspect-ratio=1/1" * (footage.pixel_shape == "1/1") + color
     # A camera may come back at another rate. If the encoder told of that, mp4mux would write a

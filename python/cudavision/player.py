@@ -87,7 +87,8 @@ class Player:
 
         def take(sender: str, fields: dict[str, Any]) -> None:
             if sender != FRAMES:
-                return on_message(fields)
+                on_message(fields)
+                return
             progress.position = fields.get("position", progress.position)
             if progress.frames == 0:
                 progress.first = progress.position
@@ -98,13 +99,13 @@ class Player:
                 estimate = (progress.frames - 1) * progress.length // progress.position
                 bar.total, bar.bar_format = max(estimate, progress.frames), BAR
             bar.update()
-            return on_frame(progress)
+            on_frame(progress)
 
         def take_warning(sender: str, text: str) -> None:
-            # A camera can be lost again and again.
-            return (
-                say(f"Warning: {text}") if plan.source.shown in text else on_warning(sender, text)
-            )
+            if plan.source.is_camera and plan.source.shown in text:
+                say(f"Warning: {text}")  # each time that it is lost
+            else:
+                on_warning(sender, text)
 
         def is_over() -> bool:
             return bool(signals) or (seconds is not None and progress.played >= seconds)

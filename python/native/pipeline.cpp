@@ -212,10 +212,10 @@ py::bytes get_property(GstElement* element, const char* name) {
 
 py::dict properties_of(GstElement* element) {
   guint count = 0;
-  const std::unique_ptr<GParamSpec*, Releaser<g_free>> specs(
-      g_object_class_list_properties(G_OBJECT_GET_CLASS(element), &count));
+  GParamSpec** specs = g_object_class_list_properties(G_OBJECT_GET_CLASS(element), &count);
+  const std::unique_ptr<void, Releaser<g_free>> owned(static_cast<void*>(specs));
   py::dict properties;
-  for (GParamSpec* spec : std::span(specs.get(), count)) {
+  for (GParamSpec* spec : std::span(specs, count)) {
     py::list choices;
     if (G_IS_PARAM_SPEC_ENUM(spec)) {
       const GEnumClass* type = G_PARAM_SPEC_ENUM(spec)->enum_class;
