@@ -54,7 +54,6 @@ dependencies:
   - wrapt
   # Its fleet, which also needs tools/ray.txt
   - beautifulsoup4=4
-  - pygobject=3
   # Its wheel
   - meson-python=0.20
   - wheel

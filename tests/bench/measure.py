@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 import torch
 
-from bench import counting, detection, elements, fleet, streams, tensors, tracking
+from bench import counting, detection, elements, fleet, streams, tensors, tracking, watching
 from bench.cases import CASES, FORMATS, PHOTO, SIZES, STD, photo_frame
 from bench.with_opencv import OpenCv
 from bench.with_torch import Torch
@@ -105,6 +105,7 @@ PARTS = {
     "streams": lambda _: streams.measure() if has_torch_gpu() else [],
     "detection": lambda _: detection.measure() if has_torch_gpu() else [],
     "counting": lambda _: counting.measure() if has_torch_gpu() else [],
+    "watching": lambda _: watching.measure() if has_torch_gpu() else [],
     "fleet": lambda _: fleet.measure() if has_torch_gpu() else [],
     "tensors": lambda pattern: tensors.measure(pattern) if has_torch_gpu() else [],
     "elements": through_elements,

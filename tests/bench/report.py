@@ -146,7 +146,15 @@ def tensor_rows(results):
 def summary(results):
     elements = [
         (row["name"], row["value"], row["unit"])
-        for part in ["elements", "tracking", "streams", "detection", "counting", "fleet"]
+        for part in [
+            "elements",
+            "tracking",
+            "streams",
+            "detection",
+            "counting",
+            "watching",
+            "fleet",
+        ]
         for row in results.get(part, [])
     ]
     return (

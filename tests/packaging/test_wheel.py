@@ -64,6 +64,9 @@ def test_the_main_job_runs_from_the_wheel(tmp_path):
         cudavision, "redact", "clip.mp4", "-o", "hidden.mp4", "--model=red.onnx", "--mode=fill"
     )
     assert jobs.frames_of(elsewhere.folder / "hidden.mp4")[2, 100, 120].max() < 20
+    script = "import cudavision; chain = 'cudadetect model=red.onnx'\n"
+    script += "print([len(frame.objects) for frame in cudavision.watch('clip.mp4', chain)])"
+    assert elsewhere(venv / "bin/python", "-c", script).strip() == "[1, 1, 1]"
 
     plugins = elsewhere(cudavision, "plugin-path").strip()
     assert plugins.startswith(str(venv))
