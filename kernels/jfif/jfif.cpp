@@ -27,17 +27,12 @@ JfifPicture::JfifPicture(Size frame, const Appearance& appearance)
              round_up(size.height, kJfifBlock)) {}
 
 JfifPlan::JfifPlan(const Image& in, const JfifPicture& out, const ToneMap& tone_map)
-    : size_(out.size),
+    : in_(in),
+      frame_{in.width(), in.height()},
+      out_{out.planes.plane(0), out.planes.plane(1), out.planes.plane(2)},
+      size_(out.size),
       step_(static_cast<float>(1.0 * in.width() * in.height() / size_.width / size_.height)),
-      to_rgb_(in.format(), in.color()),
-      tone_map_(tone_map) {
-  for (int index = 0; index < 3; ++index) {
-    const ComponentPlace place = in.format().components.at(index);
-    in_.at(index) = in.plane(place.plane);
-    channels_.at(index) = place.channel;
-    out_.at(index) = out.planes.plane(index);
-  }
-}
+      tone_map_(tone_map) {}
 
 void cpu::make_jfif(const JfifPlan& plan) {
   plan.is_deep() ? make_squares<std::uint16_t>(plan) : make_squares<std::uint8_t>(plan);

@@ -7,6 +7,7 @@
 #include "core/executor.h"
 #include "core/image.h"
 #include "preprocess/appearance.h"
+#include "rgb/rgb.h"
 
 namespace cudavision {
 
@@ -27,7 +28,7 @@ class JfifPlan {
   JfifPlan(const Image& in, const JfifPicture& out, const ToneMap& tone_map);
 
   [[nodiscard]] CUDAVISION_PORTABLE const Plane& chroma() const { return out_[1]; }
-  [[nodiscard]] bool is_deep() const { return in_[0].sample_bytes() == 2; }
+  [[nodiscard]] bool is_deep() const { return in_.is_deep(); }
 
   // Makes one sample of each chroma plane, and the four of luma that share it.
   template <class Sample>
@@ -57,33 +58,17 @@ class JfifPlan {
     return nearest_level(clamped(value, 0.F, 255.F));
   }
 
-  template <class Sample>
-  [[nodiscard]] CUDAVISION_PORTABLE float component_at(int index, int x, int y) const {
-    const Plane& plane = in_[index];
-    return static_cast<float>(plane.samples<Sample>(
-        y >> plane.shift_y)[(x >> plane.shift_x) * plane.channels + channels_[index]]);
-  }
-
-  template <class Sample>
-  [[nodiscard]] CUDAVISION_PORTABLE Rgb stored_at(int x, int y) const {
-    const float first = component_at<Sample>(0, x, y);
-    const float second = component_at<Sample>(1, x, y);
-    const float third = component_at<Sample>(2, x, y);
-    return {to_rgb_(0, first, second, third), to_rgb_(1, first, second, third),
-            to_rgb_(2, first, second, third)};
-  }
-
   // At most one axis is stretched, so a pixel lies between two of the frame's.
   template <class Sample>
   [[nodiscard]] CUDAVISION_PORTABLE Rgb shown_at(int x, int y) const {
-    const bool is_wider = size_.width != in_[0].width;
-    const int last = (is_wider ? in_[0].width : in_[0].height) - 1;
+    const bool is_wider = size_.width != frame_.width;
+    const int last = (is_wider ? frame_.width : frame_.height) - 1;
     const float place = clamped((static_cast<float>(is_wider ? x : y) + 0.5F) * step_ - 0.5F, 0.F,
                                 static_cast<float>(last));
     const int before = static_cast<int>(place);
-    Rgb color = stored_at<Sample>(is_wider ? before : x, is_wider ? y : before);
+    Rgb color = in_.at<Sample>(is_wider ? before : x, is_wider ? y : before);
     if (const float share = place - static_cast<float>(before); share > 0) {
-      const Rgb next = stored_at<Sample>(is_wider ? before + 1 : x, is_wider ? y : before + 1);
+      const Rgb next = in_.at<Sample>(is_wider ? before + 1 : x, is_wider ? y : before + 1);
       for (int channel = 0; channel < 3; ++channel) {
         color[channel] += share * (next[channel] - color[channel]);
       }
@@ -91,12 +76,11 @@ class JfifPlan {
     return tone_map_.transfer == Transfer::kSdr ? color : tone_map_(color);
   }
 
-  std::array<Plane, 3> in_;  // of Y, U and V, or of R, G and B
-  std::array<int, 3> channels_{};
+  RgbReader in_;
+  Size frame_;
   std::array<Plane, 3> out_;
   Size size_;
   float step_;  // the frame's pixels for one of the picture's, along the stretched axis
-  RgbConverter to_rgb_;
   ToneMap tone_map_;
 };
 
