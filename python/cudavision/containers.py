@@ -1,9 +1,12 @@
 """The kinds of file that are written, and the muxers' settings that let them survive a crash."""
 
 import os
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from cudavision.errors import CudavisionError
 from cudavision.footage import Footage
@@ -60,13 +63,33 @@ def check_ending(output: Path) -> None:
         )
 
 
+def boxes_in(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
+    """The name of each outer box of an MP4 file, and where it says that it ends."""
+    end = 0
+    while len(header := os.pread(file.fileno(), 16, end)) >= 8:
+        length = int.from_bytes(header[:4])
+        length = int.from_bytes(header[8:]) if length == 1 else length
+        if length < 8 or not header[4:8].isalpha():
+            return
+        end += length
+        yield header[4:8], end
+        if end > os.fstat(file.fileno()).st_size:
+            return
+
+
 def drop_torn_fragment(path: Path) -> None:
     """Players refuse a fragmented MP4 file that ends in a part of a fragment's header."""
     with suppress(OSError), path.open("r+b") as file:
-        size, start, whole = os.fstat(file.fileno()).st_size, 0, 0
-        while len(header := os.pread(file.fileno(), 8, start)) == 8:
-            length = int.from_bytes(header[:4])
-            if length < 8 or (start := start + length) > size:
-                break
-            whole = whole if header[4:] == b"moof" else start
-        file.truncate(whole)
+        size = path.stat().st_size
+        ends = [end for name, end in boxes_in(file) if name != b"moof" and end <= size]
+        file.truncate(max(ends, default=0))
+
+
+def is_cut_off(path: Path) -> bool:
+    """Whether an MP4 or Matroska file has fewer bytes than it says. Demuxers do not tell."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        # The segment's length has 8 bytes, as it is filled in last. Until then all its bits are 1.
+        if segment := re.match(rb"(?s)\x1aE\xdf\xa3.*?\x18S\x80g\x01(?!\xff)(.{7})", file.read(99)):
+            return segment.end() + int.from_bytes(segment[1]) > size
+        return any(name == b"mdat" and end > size for name, end in boxes_in(file))

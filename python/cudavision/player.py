@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from cudavision.errors import CudavisionError
 from cudavision.footage import SOURCE, SourceError
-from cudavision.messages import say, warn
+from cudavision.messages import say, say_once, warn
 from cudavision.pipeline import PAUSED, SECOND, Pipeline, PipelineError
 from cudavision.recording import FRAMES, MUXER, OUTPUT, Plan
 from cudavision.signals import asking_to_stop
@@ -82,8 +82,9 @@ class Player:
         source, progress = pipeline.elements[SOURCE], Progress()
         tracks = [each for name, each in pipeline.elements.items() if name.startswith(TRACK)]
         pipeline.elements[FRAMES].announce_frames()
-        for element in [pipeline.elements[FRAMES], *tracks] * drops_tags:
-            element.strip()
+        if drops_tags:
+            for element in [pipeline.elements[FRAMES], *tracks]:
+                element.strip()
 
         def take(sender: str, fields: dict[str, Any]) -> None:
             if sender != FRAMES:
@@ -162,7 +163,7 @@ def warn_if_cut_short(plan: Plan, progress: Progress) -> None:
     if progress.length and progress.frames > 1:
         end = progress.position + (progress.position - progress.first) // (progress.frames - 1)
         if end < 0.95 * progress.length - SECOND // 2:
-            say(
+            say_once(
                 f"Warning: The frames of {plan.source.shown} end after {end / SECOND:.1f} of "
                 f"{progress.length / SECOND:.1f} s. It may be cut off."
             )

@@ -33,6 +33,10 @@ class Target:
         matches = [(name.fullmatch(path.name), path) for path in self.path.parent.iterdir()]
         return dict(sorted((int(found[1]), path) for found, path in matches if found))
 
+    def latest_file(self) -> Path:
+        segments = self.segments() if self.segment else {}
+        return segments[max(segments)] if segments else self.path
+
 
 @dataclass(frozen=True)
 class Plan:

@@ -7,16 +7,18 @@ before, between and after those on which they were found.
 import json
 import math
 import tempfile
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from cudavision.batch import Batch
 from cudavision.chain import Chain, quoted
-from cudavision.cover import Box, Sighting, cover_of
+from cudavision.containers import is_cut_off
+from cudavision.cover import Sighting, cover_of
+from cudavision.encoding import capsfilter
 from cudavision.errors import CudavisionError, first_line
 from cudavision.files import replacing
 from cudavision.footage import Footage, Source, SourceError, look_at, source_of
@@ -24,6 +26,7 @@ from cudavision.messages import counted, say, warn
 from cudavision.pipeline import SECOND
 from cudavision.player import Player, WriteError
 from cudavision.recording import OUTPUT, Plan, Target, plan_for, plan_without_file
+from cudavision.tracks import Detection, Track, detection_in, read_tracked, tracks_from
 
 YUNET = ("opencv/face_detection_yunet", "face_detection_yunet_2023mar.onnx")
 # A model whose input has 640 pixels misses the small faces of a larger frame.
@@ -51,13 +54,6 @@ class Options:
     duration: float | None = None
 
 
-@dataclass
-class Track:
-    sightings: list[Sighting] = field(default_factory=list)
-    confidence: float = 0  # the highest
-    label: str = ""  # at that confidence
-
-
 def redact(source: str, options: Options) -> None:
     batch = Batch(source_of(source), options.output, filter(None, [options.model]))
     Chain(f"cudadetect head={quoted(options.head or 'auto')}")  # which names the choices
@@ -80,33 +76,6 @@ def default_model() -> Path:
             f"The face detector cannot be downloaded ({first_line(error)}). Get {YUNET[1]} from "
             f"https://huggingface.co/{YUNET[0]} in another way, and give it as --model."
         ) from error
-
-
-def box_in(fields: dict[str, Any]) -> Box:
-    x, y = fields["x"], fields["y"]
-    return Box(x, y, x + fields["width"], y + fields["height"])
-
-
-def read_tracks(lines: Path, detected: list[list[Box]], threshold: float) -> list[Track]:
-    """Those of which the detector was sure at least once, with their weak boxes too.
-
-    `detected` has each frame's boxes before the tracker has smoothed them.
-    """
-    tracks: dict[object, Track] = defaultdict(Track)
-    with lines.open(encoding="utf-8") as file:
-        for number, line in enumerate(map(json.loads, file)):
-            if line["carried"]:  # it is only the tracker's prediction
-                continue
-            box = box_in(line["box"])
-            # A smoothed box lags behind a sudden move.
-            nearest = max(detected[line["frame"]], key=box.overlap, default=box)
-            track = tracks[line["track-id"] or f"line {number}"]
-            track.sightings.append(
-                Sighting(line["frame"], box.joined(nearest) if box.overlap(nearest) else box)
-            )
-            if line["confidence"] > track.confidence:
-                track.confidence, track.label = line["confidence"], line["label"]
-    return [track for track in tracks.values() if track.confidence >= threshold]
 
 
 class Redaction:
@@ -171,6 +140,11 @@ class Redaction:
     def hide_in_two_passes(
         self, source: Source, footage: Footage, target: Target, unfinished: Path
     ) -> str:
+        if isinstance(source.uri, Path) and is_cut_off(source.uri):
+            raise SourceError(
+                f"{source.shown} is cut off. To redact what is left of it, first save that: "
+                'cudavision run SOURCE "" -o rest.mp4'
+            )
         # It is planned first, so that a sound that cannot be kept is told of before the work.
         plan = plan_for(source, footage, f"cudareplay ! {self.mask}", target)
         with tempfile.TemporaryDirectory(prefix="cudavision-") as folder:
@@ -184,18 +158,20 @@ class Redaction:
     def find(self, source: Source, footage: Footage, found: Path) -> tuple[list[int], list[Track]]:
         """Returns each frame's position, and the tracks."""
         weakest = self.options.threshold / 2
+        # As in the second pass, for a video that changes its size.
+        size = capsfilter(f"video/x-raw(ANY),{footage.size_in_caps}")
         chain = (
-            f"cudadetect threshold={weakest} max-objects={MOST_OBJECTS} qos=false "
+            f"{size} ! cudadetect threshold={weakest} max-objects={MOST_OBJECTS} qos=false "
             f"! cudatrack threshold={weakest} min-age=0 max-age={LONGEST_GAP} "
             "! cudareport types=object"
         )
         plan = self.detecting(plan_without_file(source, chain), footage)
         times: list[int] = []
-        detected: list[list[Box]] = []
+        detected: list[list[Detection]] = []
 
         def take(fields: dict[str, Any]) -> None:
             if "objects" in fields:
-                detected.append([*map(box_in, fields["objects"])])
+                detected.append([*map(detection_in, fields["objects"])])
 
         self.finder.play(
             plan.setting("cudareport", location=found),
@@ -204,7 +180,10 @@ class Redaction:
             on_message=take,
             finishes_on_signal=False,
         )
-        return times, read_tracks(found, detected, self.options.threshold)
+        if len(detected) != len(times):
+            raise SourceError(f"The detector has not seen every frame of {source.shown}.")
+        tracks = tracks_from(detected, read_tracked(found))
+        return times, [track for track in tracks if track.confidence >= self.options.threshold]
 
     def cover(self, tracks: list[Track], times: list[int]) -> Iterator[Sighting]:
         rising = [*accumulate(times, max)]  # a damaged file's may go back

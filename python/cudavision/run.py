@@ -98,16 +98,14 @@ class Run:
 
     def plan(self, source: Source, target: Target | None) -> Plan:
         chain = f"{self.chain} ! cudareport name={RESULTS}" if self.results else str(self.chain)
-        if target:
+        footage = look_at(source) if target else None
+        if self.options.duration and not (source.is_camera or (footage and footage.is_photo)):
+            raise CudavisionError("--duration is for a camera, or for a video of a photo.")
+        if target and footage:
             # Caps in the chain may ask the source for another size.
             caps = [each.get("caps") for each in self.chain.elements if each.kind() == "capsfilter"]
             fixes_size = not re.search(b"width|height", b"".join(caps))
-            footage = look_at(source)
-            if self.options.duration and not (source.is_camera or footage.is_photo):
-                raise CudavisionError("--duration is for a camera, or for a video of a photo.")
             plan = plan_for(source, footage, chain, target, fixes_size)
-        elif self.options.duration and not source.is_camera:
-            raise CudavisionError("--duration is for a camera, or for a video of a photo.")
         else:
             plan = plan_without_file(source, chain)
         if self.results:
@@ -172,9 +170,8 @@ class Run:
             except WriteError as error:
                 if not target:
                     raise
-                written = [*target.segments().values()][-1:] if target.segment else [target.path]
-                for path in written * plan.is_fragmented:
-                    drop_torn_fragment(path)
+                if plan.is_fragmented:
+                    drop_torn_fragment(target.latest_file())
                 raise CudavisionError(f"Cannot write {target.path}: {error}") from error
             give_up_old_files()
         return progress

@@ -19,7 +19,10 @@ READER, TRACKS = "the-sound", "the-tracks"
 # The start of the name of each track's last element.
 TRACK = "the-track-"
 PATIENCE = 30  # seconds
-AAC, OPUS = "avenc_aac bitrate=192000", "opusenc bitrate=160000"
+OPUS = "opusenc bitrate=160000"
+# The encoder puts 1024 samples before the sound, and does not tell. The filter takes as many off,
+# and with its default kernel does nothing else.
+AAC = "audiofirfilter latency=1024 ! audioconvert ! avenc_aac bitrate=192000"
 
 
 def reading(source: Source) -> tuple[str, Properties]:
@@ -70,8 +73,11 @@ def links(caps: str, elements: str) -> bool:
 
 def conversion_of(caps: str, container: Container, drops_tags: bool) -> str:
     """The elements, each with its link, that make a track fit the container."""
+    if caps.startswith("audio/x-opus") and links(caps, container.muxer):
+        # Ogg gives its header and its tags as packets, which some muxers take for sound.
+        return "identity drop-buffer-flags=header ! "
     # Vorbis and FLAC have their tags in their headers, which the muxer would copy.
-    has_tags = "streamheader" in caps and not caps.startswith("audio/x-opus")
+    has_tags = "streamheader" in caps
     is_rare = container.is_mp4 and "layer=(int)2" in caps  # few players take MP2 there
     if not (drops_tags and has_tags) and not is_rare:
         for parser in ["", "aacparse ! "]:
@@ -84,7 +90,7 @@ def conversion_of(caps: str, container: Container, drops_tags: bool) -> str:
             return f"decodebin ! {elements} ! "
     raise SourceError(
         f"Its sound ({caps.partition(',')[0]}) must be encoded again, and GStreamer has no "
-        f"{encoders[0].split()[0]}. Try another ending for the output, or give --no-sound."
+        "encoder for that. Try another ending for the output, or give --no-sound."
     )
 
 
@@ -97,5 +103,7 @@ def sound_branch(
         f"identity name={TRACK}{index} ! {muxer}.{container.sound_pad}"
         for index, (pad, caps) in enumerate(sound_in(tracks).items())
     ]
+    # flvdemux stops if nothing takes its first frame.
+    branches += [f"{TRACKS}.{pad} ! valve drop=true" for pad in tracks if "video/" in tracks[pad]]
     line, properties = reading(source)
     return " ".join([line, *branches]), properties

@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from cudavision.cover import Box
 from cudavision.redact import YUNET, Redaction
+from cudavision.tracks import Detection, tracks_from
 from support import jobs
 from support.commands import cudavision
 from support.jobs import BEEP, FLASH, error_of, frames_of, succeed
@@ -93,6 +95,28 @@ def test_a_sudden_move_is_covered_without_a_margin():
         assert frame[82:118, left + 1 : left + 39, 0].max() < 100
 
 
+def test_a_video_that_changes_its_size_is_hidden_in_the_right_place():
+    pictures = jobs.passing_square([20] * 3)
+    bare = "video/x-h264,stream-format=byte-stream"
+    jobs.write_clip("small.h264", pictures, muxer=bare)
+    jobs.write_clip("large.h264", pictures.repeat(2, axis=1).repeat(2, axis=2), muxer=bare)
+    Path("a.h264").write_bytes(Path("small.h264").read_bytes() + Path("large.h264").read_bytes())
+    succeed(*REDACT, "a.h264", "-o", "b.mp4", "--mode", "fill", "--hold", "0")
+    frames = frames_of("b.mp4")
+    assert len(frames) == 6
+    assert frames[:, 80:120, 20:60].max() < 20
+
+
+def test_each_sure_box_is_in_a_sure_track_whatever_the_tracker_gives():
+    own, near, far = Box(0, 0, 40, 40), Box(30, 0, 70, 40), Box(200, 0, 240, 40)
+    detected = [[Detection(box, 0.9, "face") for box in (own, near, far)]]
+    tracks = tracks_from(detected, {0: [Detection(own.moved(2, 2), 0.3, "face", track_id=7)]})
+    assert [(track.confidence, track.sightings) for track in tracks] == [
+        (0.9, [(0, Box(0, 0, 70, 42))]),
+        (0.9, [(0, far)]),
+    ]
+
+
 def test_weak_boxes_count_only_in_a_track_that_was_sure():
     pictures = jobs.passing_square([100] * 6)
     pictures[:5, 80:120, 100:140] = (95, 0, 0)
@@ -138,6 +162,13 @@ def test_nothing_but_frames_and_sound_passes(name, making, output):
     assert described["chapters"] == []
     assert not [word for word in ["48.85", "2001-02", "01:02:03"] if word in str(described)]
     assert len(jobs.times_of(output)) == 40
+
+
+def test_the_tags_of_opus_in_ogg_do_not_pass():
+    ffmpeg(f"{FLASH} {BEEP} -t 0.2 -c:v libvpx -c:a libopus -metadata:s:a title=SECRET a.ogv", ".")
+    succeed(*REDACT, "a.ogv", "-o", "b.ts")
+    assert b"SECRET" in Path("a.ogv").read_bytes()
+    assert b"SECRET" not in Path("b.ts").read_bytes()
 
 
 def test_closed_captions_do_not_pass():
@@ -201,6 +232,14 @@ def test_a_full_disk_leaves_no_output(untouched):
     with jobs.disk_that_holds(20_000):
         assert "Cannot write b.mp4" in error_of(*REDACT, "a.mp4", "-o", "b.mp4")
     assert untouched()
+
+
+@pytest.mark.parametrize("muxer", ["mp4mux faststart=true", "matroskamux"])
+def test_a_source_that_is_cut_off_is_refused(muxer):
+    jobs.write_clip("a.mp4", jobs.noise(10), muxer=muxer)
+    Path("a.mp4").write_bytes(Path("a.mp4").read_bytes()[:-2000])
+    assert "a.mp4 is cut off" in error_of(*REDACT, "a.mp4", "-o", "b.mp4")
+    assert not Path("b.mp4").exists()
 
 
 def test_a_source_that_changes_between_the_passes_is_refused(monkeypatch):

@@ -122,8 +122,10 @@ H264 = "-c:v libx264 -preset superfast"
         ("a.ts", f"{LATE_BEEP} {H264} -c:a aac", "b.mp4", "aac"),
         ("a.mov", f"{LATE_BEEP} {H264} -c:a pcm_s16le", "b.webm", "opus"),
         ("a.mkv", f"{BEEP} {H264} -map 0 -map 1 -map 1 -c:a:0 flac -c:a:1 ac3", "b.mp4", "aac ac3"),
+        ("a.flv", f"{BEEP} {H264} -c:a aac", "b.mkv", "aac"),
+        ("a.ogv", f"{BEEP} -c:v libvpx -c:a libopus", "b.mp4", "opus"),
     ],
-    ids=["variable rate", "no edit list", "no stated length", "raw sound", "two tracks"],
+    ids=["variable rate", "no edit list", "no length", "raw sound", "two tracks", "flv", "ogg"],
 )
 def test_times_and_sound_are_kept(name, making, output, codecs):
     ffmpeg(f"{FLASH} {making} {name}", ".")
@@ -131,9 +133,8 @@ def test_times_and_sound_are_kept(name, making, output, codecs):
     assert [stream["codec_name"] for stream in jobs.streams_of(output)[1:]] == codecs.split()
     before, after = jobs.times_of(name), jobs.times_of(output)
     assert after - after[0] == pytest.approx(before - before[0], abs=0.001)
-    # A track that is encoded again is late by AAC's 1024 samples.
     beeps = np.subtract(jobs.beeps_in(name), before[0])
-    assert np.subtract(jobs.beeps_in(output), after[0]) == pytest.approx(beeps, abs=0.023)
+    assert np.subtract(jobs.beeps_in(output), after[0]) == pytest.approx(beeps, abs=0.003)
 
 
 HLG = "setparams=color_primaries=bt2020:color_trc=arib-std-b67:colorspace=bt2020nc"

@@ -72,7 +72,7 @@ def save_detector(path):
     YOLO.save(Path(path).parent, name=Path(path).name, corners=())
 
 
-def write_clip(path, pictures, rate=10):
+def write_clip(path, pictures, rate=10, muxer="mp4mux"):
     """H.264 with B-frames, of RGB pictures. It needs no ffmpeg."""
     need_element("x264enc")
     need_decoder("h264", "cuda" if has_gpu() else "cpu")
@@ -82,7 +82,7 @@ def write_clip(path, pictures, rate=10):
     line = (
         f"filesrc ! rawvideoparse format=rgb width={width} height={height} framerate={rate}/1 "
         "! videoconvert ! video/x-raw,format=I420,colorimetry=bt601 "
-        "! x264enc speed-preset=superfast pass=quant quantizer=12 ! mp4mux ! filesink"
+        f"! x264enc speed-preset=superfast pass=quant quantizer=12 ! {muxer} ! filesink"
     )
     paths = {"filesrc": {"location": raw}, "filesink": {"location": Path(path)}}
     with Pipeline(line, paths) as writing:
