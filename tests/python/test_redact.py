@@ -15,6 +15,8 @@ from cudavision.tracks import Detection, tracks_from
 from support import jobs
 from support.commands import cudavision
 from support.jobs import BEEP, FLASH, error_of, frames_of, succeed
+from support.needs import need_decoder, need_element
+from support.pipelines import has_gpu
 from support.recordings import ffmpeg
 from support.rtsp import Server, needs_server
 
@@ -42,7 +44,11 @@ def test_opencv_finds_no_face_after_the_command_of_the_page(data, tmp_path):
     shutil.copy(yunet, repository / "snapshots" / ("0" * 40) / YUNET[1])
     (repository / "refs").mkdir()
     (repository / "refs/main").write_text("0" * 40)
-    ffmpeg(f"-i {data}/clips/faces.mp4 {BEEP} -c:v copy interview.mp4", ".")
+    need_element("x264enc")
+    need_decoder("h264", "cuda" if has_gpu() else "cpu")
+    shutil.copyfile(data / "clips/faces.mp4", "interview.mp4")
+    if has_sound := shutil.which("ffmpeg"):
+        ffmpeg(f"-i {data}/clips/faces.mp4 {BEEP} -c:v copy interview.mp4", ".")
 
     ran = with_hub_cache(tmp_path / "hub", *jobs.documented("redact.md", "interview"))
     assert ran.returncode == 0, ran.stderr
@@ -57,8 +63,10 @@ def test_opencv_finds_no_face_after_the_command_of_the_page(data, tmp_path):
 
     assert count_faces(frames_of("interview.mp4")[20]) == 3
     assert [*map(count_faces, frames_of("public.mp4"))] == [0] * 41
-    assert jobs.times_of("public.mp4") == pytest.approx(jobs.times_of("interview.mp4"), abs=0.001)
-    assert jobs.beeps_in("public.mp4") == pytest.approx([1], abs=0.002)
+    if has_sound:
+        times = jobs.times_of("interview.mp4")
+        assert jobs.times_of("public.mp4") == pytest.approx(times, abs=0.001)
+        assert jobs.beeps_in("public.mp4") == pytest.approx([1], abs=0.002)
 
 
 def test_a_download_that_fails_says_what_to_do(tmp_path):
