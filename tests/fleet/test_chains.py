@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from importlib.util import find_spec
@@ -18,13 +19,13 @@ import pytest
 
 from cudavision.cli import main
 from cudavision.errors import CudavisionError
-from cudavision.fleet import command
+from cudavision.fleet import absent, command
 from cudavision.fleet.cells import Column
 from cudavision.fleet.cluster import Staff
 from cudavision.fleet.sources import Source
 from cudavision.fleet.streams import Streams
-from support.commands import gst_launch
-from support.detectors import YOLO, painted
+from support.commands import gst_launch, run
+from support.detectors import YOLO, mean_color, painted
 from support.fleets import lines_in, streams_for
 from support.machine import ROOT
 from support.needs import need_element
@@ -46,6 +47,7 @@ def inputs(tmp_path_factory):
     """A red box crosses the middle of the clip, from the left."""
     folder = tmp_path_factory.mktemp("inputs")
     YOLO.save(folder, corners=())
+    mean_color().save(folder / "colors.onnx")
     with (folder / "walk.y4m").open("wb") as clip:
         clip.write(b"YUV4MPEG2 W160 H96 F10:1 Ip A1:1 C420jpeg\n")
         for frame in range(FRAMES):
@@ -91,7 +93,8 @@ def fleet(inputs, tmp_path, monkeypatch, capsys):
 
     def call(*options, chain=COUNT, sources="list.csv", out="out"):
         call.has_started = False
-        words = ["fleet", sources, "--chain", chain, *(["--out", out] if out else []), *options]
+        words = ["fleet", sources, *(["--chain", chain] if chain else [])]
+        words += [*(["--out", out] if out else []), *options]
         return main(words), "".join(capsys.readouterr())
 
     return call
@@ -170,7 +173,11 @@ def test_a_folder_stands_for_its_videos(fleet, as_row):
         Path(path).parent.mkdir(exist_ok=True)
         shutil.copy("walk.y4m", path)
     Path("clips/notes.txt").touch()
-    save(["name", "uri", "cudazones.lines"], ["door", "clips", f"gate: {RIGHTWARD}"])
+    Path("quiet").mkdir()
+    if not as_row:
+        Path("clips/latest").symlink_to("day 2")
+    rows = [["door", "clips", f"gate: {RIGHTWARD}"], ["yard", "quiet"]]
+    save(["name", "uri", "cudazones.lines"], *rows)
     options = ["--set", f"cudazones.lines=gate: {LEFTWARD}", "--types", "event"]
     status, printed = fleet(*options, sources="list.csv" if as_row else "clips", out="clips/out")
     assert status == 0, printed
@@ -180,6 +187,13 @@ def test_a_folder_stands_for_its_videos(fleet, as_row):
         (f"{start}/{name}", "gate", direction) for name in ["a.y4m", "day 2/a.Y4M"]
     ]
     assert len(lines) == 2
+    assert "Files: 2 finished" in printed
+    assert bool(re.search("line 3: The folder .*quiet has no videos", printed)) == as_row
+
+
+def test_workers_do_not_load_numpy():
+    program = "import sys, cudavision.fleet.worker; print('numpy' in sys.modules)"
+    assert run(sys.executable, "-c", program).stdout == "False\n"
 
 
 @pytest.mark.parametrize(
@@ -236,6 +250,101 @@ def test_a_bad_chain_or_option_is_refused_before_ray_starts(fleet, chain, option
     assert (status, fleet.has_started) == (1, False)
     assert cause in printed
     assert "s3cret" not in printed
+
+
+class TestOnAClustersHead:
+    """The fixture connects to nothing, whatever the address."""
+
+    ON_CLUSTER = ("--address", "127.0.0.1:1")
+    SHRINK = "videoscale add-borders=false ! video/x-raw,width=80,height=48"
+
+    @pytest.fixture
+    def head_lacks(self, monkeypatch):
+        def lack(*kinds):
+            registry = SimpleNamespace(has_element=lambda kind: kind not in kinds)
+            monkeypatch.setattr(absent, "gstreamer", lambda: registry)
+
+        return lack
+
+    def test_an_element_that_only_workers_have_runs_there(self, fleet, head_lacks):
+        save_gate()
+        head_lacks("videoscale", "videoflip", "filesink")
+        copy = "tee name=t ! queue ! filesink location='a ! b' t. ! queue"
+        chain = f"video/x-raw,width=160 ! {self.SHRINK} ! {copy} ! videoflip method=2 ! {COUNT}"
+        status, printed = fleet(*self.ON_CLUSTER, chain=chain)
+        assert status == 0, printed
+        assert "This machine has no filesink, videoflip, videoscale" in printed
+        assert crossings(all_lines()) == [("a", "gate", "backward")]
+        assert Path("a ! b").stat().st_size == FRAMES * 80 * 48 * 3 // 2
+        other = chain.replace("method=2", "method=4")
+        assert "made with another videoflip.method" in fleet(*self.ON_CLUSTER, chain=other)[1]
+
+    def test_a_rerun_goes_on_where_the_element_is(self, fleet, head_lacks):
+        save_gate()
+        head_lacks("videoscale")
+        assert fleet(*self.ON_CLUSTER, chain=f"{self.SHRINK} ! {COUNT}")[0] == 0
+        head_lacks()
+        assert "1 skipped" in fleet(chain=f"{self.SHRINK} ! {COUNT}")[1]
+
+    def test_gstreamers_cuda_elements_pass_in_filters(self, fleet, monkeypatch):
+        def refuse(self, plan, _backend):
+            raise CudavisionError(f"The workers got {plan.line}")
+
+        monkeypatch.setattr(Streams, "__init__", refuse)
+        save(["walk.y4m"])
+        filters = (
+            "cudadownload ! video/x-raw ! cudaupload ! cudaconvertscale add-borders=false "
+            "! video/x-raw(memory:CUDAMemory),format=NV12,width=80 ! cudagray"
+        )
+        options = [*self.ON_CLUSTER, "--model", "colors.onnx", "--filters", filters]
+        assert re.search(f"workers got .*{re.escape(filters)}", fleet(*options, chain=None)[1])
+
+    @pytest.mark.parametrize(
+        ("chain", "cause", "is_for_workers"),
+        [
+            ("cudatrak", "There is no element cudatrak. Did you mean cudatrack?", True),
+            ("videoscale border=1", "videoscale has no property border", True),
+            ("videoscale ! cudatrack max-ag=1", "Did you mean max-age?", False),
+            ("videoscale ! cudazones lines=a", "cudazones: ", False),
+        ],
+    )
+    def test_a_mistake_is_still_named(self, fleet, head_lacks, chain, cause, is_for_workers):
+        save(["walk.y4m"])
+        head_lacks("cudatrak", "videoscale")
+        status, printed = fleet(*self.ON_CLUSTER, chain=chain)
+        assert (status, fleet.has_started) == (1, is_for_workers)
+        assert cause in printed
+
+    def test_a_cell_that_cannot_be_checked_is_refused(self, fleet, head_lacks):
+        save(["uri", "videoflip.method"], ["walk.y4m", "2"])
+        head_lacks("videoflip")
+        assert "this machine lacks" in fleet(*self.ON_CLUSTER, chain="videoflip")[1]
+
+
+class TestWithAModelAndNoChain:
+    MODEL = (
+        "--model",
+        "colors.onnx",
+        "--set",
+        "classify.mean=0,0,0",
+        "--set",
+        "classify.std=1,1,1",
+    )
+
+    def test_an_inventorys_columns_change_nothing(self, fleet):
+        headings = ["cuda.id", "uri", "classify.interval", "queue.length", "CUDA.version"]
+        headings += ["threshold", "cudazones.lines", "cudaclassify.note", "cudaclassify.top-k"]
+        save(headings, ["a", "walk.y4m", "5", "x", "12.4", "1", "x", "x", "2"])
+        status, printed = fleet(*self.MODEL, "--filters", "queue", chain=None)
+        assert status == 0, printed
+        assert re.findall('Warning: .*?"(.*?)".* It is ignored', printed) == headings[-3:-1]
+        lines = lines_in(Path("out/a.jsonl"))
+        assert [(line["carried"], len(line["top-k"])) for line in lines] == [(False, 2)] * FRAMES
+
+    def test_a_report_in_the_filters_does_not_take_the_place_of_the_results(self, fleet):
+        save(["walk.y4m"])
+        assert fleet(*self.MODEL, "--filters", "cudareport", chain=None)[0] == 0
+        assert len(all_lines()) == FRAMES
 
 
 def test_the_manuals_first_command_counts_in_a_folder(fleet):
@@ -352,19 +461,51 @@ def test_a_webhook_can_be_the_only_destination(fleet):
     assert "Give --out" in fleet(out=None)[1]
 
 
-@pytest.mark.parametrize("answer", [400, 503])
-def test_a_file_whose_lines_do_not_arrive_is_not_finished(fleet, answer):
+@pytest.mark.parametrize(
+    ("answer", "setting", "cause"),
+    [
+        (400, "drain-timeout=20", r"HTTP 400\). The line is dropped"),
+        (503, "drain-timeout=0.2", r"1 line \(.*\) had not been delivered"),
+        (503, "queue-bytes=1024", r"was full, and has dropped \d+ line"),
+    ],
+    ids=["refused", "undelivered", "dropped"],
+)
+def test_a_file_whose_lines_do_not_arrive_is_not_finished(fleet, answer, setting, cause):
     save_gate()
     with Webhook(lambda _: answer) as hook:
-        options = ["--send", f"{hook.address}/s3cret", "--types", "event"]
-        status, printed = fleet(*options, "--set", "cudareport.drain-timeout=0.3")
+        options = ["--send", f"{hook.address}/s3cret"]
+        options += [] if "queue" in setting else ["--types", "event"]
+        status, printed = fleet(*options, "--set", f"cudareport.{setting}")
         assert status == 1
-        assert re.search("Failed: a: .*1 line", printed)
+        assert re.search(f"Failed: a: .*{cause}", printed), printed
         assert "s3cret" not in printed
         assert not all_lines()
         hook.answer = lambda _: 200
         assert fleet(*options)[0] == 0
     assert crossings(hook.lines) == crossings(all_lines()) == [("a", "gate", "forward")]
+
+
+def test_a_file_whose_line_is_too_long_for_the_broker_is_not_finished(fleet, tmp_path):
+    save_gate()
+    with Broker(tmp_path, "max_packet_size 150") as broker:
+        status, printed = fleet("--send", f"{broker.address}/a", "--types", "event")
+    assert (status, all_lines()) == (1, [])
+    assert re.search("Failed: a: .* The line is dropped", printed), printed
+
+
+def test_a_file_is_finished_if_its_lines_arrive_at_the_second_try(fleet):
+    save_gate()
+    answers = iter([503])
+    with Webhook(lambda _: next(answers, 200)) as hook:
+        assert fleet("--send", hook.address, "--types", "event")[0] == 0
+    assert len(hook.posts) > 1
+    assert crossings(hook.lines) == crossings(all_lines()) == [("a", "gate", "forward")]
+
+
+def test_another_elements_warning_fails_no_file(fleet):
+    save(["walk.y4m"])
+    Path("had not been delivered").touch()  # cudareplay warns that it is empty
+    assert fleet(chain="cudareplay location='had not been delivered'")[0] == 0
 
 
 def test_a_camera_that_is_released_leaves_its_zones_and_tells_what_was_not_sent(

@@ -1,5 +1,7 @@
 """`cudavision fleet` on two real Ray nodes, of which one is lost and replaced."""
 
+import sys
+
 import pytest
 
 from cudavision.fleet.cluster import without_dashboard_process
@@ -10,6 +12,16 @@ from support.rtsp import PASSWORD, Server, needs_server, wait_until
 pytestmark = [pytest.mark.torch, needs_ray]
 FILTERS = "cudagaussian backend=cpu sigma=1"
 START_SECONDS = 300
+# The command, but cameras move to a worker that has been up for a second. test_dispatch.py has the
+# real wait, on a clock that jumps.
+IMPATIENT = """
+from cudavision.cli import main
+from cudavision.fleet import spreading
+
+assert spreading.CALM_SECONDS > 1
+spreading.CALM_SECONDS = 1
+raise SystemExit(main())
+"""
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +63,9 @@ def assert_same_results(out, expected, archive):
 def fleet_on(address, folder, listing, model, *options):
     (folder / "sources.txt").write_text("".join(f"{line}\n" for line in listing))
     common = ["--model", model, "--out", "out", "--address", address, "--top-k", 3]
-    return Fleet(folder, "sources.txt", *common, *options)
+    return Fleet(
+        folder, "sources.txt", *common, *options, program=[sys.executable, "-c", IMPATIENT]
+    )
 
 
 @needs_server

@@ -82,11 +82,11 @@ def two_nodes():
 
 
 class Fleet:
-    def __init__(self, folder, *arguments, cwd=None):
+    def __init__(self, folder, *arguments, cwd=None, program=("cudavision",)):
         self.log = Path(folder, "fleet.log")
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                ["cudavision", "fleet", *map(str, arguments)],
+                [*program, "fleet", *map(str, arguments)],
                 stdout=log,
                 stderr=log,
                 cwd=cwd or folder,

@@ -89,7 +89,9 @@ def check_options(options: Options) -> None:
 
 def run_fleet(options: Options, recipe: Recipe) -> None:
     check_options(options)
-    layout = Layout(recipe, writes_files=bool(options.out))
+    layout = Layout(recipe, writes_files=bool(options.out), is_on_cluster=bool(options.address))
+    if kinds := sorted({each.kind for each in layout.absent.values()}):
+        print(f"This machine has no {', '.join(kinds)}, which the workers will check.")
     sources = read_sources(options.sources, layout, options.out)
     files = files_to_ship(layout, sources)
     check_elements(layout, sources, options.sources)

@@ -8,11 +8,23 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cudavision.chain import IN_DOUBLE_QUOTES, Chain, suggestion
+from cudavision.chain import IN_DOUBLE_QUOTES, Chain, suggestion, with_double_quotes
 from cudavision.errors import CudavisionError
+from cudavision.fleet.absent import STAGE, with_stand_ins
 from cudavision.fleet.cells import Column, is_read
 from cudavision.fleet.lookup import Lookup
-from cudavision.fleet.plan import MODELS, REPORT, SINK, SOURCE, Plan, Setting, parts_of, values_of
+from cudavision.fleet.plan import (
+    MODELS,
+    REPORT,
+    SINK,
+    SOURCE,
+    Plan,
+    Setting,
+    Values,
+    parts_of,
+    values_of,
+    without_addresses,
+)
 from cudavision.plugins import gstreamer
 
 if TYPE_CHECKING:
@@ -54,7 +66,7 @@ class Recipe:
         }
 
 
-def chain_of(recipe: Recipe) -> Chain:
+def chain_text(recipe: Recipe) -> str:
     if recipe.chain is None and not recipe.model:
         raise CudavisionError("Give --chain with the elements to run, or --model to classify.")
     if recipe.chain is not None and (given := recipe.given("filters", *CLASSIFIER_OPTIONS)):
@@ -63,25 +75,29 @@ def chain_of(recipe: Recipe) -> Chain:
             '"cudahisteq ! cudaclassify model=model.pt top-k=3".'
         )
     classifier = [recipe.filters.strip(" !\n"), "cudaclassify name=classify"]
+    text = " ! ".join(filter(None, classifier)) if recipe.model else recipe.chain or ""
+    return with_double_quotes(text.replace("\\\n", " ").strip(" !\t\r\n")) or "identity"
+
+
+def checked(text: str) -> Chain:
     try:
-        return Chain(" ! ".join(filter(None, classifier)) if recipe.model else recipe.chain or "")
+        return Chain(text)
     except CudavisionError as error:
-        # The parser quotes what it does not understand, which may be a part of an address.
-        raise CudavisionError(re.sub(r"\S*(://|@)\S*", "***", str(error))) from None
+        raise CudavisionError(without_addresses(str(error))) from None
 
 
 def with_lasting_names(text: str) -> str:
     """Lines name their detector or classifier, which would be another number for each source."""
     counts: Counter[str] = Counter()
 
-    def named(link: re.Match[str]) -> str:
-        found = re.match(r"\s*(cudaclassify|cudadetect|cudareplay)(?!\S)", link[0])
-        if not found or re.search(r"\sname\s*=", re.sub(IN_DOUBLE_QUOTES, "", link[0])):
-            return link[0]
+    def named(stage: re.Match[str]) -> str:
+        found = re.match(r"\s*(cudaclassify|cudadetect|cudareplay)(?!\S)", stage[0])
+        if not found or re.search(r"\sname\s*=", re.sub(IN_DOUBLE_QUOTES, "", stage[0])):
+            return stage[0]
         counts[found[1]] += 1
-        return f"{found[0]} name={found[1]}{counts[found[1]] - 1}{link[0][found.end() :]}"
+        return f"{found[0]} name={found[1]}{counts[found[1]] - 1}{stage[0][found.end() :]}"
 
-    return re.sub(rf"(?:{IN_DOUBLE_QUOTES}|\\.|[^!])+", named, text)
+    return re.sub(STAGE, named, text)
 
 
 def lacks_destination(part: "Element") -> bool:
@@ -91,17 +107,20 @@ def lacks_destination(part: "Element") -> bool:
 class Layout:
     """Its elements never run. They have the settings that all sources share."""
 
-    def __init__(self, recipe: Recipe, writes_files: bool) -> None:
+    def __init__(self, recipe: Recipe, writes_files: bool, is_on_cluster: bool = False) -> None:
         self.recipe = recipe
-        chain = chain_of(recipe)
+        text = chain_text(recipe)
+        chain = checked(with_stand_ins(text)[0] if is_on_cluster else text)
         if not writes_files and not recipe.send and not chain.has(REPORT):
             raise CudavisionError("Give --out with a folder, --send with an address, or both.")
-        # The chain's own reports serve as the first destination, if they have none.
-        has_open_report = any(map(lacks_destination, chain.elements))
+        # The chain's own reports serve as the first destination, if they have none. Those of
+        # --filters do not, as they come before the classifier.
+        has_open_report = not recipe.model and any(map(lacks_destination, chain.elements))
         added = max(writes_files + bool(recipe.send) - has_open_report, 0)
-        middle = [with_lasting_names(chain.text), *[REPORT] * added]
+        middle = [with_lasting_names(text), *[REPORT] * added]
         self.line = " ! ".join([f"cudaurisrc name={SOURCE}", *middle, SINK])
-        self.parts = parts_of(gstreamer().parse(os.fsencode(self.line)))
+        line_here, self.absent = with_stand_ins(self.line)
+        self.parts = parts_of(gstreamer().parse(os.fsencode(line_here)))
         self.settings: list[Setting] = []
         self.writers = self.direct_reports(writes_files)
         self.take_options()
@@ -109,6 +128,8 @@ class Layout:
     def direct_reports(self, writes_files: bool) -> list[int]:
         """Returns the places of those that write the files in --out."""
         places = [place for place, part in enumerate(self.parts) if lacks_destination(part)]
+        if self.recipe.model:
+            places = [place for place in places if place > self.places_of("classify")[0]]
         if not (address := self.recipe.send):
             if places and not writes_files:
                 raise CudavisionError("The chain's cudareport needs --out, --send or a location.")
@@ -148,19 +169,35 @@ class Layout:
     def plan(self) -> Plan:
         return Plan(self.line, tuple(self.settings), tuple(self.writers))
 
+    def kind_of(self, part: "Element") -> str:
+        absent = self.absent.get(part.name())
+        return absent.kind if absent else part.kind()
+
+    def values_of(self, part: "Element") -> Values:
+        absent = self.absent.get(part.name())
+        return absent.values if absent else values_of(part)
+
     def places_of(self, word: str) -> list[int]:
         """Of the elements of that kind, or else of that name."""
         word = word.lower()
-        of_kind = [place for place, part in enumerate(self.parts) if part.kind() == word]
+        of_kind = [place for place, part in enumerate(self.parts) if self.kind_of(part) == word]
         return of_kind or [n for n, part in enumerate(self.parts) if part.name().lower() == word]
 
     def claims(self, heading: str) -> bool:
         """Whether it is surely meant as a setting, and not as the column of sources or names."""
-        found = HEADING.fullmatch(heading)
-        return bool(found and (found[1].lower().startswith("cuda") or self.places_of(found[1])))
+        if not (found := HEADING.fullmatch(heading.lower())):
+            return False
+        if self.recipe.chain is not None:
+            return found[1].startswith("cuda") or bool(self.places_of(found[1]))
+        # A list for --model may have any further columns, such as cuda.version or classify.model.
+        if found[1].startswith("cuda"):
+            return gstreamer().has_element(found[1])
+        return any(
+            part.kind() == found[1] and found[2].replace("_", "-") in part.properties()
+            for part in self.parts
+        )
 
     def column_if_any(self, heading: str) -> Column | None:
-        """Under --model, other columns have always been passed over, whatever their headings."""
         if self.claims(heading):
             return self.column(heading)
         if self.recipe.chain is None:
@@ -180,9 +217,13 @@ class Layout:
         element, _, name = (word.strip() for word in heading.lower().partition("."))
         name = name.replace("_", "-")
         if not (places := self.places_of(element)):
-            kinds = [part.kind() for part in self.parts]
+            kinds = map(self.kind_of, self.parts)
             nearest = suggestion(f"cuda{element.removeprefix('cuda')}", kinds)
             raise CudavisionError(f'"{heading}" is for an element that the chain lacks.{nearest}')
+        if self.parts[places[0]].name() in self.absent:
+            raise CudavisionError(
+                f'"{heading}" is for an element that this machine lacks. Set it in the chain.'
+            )
         kind, known = self.parts[places[0]].kind(), self.parts[places[0]].properties()
         if name not in known:
             rest = suggestion(name, known) or f" `gst-inspect-1.0 {kind}` lists them."

@@ -5,13 +5,16 @@ where they are not launch syntax.
 """
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from cudavision.pipeline import Pipeline
+from cudavision.chain import explained
+from cudavision.errors import CudavisionError
+from cudavision.pipeline import Pipeline, PipelineError
 from cudavision.plugins import gstreamer
 
 if TYPE_CHECKING:
@@ -42,11 +45,19 @@ class Plan:
 
     def build(self, own: Iterable[Setting], copies: Mapping[str, str]) -> Pipeline:
         """`own` are a source's settings, and `copies` has this node's path of each shipped file."""
-        pipeline = Pipeline(self.line)
+        try:
+            pipeline = Pipeline(self.line)
+        except PipelineError as error:  # in an element that the command's machine lacks
+            raise CudavisionError(without_addresses(explained(error.text))) from None
         parts = parts_of(pipeline.bin)
         for place, name, value in (*self.settings, *own):
             apply(pipeline, parts[place], {name: copies.get(value, value)})
         return pipeline
+
+
+def without_addresses(problem: str) -> str:
+    """The parser quotes what it does not understand, which may be a part of an address."""
+    return re.sub(r"\S*(://|@)\S*", "***", problem)
 
 
 def parts_of(container: "Element") -> list["Element"]:

@@ -19,7 +19,7 @@ from cudavision.errors import CudavisionError
 from cudavision.files import replacing
 from cudavision.fleet.cells import FILE_PROPERTY, is_read
 from cudavision.fleet.layout import CLASSIFIER_OPTIONS, Layout
-from cudavision.fleet.plan import REPORT, values_of
+from cudavision.fleet.plan import REPORT
 from cudavision.fleet.results import Results
 from cudavision.fleet.sources import Source
 
@@ -54,14 +54,14 @@ class Fingerprints:
         self.names: dict[int, str] = {}
         counts: Counter[str] = Counter()
         for place, part in enumerate(layout.parts):
-            kind = part.kind()
+            kind = layout.kind_of(part)
             if place in layout.writers or not (kind == REPORT or "sink" in kind):
                 counts[kind] += 1
                 self.names[place] = kind if counts[kind] == 1 else f"{kind}#{counts[kind]}"
         shared = [
             (place, name, value)
             for place in self.names
-            for name, value in values_of(layout.parts[place]).items()
+            for name, value in layout.values_of(layout.parts[place]).items()
         ]
         self.shared = {"chain": digest_of_text(" ".join(self.names.values())), **self.of(shared)}
 

@@ -1,8 +1,12 @@
-"""What each source is called, in results and in DIR."""
+"""What each source is called, in results and in DIR.
+
+Workers need only `Source`. footage.py is imported late, so that they do not load NumPy.
+"""
 
 import hashlib
 import os
 import re
+import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -14,19 +18,17 @@ from cudavision import _readers
 from cudavision.errors import CudavisionError
 from cudavision.files import as_text
 from cudavision.fleet.cells import Column
-from cudavision.fleet.folders import media_in
 from cudavision.fleet.layout import Layout
 from cudavision.fleet.listing import SCHEME, Entry, Listing
 from cudavision.fleet.lookup import is_folder
 from cudavision.fleet.plan import Setting
-from cudavision.pipeline import ELEMENT, Pipeline
+from cudavision.pipeline import PipelineError
 from cudavision.plugins import gstreamer
 
 # cudaurisrc does not reconnect these, and as files they would never be finished.
 LIVE = re.compile(r"(rtmp\w+|rist|rtp|udp)://", re.IGNORECASE)
 MOST_NAME_BYTES = 200
 MOST_REQUESTS_AT_ONCE = 32
-READY = 2  # of GstState
 
 
 @dataclass(frozen=True)
@@ -78,12 +80,18 @@ def is_camera_by_name(entry: Entry, listing: Listing) -> bool | None:
 
 
 def is_camera_by_server(uri: str) -> bool:
-    """cudaurisrc asks as it gets ready. If it cannot, the worker will tell why."""
-    with Pipeline("cudaurisrc ! fakesink") as pipeline:
-        pipeline.elements["cudaurisrc"].set("uri", os.fsencode(uri))
-        pipeline.bin.set_state(READY)
-        message = pipeline.bin.pop_message(ELEMENT, 0)
-        return message is not None and message[2]["kind"] == "camera"
+    from cudavision.footage import serves_a_camera
+
+    try:
+        return serves_a_camera(uri)
+    except PipelineError:  # the worker will tell why, and the other sources go on
+        return False
+
+
+def footage_in(folder: Path, out: Path | None) -> list[Path]:
+    from cudavision.footage import sources_in
+
+    return [Path(source.uri) for source in sources_in(folder, without=out)]
 
 
 def source_of(entry: Entry, is_camera: bool) -> Source:
@@ -101,10 +109,16 @@ def source_of(entry: Entry, is_camera: bool) -> Source:
 
 def columns_of(listing: Listing, layout: Layout) -> list[Column | None]:
     line, headings = listing.further
-    try:
-        columns = [*map(layout.column_if_any, headings)]
-    except CudavisionError as error:
-        raise listing.error(line, str(error)) from None
+    columns = []
+    for heading in headings:
+        try:
+            columns.append(layout.column_if_any(heading))
+        except CudavisionError as error:
+            if layout.recipe.chain is not None:
+                raise listing.error(line, str(error)) from None
+            # A list for --model may have any further columns.
+            print(f"Warning: {listing.error(line, str(error))} It is ignored.", file=sys.stderr)
+            columns.append(None)
     for place, column in enumerate(columns):
         if column and column in columns[:place]:
             raise listing.error(line, f'The column "{headings[place]}" is there twice.')
@@ -130,7 +144,12 @@ def unfolded(listing: Listing, out: Path | None) -> Iterator[Entry]:
         if not is_folder(folder := Path(entry.address)):
             yield entry
             continue
-        for path in media_in(folder, out):
+        try:
+            paths = footage_in(folder, out)
+        except CudavisionError as error:  # such as a camera's folder on a quiet day
+            print(f"Warning: {listing.error(entry.line, str(error))}", file=sys.stderr)
+            continue
+        for path in paths:
             name = entry.name and as_text(f"{entry.name}/{path.relative_to(folder)}")
             yield replace(entry, address=str(path), name=name)
 
@@ -138,8 +157,9 @@ def unfolded(listing: Listing, out: Path | None) -> Iterator[Entry]:
 def read_sources(path: Path, layout: Layout | None = None, out: Path | None = None) -> list[Source]:
     """Of a list or a folder. A source that is listed twice under one name counts once."""
     if str(path) != "-" and is_folder(path):
-        files = media_in(path.absolute(), out)
-        return [source_of(Entry(0, str(file), ""), is_camera=False) for file in files]
+        files = [Entry(0, str(file), "") for file in footage_in(path.absolute(), out)]
+        # Links can lead to one folder twice.
+        return [*dict.fromkeys(source_of(file, is_camera=False) for file in files)]
     listing = Listing(path, layout.claims) if layout else Listing(path)
     firsts: dict[str, Source] = {}
     entries = [(entry, is_camera_by_name(entry, listing)) for entry in unfolded(listing, out)]

@@ -37,8 +37,8 @@ COUNTERS = ("frames", "drops", "reconnects")
 CHECK_SECONDS = 45
 # How long a camera that is stopped has for its last events, and for sending what waits.
 ENDING_SECONDS = 3
-# In cudareport's warnings.
-LINES_ARE_LOST = re.compile("had not been delivered|has (dropped|refused) .* so far")
+# In the warnings of gst/report/courier.cpp. The count of refused lines can come after the end.
+LINES_ARE_LOST = re.compile(r"had not been delivered|has dropped \d+ line|The line is dropped")
 
 
 class Count(NamedTuple):
@@ -79,6 +79,12 @@ def address_for(template: bytes, source: Source) -> bytes:
     """A topic can hold neither + nor #, and its address is unescaped once."""
     name = source.file_name.removesuffix(".jsonl").replace("+", "%2B").replace("#", "%23")
     return template.replace(b"{name}", quote(name).encode())
+
+
+def tells_of_loss(pipeline: Pipeline, element: str, warning: str) -> bool:
+    """Other elements' warnings quote the names of files, which may hold any words."""
+    reports = [part.name() for part in parts_of(pipeline.bin) if part.kind() == REPORT]
+    return element in reports and bool(LINES_ARE_LOST.search(warning))
 
 
 class Streams:
@@ -124,9 +130,9 @@ class Streams:
     ) -> bool:
         """Returns whether it came to its end."""
 
-        def warn(_element: str, text: str) -> None:
+        def warn(element: str, text: str) -> None:
             stream = self.running.get(pipeline)
-            if stream and not stream.source.is_camera and LINES_ARE_LOST.search(text):
+            if stream and not stream.source.is_camera and tells_of_loss(pipeline, element, text):
                 raise CudavisionError(text)  # so that a rerun sends them
             # Every stream would repeat what the keeper has said of the model.
             if text not in self.keepers_warnings:
