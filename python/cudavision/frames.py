@@ -26,6 +26,8 @@ class Box(NamedTuple):
     @classmethod
     def from_corners(cls, left: float, top: float, right: float, bottom: float) -> Self:
         """The least box of whole pixels around them."""
+        if not all(map(math.isfinite, corners := (left, top, right, bottom))):
+            raise ValueError(f"A box must be finite, but its corners are {corners}.")
         x, y = math.floor(left), math.floor(top)
         return cls(x, y, math.ceil(right) - x, math.ceil(bottom) - y)
 

@@ -26,8 +26,7 @@ def boxes_found(detect: Detector, frame: Frame) -> list[tuple[str, float, Corner
             raise TypeError(f"detect must give cudavision.Object, but gave {thing!r:.80}.")
         if not isinstance(thing.label, str):
             raise TypeError(f"A label must be text, but detect gave {thing.label!r:.80}.")
-        class_id = -1 if thing.class_id is None else int(thing.class_id)
-        boxes.append((thing.label, confidence_of(thing), corners_of(thing), class_id))
+        boxes.append((thing.label, confidence_of(thing), corners_of(thing), class_id_of(thing)))
         if len(boxes) > MOST_OBJECTS:
             raise ValueError(f"detect gave over {MOST_OBJECTS} objects for one frame.")
     return boxes
@@ -39,6 +38,14 @@ def confidence_of(thing: Object) -> float:
     if not 0 <= (confidence := float(thing.confidence)) <= 1:
         raise ValueError(f"A confidence must be in 0..1, but detect gave {confidence}.")
     return confidence
+
+
+def class_id_of(thing: Object) -> int:
+    if thing.class_id is None:
+        return -1
+    if not -1 <= (class_id := int(thing.class_id)) < 1 << 31:
+        raise ValueError(f"A class_id must be a class's number, but detect gave {class_id}.")
+    return class_id
 
 
 def corners_of(thing: Object) -> Corners:

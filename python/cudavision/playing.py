@@ -16,7 +16,7 @@ from threading import Thread, current_thread
 from typing import TYPE_CHECKING
 
 from cudavision._readers import is_camera, shown_address
-from cudavision.chain import Chain, explained, quoted
+from cudavision.chain import Chain, explained, properties_of, quoted, suggestion
 from cudavision.errors import CudavisionError
 from cudavision.frames import Frame, Origin, Source, frame_of
 from cudavision.own_boxes import Detector, boxes_found
@@ -39,7 +39,22 @@ class PipelineWarning(UserWarning):
 
 
 def address_of(source: Source) -> bytes:
-    return bytes_of(source if isinstance(source, str) else Path(source))
+    address = bytes_of(source if isinstance(source, str) else Path(source))
+    if b"\0" in address:  # GStreamer would open what stands before it
+        raise ValueError("A source cannot hold a null character.")
+    return address
+
+
+def source_with(properties: Mapping[str, Setting]) -> str:
+    """cudaurisrc in launch syntax, but for its uri."""
+    known = properties_of("cudaurisrc").keys() - {"uri", "name", "parent"}
+    keywords = {name.replace("-", "_") for name in known}
+    words = ["cudaurisrc"]
+    for keyword, value in properties.items():
+        if (name := keyword.replace("_", "-")) not in known:
+            raise CudavisionError(f"watch takes no {keyword}.{suggestion(keyword, keywords)}")
+        words.append(f"{name}={quoted(str(value))}")
+    return " ".join(words)
 
 
 class Playing:
@@ -61,12 +76,11 @@ class Playing:
         except ValueError as error:
             raise CudavisionError(str(error)) from None
         self.detect = detect
-        self.settings = {name.replace("_", "-"): str(value) for name, value in properties.items()}
         has_sink = any(not element.outputs() for element in chain.elements)
         self.writes = has_sink or chain.has("cudareport")
         self.line = " ! ".join(
             [
-                "cudaurisrc" + "".join(f" {k}={quoted(v)}" for k, v in self.settings.items()),
+                source_with(properties),
                 *(["cudavisionask", "cudavisionattach"] if detect else []),
                 str(chain),
                 "cudavisionwatch",

@@ -4,6 +4,7 @@ import os
 import warnings
 import weakref
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Self
 
 from cudavision.chain import Chain
@@ -53,7 +54,7 @@ def watch(
     detect: Detector | None = None,
     **properties: Setting,
 ) -> Watch:
-    """Iterates over the frames of a video, a photo or a camera, or of several of them.
+    """Iterates over the frames of a video, a photo or a camera, or of a folder or list of them.
 
     `chain` is the elements that each source goes through, as "cudadetect model=m.onnx ! cudatrack".
     `detect` gets each frame before them, on a thread of its own, and returns the objects in it.
@@ -61,12 +62,18 @@ def watch(
     """
     if not isinstance(chain, str):
         raise TypeError("The chain is one text. Several sources go in one list, before it.")
-    return Watch(Playing(sources_in(source), Chain(chain), detect, properties))
+    if detect is not None and not callable(detect):
+        raise TypeError('detect is a function. Put a model in the chain: "cudadetect model=FILE".')
+    return Watch(Playing(listed(source), Chain(chain), detect, properties))
 
 
-def sources_in(given: object) -> list[Source]:
+def listed(given: object) -> list[Source]:
     if isinstance(given, str | os.PathLike):
-        return [given]
+        if not os.path.isdir(given):  # noqa: PTH112, which takes any address, and "" for no folder
+            return [given]
+        from cudavision.footage import sources_in  # which loads NumPy and Pillow
+
+        return [source.uri for source in sources_in(Path(given), without=None)]
     if isinstance(given, Iterable) and not isinstance(given, bytes):
-        return [source for each in given for source in sources_in(each)]
+        return [source for each in given for source in listed(each)]
     raise TypeError(f"A source is a path or an address, such as /dev/video0, not {given!r:.80}.")

@@ -5,6 +5,7 @@ import gc
 import json
 import pickle
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -52,7 +53,8 @@ def no_thread_outlives_its_loop():
 def folder(tmp_path_factory):
     """It holds the files that the manual names."""
     folder = tmp_path_factory.mktemp("watch")
-    write_walk(folder / "clip.mp4")
+    (folder / "clips").mkdir()
+    shutil.copy(write_walk(folder / "clip.mp4"), folder / "clips")
     YOLO.save(folder, corners=(), name="detr.onnx")
     mean_color().save(folder / "colors.onnx")
     return folder
@@ -140,25 +142,42 @@ def test_a_slow_loop_gets_every_frame_of_many_files(tmp_path, monkeypatch):
     assert not list(watch([]))
 
 
+def test_a_folder_stands_for_its_videos_and_photos(walk, tmp_path):
+    (tmp_path / "day 2").mkdir()
+    with pytest.raises(CudavisionError, match="has no videos or photos"):
+        watch(tmp_path)
+    clip, photo = write_walk(tmp_path / "a ! b.MKV", 3), tmp_path / "day 2/'c'.png"
+    Image.fromarray(picture_of(0)).save(photo)
+    for name in ["notes.txt", "._a.mkv"]:
+        (tmp_path / name).touch()
+    frames = watch([str(tmp_path), walk])
+    assert Counter((frame.source_index, frame.source) for frame in frames) == {
+        (0, clip): 3,
+        (1, photo): 1,
+        (2, walk): FRAMES,
+    }
+
+
 def test_a_slow_loop_gets_a_cameras_newest_frame_and_all_its_events(camera):
     latest = 0
 
-    def walk_to_and_fro(frame):
+    def one_more_each_few_frames(frame):
         nonlocal latest
         latest = frame.index
-        x = abs(frame.index % 8 - 4) / 4
-        box = Box((0.2 + 0.2 * x) * frame.width, 0, 0.4 * frame.width, frame.height / 2)
-        return [Object("walker", 0.9, box)]
+        width, height = frame.width / 20, frame.height / 4
+        return [
+            Object("guest", 0.9, Box((2 + place) * width, height, width / 2, height))
+            for place in range(min(1 + frame.index // 4, 16))
+        ]
 
-    chain = 'cudatrack ! cudazones margin=0.01 lines="gate: 0.5,1 0.5,0"'
+    chain = 'cudatrack min-age=0 ! cudazones zones="hall: 0,0 1,0 1,1 0,1"'
     frames = []
-    for frame in islice(watch(camera, chain, detect=walk_to_and_fro), 3):
+    for frame in islice(watch(camera, chain, detect=one_more_each_few_frames), 3):
         frames.append(frame)
         wait_until(lambda: latest > frames[-1].index + 12)
     assert all(after.index > before.index + 6 for before, after in pairwise(frames))
     events = [event for frame in frames for event in frame.events]
-    gate = frames[-1].zones["gate"]
-    assert len(events) == gate.forward + gate.backward >= 4
+    assert len(events) == frames[-1].zones["hall"].entered >= 4
     assert all(before.position < after.position for before, after in pairwise(events))
 
 
@@ -206,6 +225,7 @@ def test_a_functions_exception_reaches_the_loop_and_its_frame_goes_no_further(wa
         ([(1, 2, 3, 4)], "must give cudavision.Object"),
         ([Object(3, 0.5, Box(0, 0, 9, 9))], "label must be text"),
         ([Object("a", 80, Box(0, 0, 9, 9))], "must be in 0..1"),
+        ([Object("a", 0.5, Box(0, 0, 9, 9), class_id=1 << 40)], "a class's number"),
         ([Object("a", 0.5, (0, 0, 9, 9))], "from_corners"),
         ([Object("a", 0.5, Box(0, float("nan"), 9, 9))], "must be finite"),
         ([Object("a", 0.5, Box(9, 9, -5, 9))], "no negative size"),
@@ -216,6 +236,12 @@ def test_a_functions_exception_reaches_the_loop_and_its_frame_goes_no_further(wa
 def test_bad_objects_are_refused(found, words, walk):
     with pytest.raises((TypeError, ValueError), match=words):
         next(watch(walk, detect=lambda frame: found))
+
+
+@pytest.mark.parametrize("number", ["nan", "inf"])
+def test_corners_must_be_finite(number):
+    with pytest.raises(ValueError, match="must be finite"):
+        Box.from_corners(0, 0, torch.tensor(float(number)), 9)
 
 
 def test_boxes_in_shares_of_the_frame_are_warned_of(walk):
@@ -231,6 +257,8 @@ def test_boxes_in_shares_of_the_frame_are_warned_of(walk):
         ([""], {}, "uri"),
         (["clip.mp4", "cudatrak"], {}, "Did you mean cudatrack"),
         (["clip.mp4", "cudadetect model=absent.onnx"], {}, "absent.onnx"),
+        (["clip.mp4\0.txt"], {}, "null character"),
+        (["clip.mp4"], {"stream_id": "gate"}, "takes no stream_id"),
         (["clip.mp4"], {"timeot": 3}, "Did you mean timeout"),
         (["clip.mp4"], {"transport": "tcp ! fakesink"}, "cannot be tcp ! fakesink"),
     ],
@@ -254,6 +282,8 @@ def test_arguments_of_the_wrong_kind_are_refused(walk):
         watch(0)
     with pytest.raises(TypeError, match="in one list"):
         watch(walk, walk)
+    with pytest.raises(TypeError, match="cudadetect model="):
+        watch(walk, detect="detr.onnx")
 
 
 def test_each_way_of_leaving_stops_the_pipelines(walk):
