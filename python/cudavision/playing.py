@@ -95,7 +95,7 @@ class Playing:
         self.failures: dict[int, BaseException] = {}
         self.players: list[Thread] = []
         self.answerer = Thread(target=self.answer_questions, name="cudavision-detect", daemon=True)
-        self.is_stopping = False
+        self.is_stopping = self.is_exiting = False
 
     @property
     def is_over(self) -> bool:
@@ -126,7 +126,7 @@ class Playing:
 
     def start(self) -> None:
         # Python waits for other threads than daemons before it would tell these to stop.
-        atexit.register(self.stop)
+        atexit.register(self.stop_at_exit)
         files: deque[Origin] = deque()
         queues = []
         for origin in self.origins:
@@ -152,7 +152,11 @@ class Playing:
         for inbox in self.frames, self.questions:  # the frames that wait there hold memory
             while inbox.take(0.0):
                 pass
-        atexit.unregister(self.stop)
+        atexit.unregister(self.stop_at_exit)
+
+    def stop_at_exit(self) -> None:
+        self.is_exiting = True
+        self.stop()
 
     def play_all(self, queue: deque[Origin]) -> None:
         # A pipeline that has ended keeps the model loaded until the next has started.

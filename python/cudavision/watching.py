@@ -5,6 +5,7 @@ import warnings
 import weakref
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from threading import current_thread
 from typing import Self
 
 from cudavision.chain import Chain
@@ -31,6 +32,8 @@ class Watch(Iterator[Frame]):
                         warnings.warn(text, PipelineWarning, stacklevel=2)
                 if frame:
                     return frame
+            if self._playing.is_exiting and current_thread().daemon:
+                raise SystemExit  # or it would go on as if the video had ended, and start the next
             raise StopIteration
         except BaseException:
             self.close()

@@ -331,6 +331,25 @@ def test_a_program_ends_with_loops_that_still_run_and_loads_no_torch(folder, cam
     assert (ran.returncode, ran.stdout) == (0, "red False\n"), ran.stderr
 
 
+def test_a_program_ends_while_its_daemon_threads_loop(folder):
+    ran = run(
+        sys.executable,
+        "-c",
+        "import threading, cudavision\n"
+        "def loop():\n"
+        "    for frame in cudavision.watch(['clip.mp4'] * 2, 'identity sleep-time=50000'):\n"
+        "        started.release()\n"
+        "    print('The video has ended.')\n"
+        "started = threading.Semaphore(0)\n"
+        "for _ in range(3):\n"
+        "    threading.Thread(target=loop, daemon=True).start()\n"
+        "    started.acquire()\n",
+        cwd=folder,
+        timeout=100,
+    )
+    assert (ran.returncode, ran.stdout) == (0, ""), ran.stderr
+
+
 def test_ctrl_c_ends_a_loop_that_waits():
     loop = f"for _ in cudavision.watch('rtsp://127.0.0.1:{free_port()}/cam', backend='cpu'): pass"
     with subprocess.Popen(

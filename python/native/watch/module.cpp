@@ -8,6 +8,7 @@
 #include <list>
 
 #include "watch/taps.h"
+#include "without_gil.h"
 
 namespace cudavision {
 namespace {
@@ -38,7 +39,7 @@ class Picture : NoCopy {
   void write_rgb(const std::array<int, 4>& corners, std::uintptr_t out,
                  std::uintptr_t stream) const {
     const std::shared_ptr<Pixels> held = pixels();
-    const py::gil_scoped_release release;
+    const WithoutGil release;
     held->write_rgb({corners[0], corners[1], corners[2], corners[3]},
                     std::bit_cast<std::uint8_t*>(out), std::bit_cast<CUstream>(stream));
   }
@@ -130,7 +131,7 @@ py::list rows_of(const std::vector<Item>& items) {
 
 py::object take_from(Inbox& inbox, std::chrono::duration<double> patience) {
   std::optional<Inbox::Taken> taken = [&] {
-    const py::gil_scoped_release release;
+    const WithoutGil release;
     return inbox.take(patience);
   }();
   if (!taken) {
@@ -176,7 +177,7 @@ void use_primary_context(GstElement* pipeline, int device) try {
 
 PYBIND11_MODULE(_watch, module) {
   module.def("register_taps", register_taps);
-  module.def("use_primary_context", use_primary_context, py::call_guard<py::gil_scoped_release>());
+  module.def("use_primary_context", use_primary_context, py::call_guard<WithoutGil>());
   py::class_<Picture>(module, "Picture")
       .def_readwrite_static("most_bytes", &Picture::most_bytes)
       .def("cuda_device", &Picture::cuda_device)
