@@ -16,7 +16,7 @@ from threading import Thread, current_thread
 from typing import TYPE_CHECKING
 
 from cudavision._readers import is_camera, shown_address
-from cudavision.chain import Chain, explained, quoted
+from cudavision.chain import Chain, explained, properties_of, quoted, suggestion
 from cudavision.errors import CudavisionError
 from cudavision.frames import Frame, Origin, Source, frame_of
 from cudavision.own_boxes import Detector, boxes_found
@@ -39,7 +39,22 @@ class PipelineWarning(UserWarning):
 
 
 def address_of(source: Source) -> bytes:
-    return bytes_of(source if isinstance(source, str) else Path(source))
+    address = bytes_of(source if isinstance(source, str) else Path(source))
+    if b"\0" in address:  # GStreamer would open what stands before it
+        raise ValueError("A source cannot hold a null character.")
+    return address
+
+
+def source_with(properties: Mapping[str, Setting]) -> str:
+    """cudaurisrc in launch syntax, but for its uri."""
+    known = properties_of("cudaurisrc").keys() - {"uri", "name", "parent"}
+    keywords = {name.replace("-", "_") for name in known}
+    words = ["cudaurisrc"]
+    for keyword, value in properties.items():
+        if (name := keyword.replace("_", "-")) not in known:
+            raise CudavisionError(f"watch takes no {keyword}.{suggestion(keyword, keywords)}")
+        words.append(f"{name}={quoted(str(value))}")
+    return " ".join(words)
 
 
 class Playing:
@@ -61,12 +76,11 @@ class Playing:
         except ValueError as error:
             raise CudavisionError(str(error)) from None
         self.detect = detect
-        self.settings = {name.replace("_", "-"): str(value) for name, value in properties.items()}
         has_sink = any(not element.outputs() for element in chain.elements)
         self.writes = has_sink or chain.has("cudareport")
         self.line = " ! ".join(
             [
-                "cudaurisrc" + "".join(f" {k}={quoted(v)}" for k, v in self.settings.items()),
+                source_with(properties),
                 *(["cudavisionask", "cudavisionattach"] if detect else []),
                 str(chain),
                 "cudavisionwatch",
@@ -81,7 +95,7 @@ class Playing:
         self.failures: dict[int, BaseException] = {}
         self.players: list[Thread] = []
         self.answerer = Thread(target=self.answer_questions, name="cudavision-detect", daemon=True)
-        self.is_stopping = False
+        self.is_stopping = self.is_exiting = False
 
     @property
     def is_over(self) -> bool:
@@ -112,7 +126,7 @@ class Playing:
 
     def start(self) -> None:
         # Python waits for other threads than daemons before it would tell these to stop.
-        atexit.register(self.stop)
+        atexit.register(self.stop_at_exit)
         files: deque[Origin] = deque()
         queues = []
         for origin in self.origins:
@@ -138,7 +152,11 @@ class Playing:
         for inbox in self.frames, self.questions:  # the frames that wait there hold memory
             while inbox.take(0.0):
                 pass
-        atexit.unregister(self.stop)
+        atexit.unregister(self.stop_at_exit)
+
+    def stop_at_exit(self) -> None:
+        self.is_exiting = True
+        self.stop()
 
     def play_all(self, queue: deque[Origin]) -> None:
         # A pipeline that has ended keeps the model loaded until the next has started.
