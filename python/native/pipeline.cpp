@@ -6,6 +6,7 @@
 
 #include "common/handles.h"
 #include "probes.h"
+#include "without_gil.h"
 
 namespace cudavision {
 namespace {
@@ -244,7 +245,7 @@ void send_end(GstElement* element) { gst_element_send_event(element, gst_event_n
 
 py::object pop_message(GstElement* pipeline, int kinds, GstClockTime nanoseconds) {
   const MiniRef<GstMessage> message([&] {
-    const py::gil_scoped_release release;
+    const WithoutGil release;
     return gst_bus_timed_pop_filtered(pipeline->bus, nanoseconds, GstMessageType(kinds));
   }());
   if (!message) {
@@ -270,7 +271,7 @@ void share_cuda_context(GstElement* from, GstElement* to) {
 }  // namespace
 
 PYBIND11_MODULE(_pipeline, module) {
-  const py::call_guard<py::gil_scoped_release> blocks;
+  const py::call_guard<WithoutGil> blocks;
   py::class_<GStreamer>(module, "GStreamer")
       .def(py::init())
       .def_static("version", GStreamer::version)
