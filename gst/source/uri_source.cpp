@@ -257,8 +257,8 @@ gboolean post_message(GstElement* self, GstMessage* message) {
   if (GST_MESSAGE_SRC(message) == GST_OBJECT(self) && gst_message_has_name(message, "cudaurisrc")) {
     const GstStructure* fields = gst_message_get_structure(message);
     source_of(self).statuses.send({gst_structure_get_string(fields, "state"),
-                              gst_structure_get_string(fields, "reason"),
-                              gst_structure_get_string(fields, "stream-id")});
+                                   gst_structure_get_string(fields, "reason"),
+                                   gst_structure_get_string(fields, "stream-id")});
   }
   return bin_class().parent_class.post_message(self, message);
 }
