@@ -178,7 +178,7 @@ CUDAVISION_PORTABLE bool suppresses(const Candidate& a, const Candidate& b, floa
 
 // How many of those that were kept are given.
 CUDAVISION_PORTABLE int without_surplus(const Candidate* kept, int count, const Query& query) {
-  while (count > query.most_with_weak && kept[count - 1].score < query.threshold) {
+  while (count > larger(query.most_with_weak, 0) && kept[count - 1].score < query.threshold) {
     --count;
   }
   return count;

@@ -18,8 +18,10 @@ __global__ void __launch_bounds__(Canvas::kThreads)
   const unsigned tile = blockIdx.y * gridDim.x + blockIdx.x;
   const unsigned start = __ldg(tiled.starts + tile);
   const unsigned end = __ldg(tiled.starts + tile + 1);
-  canvas.copy(blockIdx.x, blockIdx.y, threadIdx.x);
-  OwnQuad quad(canvas, blockIdx.x, blockIdx.y, threadIdx.x);
+  const auto tile_x = static_cast<int>(blockIdx.x);
+  const auto tile_y = static_cast<int>(blockIdx.y);
+  canvas.copy(tile_x, tile_y, static_cast<int>(threadIdx.x));
+  OwnQuad quad(canvas, tile_x, tile_y, static_cast<int>(threadIdx.x));
   for (unsigned first = start; first < end; first += kAtOnce) {
     const unsigned count = smaller(end - first, kAtOnce);
     if (first != start) {

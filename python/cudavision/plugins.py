@@ -35,7 +35,15 @@ def gstreamer() -> "GStreamer":
         variable = "GST_PLUGIN_PATH" + "_1_0" * ("GST_PLUGIN_PATH_1_0" in os.environ)
         folders = [str(OWN_FOLDER.resolve()), *os.environ.get(variable, "").split(":")]
         os.environ[variable] = ":".join(dict.fromkeys(filter(None, folders)))
+        point_at_onnx_runtime()
     return GStreamer()
+
+
+def point_at_onnx_runtime() -> None:
+    """A wheel's plugins look for it beside the package, but it may be installed elsewhere."""
+    if (package := find_spec("onnxruntime")) and package.origin:
+        for library in Path(package.origin).parent.glob("capi/libonnxruntime.so*"):
+            os.environ.setdefault("CUDAVISION_ONNXRUNTIME", str(library))
 
 
 @cache

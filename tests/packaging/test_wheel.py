@@ -41,7 +41,7 @@ def test_the_main_job_runs_from_the_wheel(tmp_path):
     wheel = build_wheel(elsewhere, pip, tmp_path)
     venv = tmp_path / "venv"
     elsewhere(sys.executable, "-m", "venv", "--without-pip", venv)
-    # It borrows the dependencies, so torch is not beside the package.
+    # It borrows the dependencies, so torch and ONNX Runtime are not beside the package.
     (packages,) = venv.glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
     elsewhere(venv / "bin/python", *pip, "install", "--no-deps", "--no-index", wheel)
