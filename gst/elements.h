@@ -9,9 +9,11 @@ bool register_classify(GstPlugin* plugin);
 bool register_detect(GstPlugin* plugin);
 
 // Of the cudavision plugin.
+bool register_convolve(GstPlugin* plugin);
 bool register_gaussian(GstPlugin* plugin);
 bool register_gray(GstPlugin* plugin);
 bool register_histeq(GstPlugin* plugin);
+bool register_kernel(GstPlugin* plugin);
 bool register_mask(GstPlugin* plugin);
 bool register_overlay(GstPlugin* plugin);
 bool register_remap(GstPlugin* plugin);

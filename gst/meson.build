@@ -14,6 +14,7 @@ gst_dep = declare_dependency(
 
 subdir('common')
 subdir('calibration')
+subdir('kernel')
 subdir('overlay')
 subdir('regions')
 subdir('report')

@@ -23,6 +23,8 @@ gpu_sources = files(
 planning_lib = static_library(
   'planning',
   files(
+    'convolve/convolve.cpp',
+    'convolve/weights.cpp',
     'core/color.cpp',
     'core/image.cpp',
     'core/parallel.cpp',
@@ -48,6 +50,7 @@ planning_lib = static_library(
 kernels_lib = shared_library(
   'cudavision-kernels',
   files(
+    'convolve/convolve_cpu.cpp',
     'draw/draw.cpp',
     'gather/box_follower.cpp',
     'gaussian/gaussian_cpu.cpp',

@@ -3,6 +3,7 @@
 
 #include <stdexcept>
 
+#include "convolve/convolve.h"
 #include "detect/detect.h"
 #include "draw/draw.h"
 #include "gray/gray.h"
@@ -33,6 +34,10 @@ void check(cudaError_t, const char*) { refuse(); }
 void check_device() { refuse(); }
 void blur_plane(const Plane&, const Plane&, const PlaneBlur&, Queue) { refuse(); }
 void convert(const Conversion&, CudaStream) { refuse(); }
+void convolve(const Image&, const Image&, const Convolution&, const std::uint8_t*, std::uint8_t*,
+              CudaStream) {
+  refuse();
+}
 void copy_plane(const Plane&, const Plane&, Queue) { refuse(); }
 void draw(const Image&, const Image&, const TiledShapes&, const std::uint8_t*, CudaStream) {
   refuse();

@@ -1,6 +1,7 @@
 product += shared_module(
   'gstcudavision',
   files(
+    'convolve.cpp',
     'gaussian.cpp',
     'gray.cpp',
     'histeq.cpp',
@@ -26,11 +27,12 @@ product += shared_module(
     '../analytics/zones_element.cpp',
   ),
   calibration_sources,
+  kernel_sources,
   overlay_sources,
   regions_sources,
   report_sources,
   source_sources,
-  dependencies: [common_dep, calibration_deps, regions_deps, report_deps, source_deps],
+  dependencies: [common_dep, calibration_deps, kernel_deps, regions_deps, report_deps, source_deps],
   gnu_symbol_visibility: 'hidden',
   kwargs: installing['plugin'],
 )

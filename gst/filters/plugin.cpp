@@ -8,7 +8,7 @@ gboolean register_elements(GstPlugin* plugin) {
          register_mask(plugin) && register_remap(plugin) && register_sobel(plugin) &&
          register_track(plugin) && register_zoom_ball(plugin) && register_overlay(plugin) &&
          register_report(plugin) && register_replay(plugin) && register_uri_source(plugin) &&
-         register_zones(plugin);
+         register_zones(plugin) && register_convolve(plugin) && register_kernel(plugin);
 }
 
 }  // namespace

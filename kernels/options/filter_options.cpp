@@ -1,5 +1,6 @@
 #include "options/filter_options.h"
 
+#include "convolve/convolve.h"
 #include "gaussian/gaussian.h"
 #include "histeq/histeq.h"
 #include "mask/mask.h"
@@ -22,6 +23,16 @@ Option interpolation() {
           "How a position between pixels is read"};
 }
 
+template <class Params>
+Option border() {
+  return {"border",
+          &Params::border,
+          {"GstCudaVisionBorder",
+           {{Border::kReplicate, "replicate", "Repeat the edge pixel"},
+            {Border::kReflect101, "reflect101", "Mirror around the edge pixel"}}},
+          "What lies outside the frame"};
+}
+
 Options rows(GrayParams /*type*/) { return {}; }
 
 Options rows(RemapParams /*type*/) { return {interpolation<RemapParams>()}; }
@@ -31,12 +42,14 @@ Options rows(GaussianParams /*type*/) {
   return {{"sigma", &Params::sigma, 0, kMaxGaussianSigma, "Standard deviation in pixels"},
           {"size", &Params::size, 0, kMaxGaussianSize,
            "Taps along each axis; odd (0: 2 * ceil(3 * sigma) + 1)"},
-          {"border",
-           &Params::border,
-           {"GstCudaVisionBorder",
-            {{Border::kReplicate, "replicate", "Repeat the edge pixel"},
-             {Border::kReflect101, "reflect101", "Mirror around the edge pixel"}}},
-           "What lies outside the frame"}};
+          border<Params>()};
+}
+
+Options rows(ConvolveParams /*type*/) {
+  using Params = ConvolveParams;
+  return {{"normalize", &Params::normalize, 0, 1, "Divide the weights by their sum"},
+          {"offset", &Params::offset, 0, 1, "Added to red, green and blue, where white is 1"},
+          border<Params>()};
 }
 
 Options rows(SobelParams /*type*/) {
@@ -103,6 +116,7 @@ const Options& options_of() {
   return options;
 }
 
+template const Options& options_of<ConvolveParams>();
 template const Options& options_of<GaussianParams>();
 template const Options& options_of<GrayParams>();
 template const Options& options_of<HisteqParams>();

@@ -26,9 +26,20 @@ except ImportError as error:
 
 if TYPE_CHECKING:
     from cudavision.frames import Box, Class, Event, Frame, Object, Zone
-    from cudavision.functional import clahe, gaussian, gray, histeq, mask, remap, sobel, zoom_ball
+    from cudavision.functional import (
+        clahe,
+        convolve,
+        gaussian,
+        gray,
+        histeq,
+        mask,
+        remap,
+        sobel,
+        zoom_ball,
+    )
     from cudavision.model_input import ModelInput
     from cudavision.playing import PipelineWarning
+    from cudavision.user_kernel import kernel
     from cudavision.watching import Watch, watch
 
 __all__ = [
@@ -43,9 +54,11 @@ __all__ = [
     "Watch",
     "Zone",
     "clahe",
+    "convolve",
     "gaussian",
     "gray",
     "histeq",
+    "kernel",
     "mask",
     "remap",
     "sobel",
@@ -56,6 +69,7 @@ __all__ = [
 _HOMES = {
     "ModelInput": "model_input",
     "PipelineWarning": "playing",
+    "kernel": "user_kernel",
     **dict.fromkeys(["Box", "Class", "Event", "Frame", "Object", "Zone"], "frames"),
     **dict.fromkeys(["Watch", "watch"], "watching"),
 }

@@ -1,4 +1,5 @@
 // The stand-in driver's kernels: each queues its CPU form.
+#include "convolve/convolve.h"
 #include "draw/canvas.h"
 #include "draw/draw.h"
 #include "gaussian/gaussian.h"
@@ -34,6 +35,14 @@ void draw_tile(const Canvas& canvas, int x, int y, std::span<const std::uint32_t
   }
 }
 
+Image from_stack(Image image, int place) {
+  for (int index = 0; index < image.plane_count(); ++index) {
+    const Plane plane = image.plane(index).at(place);
+    image.place_stack(index, plane.data, plane.pitch, plane.sample_step, {});
+  }
+  return image;
+}
+
 }  // namespace
 
 using stand_in::launch;
@@ -53,6 +62,14 @@ void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur, Queue 
     }
   });
 }
+void convolve(const Image& in, const Image& out, const Convolution& convolution,
+              const std::uint8_t* /*table*/, std::uint8_t* /*scratch*/, CudaStream stream) {
+  launch(stream, [=] {
+    for (int index = 0; index < in.plane(0).stack.count(); ++index) {
+      cpu::convolve(from_stack(in, index), from_stack(out, index), convolution);
+    }
+  });
+}
 void sobel_luma(const Image& in, const Image& out, const SobelParams& params, CudaStream stream) {
   launch(stream, [=] { cpu::sobel_luma(in, out, params); });
 }
@@ -62,19 +79,8 @@ void gray_rgb(const Image& in, const Image& out, CudaStream stream) {
 void equalize_luma(const Image& in, const Image& out, const HisteqParams& params,
                    std::uint8_t* scratch, CudaStream stream) {
   launch(stream, [=] {
-    const auto frame_of = [](Image image, int frame) {
-      for (int index = 0; index < image.plane_count(); ++index) {
-        const Plane plane = image.plane(index).at(frame, 0);
-        image.place_stack(index, plane.data, plane.pitch, plane.sample_step, {});
-      }
-      return image;
-    };
-    if (in.plane(0).stack.frames == 1) {
-      cpu::equalize_luma(in, out, params, scratch);
-      return;
-    }
-    for (int frame = 0; frame < in.plane(0).stack.frames; ++frame) {
-      cpu::equalize_luma(frame_of(in, frame), frame_of(out, frame), params, scratch);
+    for (int index = 0; index < in.plane(0).stack.count(); ++index) {
+      cpu::equalize_luma(from_stack(in, index), from_stack(out, index), params, scratch);
     }
   });
 }

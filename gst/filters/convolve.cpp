@@ -1,0 +1,3 @@
+#include "elements.h"
+
+bool cudavision::register_convolve(GstPlugin* /*plugin*/) { return true; }

@@ -1,0 +1,3 @@
+#include "elements.h"
+
+bool cudavision::register_kernel(GstPlugin* /*plugin*/) { return true; }
