@@ -1,4 +1,8 @@
 gpu_sources = files(
+  'convolve/convolve.cu',
+  'convolve/floats.cu',
+  'convolve/matrix.cu',
+  'convolve/registers.cu',
   'core/launch.cu',
   'detect/detect.cu',
   'draw/draw.cu',
@@ -24,6 +28,7 @@ planning_lib = static_library(
   'planning',
   files(
     'convolve/convolve.cpp',
+    'convolve/gpu_plan.cpp',
     'convolve/weights.cpp',
     'core/color.cpp',
     'core/image.cpp',

@@ -48,11 +48,9 @@ Convolution plan_convolution(const Weights& weights, const ConvolveParams& param
       plane.high = static_cast<float>(can_overshoot ? levels.white : levels.max);
     }
   }
+  convolution.on_gpu = plan_for_gpu(convolution, shape);
   return convolution;
 }
-
-std::vector<std::byte> gpu_table(const Convolution&, const Image&) { return {}; }
-std::size_t convolve_scratch_bytes(const Convolution&, const Image&, const Executor&) { return 0; }
 
 void convolve(const Image& in, const Image& out, const Convolution& convolution,
               const std::uint8_t* table, std::uint8_t* scratch, const Executor& executor) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "convolve/gamut.h"
+#include "convolve/gpu_plan.h"
 #include "convolve/weights.h"
 #include "core/border.h"
 #include "core/executor.h"
@@ -36,6 +37,7 @@ struct Convolution {
   SampleKind samples = SampleKind::kLevels;
   // For YUV whose results can be no colour at all. It takes the place of `low` and `high`.
   std::optional<Gamut> gamut;
+  std::vector<GpuPlan> on_gpu;
 };
 
 // Floating-point samples are not clamped. Throws std::invalid_argument, naming the cause.

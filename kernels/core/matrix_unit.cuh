@@ -13,6 +13,10 @@ __device__ inline int lane_in_group() { return static_cast<int>(threadIdx.x % 4)
 
 __device__ inline std::uint32_t word_of(__half2_raw pair) { return pair.x | pair.y << 16U; }
 
+__device__ inline __half2 halves_in(std::uint32_t word) {
+  return __halves2half2(__ushort_as_half(word), __ushort_as_half(word >> 16U));
+}
+
 __device__ inline std::uint32_t halves_of(float low, float high) {
   return word_of(__floats2half2_rn(low, high));
 }

@@ -57,9 +57,10 @@ struct Job {
 };
 
 // A row or column of the band has kSquareCount squares. Lengths are in pixels, unless named bytes.
-template <int kChannelCount, int kSquareCount>
+template <int kChannelCount, int kSquareCount, int kBlurredCount>
 struct Shape {
   static constexpr int kChannels = kChannelCount;
+  static constexpr int kBlurred = kBlurredCount;  // the channels before alpha, if that is kept
   static constexpr int kSquares = kSquareCount;
   static constexpr int kHalo = (kSquares - 1) * kSide / 2;
   static constexpr int kAcross = 4 / kChannels;  // a warp's squares of output
@@ -144,12 +145,25 @@ class Strip {
   __device__ void store(typename S::Output& output, int top) const {
     if (const int y = top + own_row(); y < job_.out.height) {
       output.for_each_vector(out_, left_ * S::kChannels, [&](Vector vector, int x, bool is_wide) {
+        if constexpr (S::kBlurred < S::kChannels) {
+          copy_alpha(vector, x, y);
+        }
         is_wide ? vector.store(out_, x, y, Wide<true>{}) : store_narrow(vector, job_.out, x, y);
       });
     }
   }
 
  private:
+  __device__ void copy_alpha(Vector& to, int x, int y) const {
+    with_access(Vector::fits(in_, x), [&](auto access) {
+      const Vector from = Vector::load(in_, x, y, access);
+#pragma unroll
+      for (int pixel = 0; pixel < Vector::kWords; ++pixel) {
+        to.words[pixel] = __byte_perm(to.words[pixel], from.words[pixel], 0x7210);
+      }
+    });
+  }
+
   // These are rare, and would fill the loop if they were inlined.
   __noinline__ __device__ static void load_narrow(Vector& vector, const Plane& in, int x, int y) {
     vector = Vector::load(in.at(blockIdx.z).flattened(), x, y, Wide<false>{});
@@ -267,14 +281,14 @@ class Products {
  private:
   // 16 rows blurred along, by square, channel and a quad's first or second pair of pixels.
   struct BlurredRows {
-    RightFactor factors[S::kAcross][S::kChannels][2];
+    RightFactor factors[S::kAcross][S::kBlurred][2];
   };
 
   template <class Body>
   __device__ static void for_each_square(const Body& body) {
 #pragma unroll
-    for (int index = 0; index < S::kAcross * S::kChannels; ++index) {
-      body(index / S::kChannels, index % S::kChannels);
+    for (int index = 0; index < S::kAcross * S::kBlurred; ++index) {
+      body(index / S::kBlurred, index % S::kBlurred);
     }
   }
 
@@ -349,15 +363,24 @@ void launch(const Plane& in, const Plane& out, const PlaneBlur& blur, Queue queu
                                                HalfTaps(blur.horizontal), HalfTaps(blur.vertical)});
 }
 
+template <int kChannels, int kBlurred>
+void launch_for_radius(const Plane& in, const Plane& out, const PlaneBlur& blur, Queue queue) {
+  blur.radius() <= 8    ? launch<Shape<kChannels, 2, kBlurred>>(in, out, blur, queue)
+  : blur.radius() <= 16 ? launch<Shape<kChannels, 3, kBlurred>>(in, out, blur, queue)
+                        : launch<Shape<kChannels, 5, kBlurred>>(in, out, blur, queue);
+}
+
 }  // namespace
+
+void blur_all_but_alpha(const Plane& in, const Plane& out, const PlaneBlur& blur, Queue queue) {
+  launch_for_radius<4, 3>(in, out, blur, queue);
+}
 
 void blur_on_tensor_cores(const Plane& in, const Plane& out, const PlaneBlur& blur, Queue queue) {
   with_layout(in, [&](auto layout) {
     if constexpr (sizeof(typename decltype(layout)::Sample) == 1) {
       constexpr int kChannels = decltype(layout)::kChannels;
-      blur.radius() <= 8    ? launch<Shape<kChannels, 2>>(in, out, blur, queue)
-      : blur.radius() <= 16 ? launch<Shape<kChannels, 3>>(in, out, blur, queue)
-                            : launch<Shape<kChannels, 5>>(in, out, blur, queue);
+      launch_for_radius<kChannels, kChannels>(in, out, blur, queue);
     }
   });
 }

@@ -10,5 +10,7 @@ inline constexpr int kMaxTensorRadius = 32;
 
 // For a plane of 8 bits.
 void blur_on_tensor_cores(const Plane& in, const Plane& out, const PlaneBlur& blur, Queue queue);
+// The same for four channels, of which the last is copied.
+void blur_all_but_alpha(const Plane& in, const Plane& out, const PlaneBlur& blur, Queue queue);
 
 }  // namespace cudavision::cuda
