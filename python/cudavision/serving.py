@@ -1,10 +1,13 @@
 """Sends files through cudaurisrc and an element, and reads them a second time in Python."""
 
 import re
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +22,11 @@ from cudavision.staging import numbered, warn
 # In caps, by name or as the third of four numbers.
 HDR_COLORIMETRY = re.compile(r'colorimetry=\(string\)"?(bt2100|\d+\\?:\d+\\?:1[45]\\?:)')
 PIXEL_ASPECT = re.compile(r"pixel-aspect-ratio=\(fraction\)(\d+/\d+)")
+# A photo's pipeline spends most of its time waiting to start and to stop.
+PHOTOS_AT_ONCE = 8
+
+# The model's input, and the element's result.
+Served = tuple[NDArray[Any], Result]
 
 
 class Frame(NamedTuple):
@@ -36,11 +44,12 @@ class Serving:
     scratch: Path
 
     def through(self, element: str, settings: Mapping[str, str | Path]) -> Iterator[Frame]:
-        with Server(element, settings, self.format, self.scratch / "inputs.npy") as server:
+        with Server(element, settings, self.format, self.scratch) as server:
             if self.source.is_dir():
                 yield from self.photos(server, pictures_in(self.source))
             elif open_photo(self.source):
-                yield photo_through(server, self.source, read_photo(self.source))
+                photo = read_photo(self.source)
+                yield Frame(photo, photo.size, *server.serve_photo(self.source))
             else:
                 yield from self.video(server)
 
@@ -49,9 +58,10 @@ class Serving:
             warn(f"Only {self.most} of the {len(paths)} pictures are used. --frames sets how many.")
             paths = [paths[index * len(paths) // self.most] for index in range(self.most)]
         count = 0
-        for path in paths:
+        for path, served in server.serve_photos(paths):
             try:
-                frame = photo_through(server, path, read_photo(path))
+                photo = read_photo(path)
+                frame = Frame(photo, photo.size, *served.result())
             except CudavisionError as error:
                 if isinstance(error, PipelineError) and error.origin == "model":
                     raise
@@ -84,19 +94,14 @@ class Serving:
             yield Frame(stored.resize(shown), stored.size, *served)
 
 
-def photo_through(server: "Server", path: Path, photo: Image.Image) -> Frame:
-    """Of an animation, that is its first frame."""
-    [served] = server.serve(path, 1)
-    return Frame(photo, photo.size, *served)
-
-
 class Server:
     """Has a pipeline for each file, and one without frames that keeps the model loaded."""
 
     def __init__(
-        self, element: str, settings: Mapping[str, str | Path], format: str | None, dump: Path
+        self, element: str, settings: Mapping[str, str | Path], format: str | None, scratch: Path
     ) -> None:
-        self.settings, self.dump = settings, dump
+        self.settings, self.scratch = settings, scratch
+        self.threads = ThreadPoolExecutor(PHOTOS_AT_ONCE)
         self.ending = f"{element} name=model ! fakesink"
         self.conversion = f"videoconvert ! video/x-raw,format={format} ! " if format else ""
         self.warnings: set[str] = set()
@@ -111,6 +116,7 @@ class Server:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.threads.shutdown(cancel_futures=True)
         self.keeper.close()
 
     def warn_once(self, _element: str, text: str) -> None:
@@ -121,16 +127,32 @@ class Server:
     def decoding(self, frames: int) -> str:
         return f"cudaurisrc backend={self.settings['backend']} ! identity eos-after={frames + 1}"
 
-    def serve(self, path: Path, frames: int) -> Iterator[tuple[NDArray[Any], Result]]:
-        """The model's input and the result, for each of the file's first frames."""
+    def serve_photo(self, path: Path) -> Served:
+        """Of an animation, that is its first frame."""
+        [served] = self.serve(path, 1)
+        return served
+
+    def serve_photos(self, paths: Sequence[Path]) -> Iterator[tuple[Path, Future[Served]]]:
+        """In their order. Only a few are ahead of the caller, as their inputs can be large."""
+        ahead: deque[tuple[Path, Future[Served]]] = deque()
+        for path in paths:
+            ahead.append((path, self.threads.submit(self.serve_photo, path)))
+            if len(ahead) > PHOTOS_AT_ONCE:
+                yield ahead.popleft()
+        yield from ahead
+
+    def serve(self, path: Path, frames: int) -> Iterator[Served]:
+        """For each of the file's first frames."""
         line = f"{self.decoding(frames)} ! {self.conversion}{self.ending}"
-        model = {**self.settings, "dump-inputs": self.dump}
         results: list[Result] = []
-        with Pipeline(line, {"cudaurisrc": {"uri": path}, "model": model}) as pipeline:
-            self.keeper.bin.share_cuda_context(pipeline.bin)
-            pipeline.run(self.warn_once, results.append)
-        if len(results) < frames:
-            raise CudavisionError(f"{path} gave a result for {len(results)} of {frames} frames.")
-        with self.dump.open("rb") as inputs:
+        with NamedTemporaryFile(dir=self.scratch) as inputs:
+            model = {**self.settings, "dump-inputs": Path(inputs.name)}
+            with Pipeline(line, {"cudaurisrc": {"uri": path}, "model": model}) as pipeline:
+                self.keeper.bin.share_cuda_context(pipeline.bin)
+                pipeline.run(self.warn_once, results.append)
+            if len(results) < frames:
+                raise CudavisionError(
+                    f"{path} gave a result for {len(results)} of {frames} frames."
+                )
             for result in results[:frames]:
-                yield np.load(inputs), result
+                yield np.load(inputs.file), result

@@ -343,24 +343,22 @@ def test_verify_gives_python_square_pixels(aspect, shown, tmp_path):
 
 
 @pytest.mark.real_gpu
-def test_eurosat_is_learnt_and_served_alike(data, tmp_path, capsys):
+@pytest.mark.parametrize("filters", ["", FILTERS], ids=["plain", "filtered"])
+def test_eurosat_is_learnt_and_served_alike(filters, data, tmp_path, capsys):
     archive = data / "training/eurosat6.tar.gz"
     if not archive.exists():
         pytest.skip(f"there is no {archive}")
     with tarfile.open(archive) as pictures_of_land:
         pictures_of_land.extractall(tmp_path, filter="data")
     lossless = as_png(tmp_path.glob("val/*/*"), tmp_path / "png")
-    figures = {}
-    for filters in ["", FILTERS]:
-        start = time.monotonic()
-        assert command("train", tmp_path, "-o", tmp_path / "model.pt", "--filters", filters) == 0
-        accuracy = float(re.search(r"with ([\d.]+)% validation", capsys.readouterr().out)[1])
-        figures[filters] = {"accuracy": accuracy, "seconds": time.monotonic() - start}
-        for format, precision in [("RGB", "fp32"), ("Y444", "fp16"), ("NV12", "fp16")]:
-            options = verify.Options(format=format, precision=precision)
-            figures[filters][format] = vars(verify.verify(tmp_path / "model.pt", lossless, options))
+    start = time.monotonic()
+    assert command("train", tmp_path, "-o", tmp_path / "model.pt", "--filters", filters) == 0
+    accuracy = float(re.search(r"with ([\d.]+)% validation", capsys.readouterr().out)[1])
+    figures = {"accuracy": accuracy, "seconds": time.monotonic() - start}
+    for format, precision in [("RGB", "fp32"), ("Y444", "fp16"), ("NV12", "fp16")]:
+        options = verify.Options(format=format, precision=precision)
+        figures[format] = vars(verify.verify(tmp_path / "model.pt", lossless, options))
     print(json.dumps(figures))
-    for each in figures.values():
-        assert each["accuracy"] >= 90
-        assert (each["RGB"]["agreeing"], each["RGB"]["largest_difference"]) == (600, 0)
-        assert each["Y444"]["agreeing"] >= 0.99 * 600
+    assert accuracy >= 90
+    assert (figures["RGB"]["agreeing"], figures["RGB"]["largest_difference"]) == (600, 0)
+    assert figures["Y444"]["agreeing"] >= 0.99 * 600
