@@ -93,8 +93,10 @@ void Courier::drain(double seconds) {
   Lock lock(mutex_);
   is_draining_ = true;
   changed_.notify_all();
-  // Even with no lines, a short run should tell of a wrong address or login.
-  while ((waiting().all > 0 || !has_tried_) && Clock::now() < deadline && !is_flushing(element_)) {
+  // Even with no lines, a short run should tell of a wrong address or login. A warning that came
+  // after the end of the stream would not be read.
+  while ((waiting().all > 0 || !has_tried_ || warnings_under_way_ > 0) && Clock::now() < deadline &&
+         !is_flushing(element_)) {
     changed_.wait_for(lock, milliseconds(20));
   }
   is_draining_ = false;
@@ -194,9 +196,11 @@ void Courier::log_all_losses() const {
 
 // The application's handler may take its time.
 void Courier::warn(Lock& lock, const std::string& text) {
+  ++warnings_under_way_;
   lock.unlock();
   post_warning(element_, text);
   lock.lock();
+  --warnings_under_way_;
 }
 
 LineCount Courier::waiting() const { return backlog_.count() += parcel_.count(); }

@@ -46,6 +46,7 @@ class Courier : public Destination {
   std::string problem_;                                     // of the last attempt
   std::map<std::string, Clock::time_point> next_warnings_;  // by the problem
   bool has_tried_ = false;
+  int warnings_under_way_ = 0;
   bool is_draining_ = false;
   bool has_warned_of_rest_ = false;
   Clock::time_point latest_arrival_;
