@@ -30,18 +30,17 @@ __device__ LineSums weigh_line(const float* weights, int taps, const Input& inpu
 }
 
 template <class FlatLayout>
-__device__ LineSums weigh_column(const ChannelJob& job, const Plane& in, const float* weights,
-                                 const int* rows, int x) {
-  const int column = job.source_column(x);
-  return weigh_line(weights, job.weights_height, [&](int row) {
-    return static_cast<float>(FlatLayout::row(in, rows[row])[column]);
-  });
+__device__ LineSums weigh_column(const ChannelJob& job, const float* weights, const RowOffset* rows,
+                                 int x) {
+  const auto column = job.column<FlatLayout>(x);
+  return weigh_line(weights, job.weights_height,
+                    [&](int row) { return static_cast<float>(column[rows[row]]); });
 }
 
 template <class FlatLayout>
 __global__ void __launch_bounds__(kTileWidth)
     direct_kernel(const __grid_constant__ ChannelJob job) {
-  __shared__ int rows[kLine + kMaxWeightsSide];
+  __shared__ RowOffset rows[kLine + kMaxWeightsSide];
   const Overlap overlap;
   const int x = job.tile_column() * kTileWidth + static_cast<int>(threadIdx.x);
   const int top = static_cast<int>(blockIdx.y) * kLine;
@@ -49,17 +48,16 @@ __global__ void __launch_bounds__(kTileWidth)
   if (x >= job.in.width) {
     return;
   }
-  const Plane in = job.own_channel(job.in);
   const auto* weights = reinterpret_cast<const float*>(job.table);
   LineSums sums{};
 #pragma unroll 1
   for (int dx = 0; dx < job.weights_width; ++dx, weights += job.weights_height) {
-    sums.add(weigh_column<FlatLayout>(job, in, weights, rows, x + dx));
+    sums.add(weigh_column<FlatLayout>(job, weights, rows, x + dx));
   }
   const SumTarget out = job.own_target();
 #pragma unroll
   for (int row = 0; row < kLine; ++row) {
-    if (top + row < in.height) {
+    if (top + row < job.in.height) {
       out.store(x, top + row, sums.values[row]);
     }
   }
@@ -73,7 +71,7 @@ constexpr int kTermThreads = kTermRows * kTileWidth / kLine;
 template <class FlatLayout>
 __global__ void __launch_bounds__(kTermThreads)
     terms_kernel(const __grid_constant__ ChannelJob job, int terms) {
-  __shared__ int rows[kTermRows + kMaxWeightsSide];
+  __shared__ RowOffset rows[kTermRows + kMaxWeightsSide];
   __shared__ float tile[kTermRows][kTileWidth + kMaxWeightsSide];
   const Overlap overlap;
   const auto thread = static_cast<int>(threadIdx.x);
@@ -81,7 +79,6 @@ __global__ void __launch_bounds__(kTermThreads)
   const int top = static_cast<int>(blockIdx.y) * kTermRows;
   job.list_rows(rows, top, kTermRows + job.weights_height);
 
-  const Plane in = job.own_channel(job.in);
   const int columns = kTileWidth + job.weights_width - 1;
   const auto* weights = reinterpret_cast<const float*>(job.table);
   float* own_line = &tile[thread % kTermRows][thread / kTermRows * kLine];
@@ -92,7 +89,7 @@ __global__ void __launch_bounds__(kTermThreads)
     for (int line = thread; line < 2 * columns; line += kTermThreads) {
       const int first_row = line < columns ? 0 : kLine;
       const int x = line < columns ? line : line - columns;
-      const LineSums down = weigh_column<FlatLayout>(job, in, weights, rows + first_row, left + x);
+      const LineSums down = weigh_column<FlatLayout>(job, weights, rows + first_row, left + x);
 #pragma unroll
       for (int row = 0; row < kLine; ++row) {
         tile[first_row + row][x] = down.values[row];
@@ -111,8 +108,8 @@ __global__ void __launch_bounds__(kTermThreads)
   }
   __syncthreads();
   const SumTarget out = job.own_target();
-  if (const int x = thread % kTileWidth; left + x < in.width) {
-    for (int row = thread / kTileWidth; row < min(kTermRows, in.height - top);
+  if (const int x = thread % kTileWidth; left + x < job.in.width) {
+    for (int row = thread / kTileWidth; row < min(kTermRows, job.in.height - top);
          row += kTermThreads / kTileWidth) {
       out.store(left + x, top + row, tile[row][x]);
     }

@@ -30,10 +30,12 @@ union Stage {
   CUDAVISION_PORTABLE static int pitch_for(int squares) {
     return (kBlockWidth + (squares - 1) * kSquareSide) / 2;
   }
-  static int rows_that_fit(int pitch) { return 2 * kWords / (2 * pitch + 1); }
+  static int rows_that_fit(int pitch) {
+    return kWords / start_of(kRowsLoadedAtOnce, pitch) * kRowsLoadedAtOnce;
+  }
 
-  __device__ std::uint32_t* pairs_in(unsigned row, int pitch) {
-    return pairs + row * pitch + row / 8 * 4;
+  CUDAVISION_PORTABLE static int start_of(int row, int pitch) {
+    return row * pitch + (row >> 3) * 4;
   }
   __device__ float& sum_at(unsigned x, unsigned y) {
     return sums[y * kBlockWidth + y / 16 * 8 + x];
@@ -50,7 +52,7 @@ CUDAVISION_PORTABLE int middle_level(const Plane& plane) { return (plane.max_lev
 
 // Each thread brings two columns, as halves that count from the middle level.
 template <class Sample>
-__device__ void stage_rows(const MatrixJob& job, const int* rows, int count, int pitch,
+__device__ void stage_rows(const MatrixJob& job, const RowOffset* rows, int count, int pitch,
                            Stage& stage) {
   // The halves from 1024 on have a level as their mantissa.
   constexpr std::uint32_t kOffsets = 0x64006400U;
@@ -58,24 +60,21 @@ __device__ void stage_rows(const MatrixJob& job, const int* rows, int count, int
   if (pair >= pitch) {
     return;
   }
-  const Plane in = job.own_channel(job.in);
   const int x = job.tile_column() * kBlockWidth + 2 * pair;
-  const int first_column = job.source_column(x);
-  const int second_column = job.source_column(x + 1);
-  const __half2 middle = __float2half2_rn(static_cast<float>(1024 + middle_level(in)));
+  const auto left = job.column<Layout<Sample, 1, false>>(x);
+  const auto right = job.column<Layout<Sample, 1, false>>(x + 1);
+  const __half2 middle = __float2half2_rn(static_cast<float>(1024 + middle_level(job.in)));
 #pragma unroll 1
   for (int first = 0; first < count; first += kRowsLoadedAtOnce) {
     std::uint32_t words[kRowsLoadedAtOnce];
 #pragma unroll
     for (int row = 0; row < kRowsLoadedAtOnce; ++row) {
-      const auto samples = in.samples<Sample>(rows[first + row]);
-      words[row] = kOffsets | samples[first_column] | samples[second_column] << 16;
+      words[row] = kOffsets | left[rows[first + row]] | right[rows[first + row]] << 16;
     }
+    std::uint32_t* own = stage.pairs + Stage::start_of(first, pitch) + pair;
 #pragma unroll
     for (int row = 0; row < kRowsLoadedAtOnce; ++row) {
-      if (first + row < count) {
-        stage.pairs_in(first + row, pitch)[pair] = word_of(__hsub2(halves_in(words[row]), middle));
-      }
+      own[Stage::start_of(row, pitch)] = word_of(__hsub2(halves_in(words[row]), middle));
     }
   }
 }
@@ -92,14 +91,14 @@ struct WarpSums {
     struct Inputs {
       RightFactor factors[kSquaresAcross];
     };
-    const int own_pair = (left() + square * kSquareSide) / 2 + lane_in_group();
+    const std::uint32_t* own_pair = stage.pairs + Stage::start_of(8 * lane_group(), pitch) +
+                                    (left() + square * kSquareSide) / 2 + lane_in_group();
     const auto* own_diagonal = reinterpret_cast<const std::uint32_t*>(diagonals) +
                                Diagonals::kMain + 2 * lane_in_group() - lane_group();
     slide<kProductsDown>(
         rows,
         [&](int row) {
-          const std::uint32_t* pairs = stage.pairs_in(8 * lane_group(), pitch) + own_pair +
-                                       (stage.pairs_in(row, pitch) - stage.pairs);
+          const std::uint32_t* pairs = own_pair + Stage::start_of(row, pitch);
           return Inputs{{{pairs[0], pairs[4]}, {pairs[8], pairs[12]}}};
         },
         [&](int row) {
@@ -131,7 +130,7 @@ template <class Sample>
 __global__ void __launch_bounds__(kMatrixThreads, 4)
     matrix_kernel(const __grid_constant__ MatrixJob job) {
   __shared__ Stage stage;
-  __shared__ int rows[kBlockHeight + kMaxWeightsSide + kRowsLoadedAtOnce];
+  __shared__ RowOffset rows[kBlockHeight + kMaxWeightsSide + kRowsLoadedAtOnce];
   const Overlap overlap;
   const int top = static_cast<int>(blockIdx.y) * kBlockHeight;
   job.list_rows(rows, top, kBlockHeight + job.weights_height + kRowsLoadedAtOnce);

@@ -39,6 +39,19 @@ struct SumTarget {
   }
 };
 
+using RowOffset = std::ptrdiff_t;  // bytes
+
+template <class FlatLayout>
+struct Column {
+  decltype(FlatLayout::row({}, 0)) top;
+
+  __device__ auto operator[](RowOffset offset) const {
+    auto row = top;
+    row.data += offset;
+    return row[0];
+  }
+};
+
 // The work of a method that gives each block a tile of one colour channel. Neighbouring blocks take
 // the channels of one tile, so that it is read from memory only once.
 struct ChannelJob {
@@ -69,17 +82,21 @@ struct ChannelJob {
     return {own_channel(out.plane), out.kind, out.bias, out.low, out.high};
   }
 
-  // The whole block lists the input's rows under a tile, so that no loop of loads needs a branch.
-  __device__ void list_rows(int* rows, int top, int count) const {
+  // The whole block lists the input's rows under a tile, so that a loop of loads needs no branch
+  // and no product.
+  __device__ void list_rows(RowOffset* rows, int top, int count) const {
     for (int row = static_cast<int>(threadIdx.x); row < count;
          row += static_cast<int>(blockDim.x)) {
-      rows[row] = inside(top - weights_height / 2 + row, in.height, border);
+      rows[row] = RowOffset{in.pitch} * inside(top - weights_height / 2 + row, in.height, border);
     }
     __syncthreads();
   }
 
-  [[nodiscard]] __device__ int source_column(int x) const {
-    return inside(x - weights_width / 2, in.width, border);
+  // Of the own channel, the one under the first weight of the output at x.
+  template <class FlatLayout>
+  [[nodiscard]] __device__ Column<FlatLayout> column(int x) const {
+    return {
+        FlatLayout::row(own_channel(in), 0).from(inside(x - weights_width / 2, in.width, border))};
   }
 };
 

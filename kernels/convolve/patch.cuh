@@ -59,20 +59,34 @@ struct Patch {
    public:
     // Starts the copy, which the block must wait for.
     __device__ void fetch(const Plane& in, Border border) {
-      const int row_bytes = in.width * kPixelBytes;
-      const int wide_end = in.is_aligned(kVector) && in.is_dense() ? row_bytes : 0;
-#pragma unroll 1
-      for (unsigned index = threadIdx.x; index < kHeight * kVectors; index += kPatchThreads) {
-        const auto row = static_cast<int>(index / kVectors);
-        const int x =
-            tile_left() * kPixelBytes + (static_cast<int>(index % kVectors) - 1) * kVector;
-        const std::uint8_t* source = in.row(inside(tile_top() - kReach + row, in.height, border));
-        if (x >= 0 && x + kVector <= wide_end) {
-          __pipeline_memcpy_async(bytes_ + index * kVector, source + x, kVector);
-        } else if (x >= 0 && x < row_bytes) {
-          const int step = sizeof(Sample) == 1 ? in.sample_step : 1;
-          copy_narrow(bytes_ + index * kVector, source + x * step, step, row_bytes - x);
+      constexpr int kRowsAtOnce = kPatchThreads / kVectors;
+      const auto first = static_cast<int>(threadIdx.x / kVectors);
+      const int x =
+          tile_left() * kPixelBytes + static_cast<int>(threadIdx.x % kVectors - 1) * kVector;
+      const int rest = in.width * kPixelBytes - x;
+      if (first >= kRowsAtOnce || x < 0 || rest <= 0) {
+        return;
+      }
+      const int top = tile_top() - kReach;
+      const bool is_wide = rest >= kVector && in.is_aligned(kVector) && in.is_dense();
+      const auto place = [&](int row) { return bytes_ + (threadIdx.x + row * kVectors) * kVector; };
+      if (is_wide && top >= 0 && top + kHeight <= in.height) {
+        const std::uint8_t* source = in.row(top + first) + x;
+#pragma unroll
+        for (int row = 0; row < kHeight; row += kRowsAtOnce, source += kRowsAtOnce * in.pitch) {
+          if (row + kRowsAtOnce <= kHeight || first + row < kHeight) {
+            __pipeline_memcpy_async(place(row), source, kVector);
+          }
         }
+        return;
+      }
+      const int step = sizeof(Sample) == 1 ? in.sample_step : 1;
+#pragma unroll 1
+      for (int row = 0; first + row < kHeight; row += kRowsAtOnce) {
+        const std::uint8_t* source =
+            in.row(inside(top + first + row, in.height, border)) + x * step;
+        is_wide ? __pipeline_memcpy_async(place(row), source, kVector)
+                : copy_narrow(place(row), source, step, rest);
       }
     }
 
@@ -150,12 +164,13 @@ struct Patch {
     const int x = tile_left() + own_column();
     const int top = tile_top() + own_row(round);
     const Plane own = out.at(blockIdx.z);
-    const bool is_wide = Run::fits(own, x) && top + kRows <= out.height;
+    with_access(Run::fits(own, x) && top + kRows <= out.height, [&](auto access) {
 #pragma unroll
-    for (int row = 0; row < kRows; ++row) {
-      is_wide ? runs[row].store(own, x, top + row, Wide<true>{})
-              : store_narrow(runs[row], out, x, top + row);
-    }
+      for (int row = 0; row < kRows; ++row) {
+        access ? runs[row].store(own, x, top + row, Wide<true>{})
+               : store_narrow(runs[row], out, x, top + row);
+      }
+    });
   }
 
  private:
