@@ -42,6 +42,7 @@ planning_lib = static_library(
     'tensor/convert.cpp',
     'tensor/filters.cpp',
     'tensor/stack.cpp',
+    'convolve/weights_text.cpp',
   ),
   has_gpu_kernels ? [] : files('no_cuda.cpp'),
   dependencies: cuda_headers_dep,

@@ -7,8 +7,8 @@
 #include <new>
 
 #include "calibration/flaw.h"
-#include "calibration/npy.h"
 #include "readers/glib_handles.h"
+#include "readers/npy.h"
 
 namespace cudavision::calibration {
 namespace {

@@ -9,7 +9,6 @@ calibration_sources = files(
   'json.cpp',
   'lens.cpp',
   'map_file.cpp',
-  'npy.cpp',
   'npz.cpp',
   'other_forms.cpp',
   'xml.cpp',

@@ -4,7 +4,7 @@
 #include "calibration/archive.h"
 #include "calibration/document.h"
 #include "calibration/flaw.h"
-#include "calibration/npy.h"
+#include "readers/npy.h"
 #include "readers/regex.h"
 
 namespace cudavision::calibration {

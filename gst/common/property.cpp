@@ -45,6 +45,10 @@ Property option_property(const Option& option, const void* defaults, Changes cha
                       option, g_value_get_double, g_value_set_double);
   }
   const auto initial = static_cast<int>(get(defaults));
+  if (kind == Option::Kind::kFlag) {
+    return converting(g_param_spec_boolean(name, name, help, initial, flags), option,
+                      g_value_get_boolean, g_value_set_boolean);
+  }
   if (kind == Option::Kind::kChoice) {
     return converting(g_param_spec_enum(name, name, help, enum_type(choices), initial, flags),
                       option, g_value_get_enum, g_value_set_enum);

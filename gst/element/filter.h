@@ -82,7 +82,10 @@ class Processor : public Element {
   [[nodiscard]] driver::Memory allocate(std::size_t bytes) const;
   // Copies from the host to such memory, after the work of earlier frames, and waits for that.
   void upload(std::span<const std::byte> bytes, const driver::Memory& to) const;
-  // The same for filter() on a GPU, but it waits for nothing. `bytes` may change once it returns.
+  // New memory with those bytes, or null for none.
+  [[nodiscard]] driver::Memory uploaded(std::span<const std::byte> bytes) const;
+  // As upload(), for filter() on a GPU, but it waits for nothing. `bytes` may change once it
+  // returns.
   void send(std::span<const std::byte> bytes, std::uint8_t* to);
   // Waits for the work of earlier frames, so that memory which it uses can be freed.
   void drain() const;

@@ -45,6 +45,15 @@ void Processor::upload(std::span<const std::byte> bytes, const driver::Memory& t
   drain();
 }
 
+driver::Memory Processor::uploaded(std::span<const std::byte> bytes) const {
+  if (bytes.empty()) {
+    return nullptr;
+  }
+  driver::Memory memory = allocate(bytes.size());
+  upload(bytes, memory);
+  return memory;
+}
+
 void Processor::send(std::span<const std::byte> bytes, std::uint8_t* to) {
   Parcel& parcel = parcels_.front();
   if (parcel.used + bytes.size() > parcel.bytes) {

@@ -47,7 +47,7 @@ Options rows(GaussianParams /*type*/) {
 
 Options rows(ConvolveParams /*type*/) {
   using Params = ConvolveParams;
-  return {{"normalize", &Params::normalize, 0, 1, "Divide the weights by their sum"},
+  return {{"normalize", &Params::normalize, "Divide the weights by their sum"},
           {"offset", &Params::offset, 0, 1, "Added to red, green and blue, where white is 1"},
           border<Params>()};
 }

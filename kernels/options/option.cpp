@@ -7,6 +7,28 @@
 #include <stdexcept>
 
 namespace cudavision {
+namespace {
+
+// In the words that a launch line takes.
+bool flag_in(std::string_view text, const char* name) {
+  const std::string word = lower_case(text);
+  const bool is_on = word == "true" || word == "yes" || word == "t" || word == "1";
+  if (!is_on && word != "false" && word != "no" && word != "f" && word != "0") {
+    throw std::invalid_argument(
+        std::format("{} is \"{:.40}\", but must be true or false.", name, text));
+  }
+  return is_on;
+}
+
+}  // namespace
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  std::ranges::transform(lower, lower.begin(), [](char letter) {
+    return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  });
+  return lower;
+}
 
 template <class Number>
 Number number_in(std::string_view text, const char* name) {
@@ -20,6 +42,7 @@ Number number_in(std::string_view text, const char* name) {
 }
 
 template double number_in(std::string_view, const char*);
+template int number_in(std::string_view, const char*);
 
 int Choices::value_named(std::string_view setting, std::string_view name) const {
   std::string names;
@@ -45,6 +68,7 @@ void Option::check(const void* params) const { check_range(name, get(params), le
 
 void Option::set_from_text(void* params, std::string_view text) const {
   set(params, kind == Kind::kChoice  ? choices.value_named(name, text)
+              : kind == Kind::kFlag  ? static_cast<int>(flag_in(text, name))
               : kind == Kind::kWhole ? number_in<int>(text, name)
                                      : number_in<double>(text, name));
 }

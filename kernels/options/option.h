@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <vector>
@@ -31,15 +32,16 @@ struct Choices {
 
 // `params` is always the struct that the option's member belongs to.
 struct Option {
-  enum class Kind : std::uint8_t { kReal, kWhole, kChoice };
+  enum class Kind : std::uint8_t { kReal, kWhole, kChoice, kFlag };
 
   template <class Params, class Value>
   Option(const char* own_name, Value Params::* member, double from, double to, const char* words)
       : name(own_name),
         help(words),
-        kind(std::is_enum_v<Value>       ? Kind::kChoice
-             : std::is_integral_v<Value> ? Kind::kWhole
-                                         : Kind::kReal),
+        kind(std::is_enum_v<Value>         ? Kind::kChoice
+             : std::is_same_v<Value, bool> ? Kind::kFlag
+             : std::is_integral_v<Value>   ? Kind::kWhole
+                                           : Kind::kReal),
         least(from),
         most(to),
         get([member](const void* params) {
@@ -54,6 +56,10 @@ struct Option {
       : Option(own_name, member, 0, UINT8_MAX, words) {
     choices = std::move(among);
   }
+
+  template <class Params>
+  Option(const char* own_name, bool Params::* member, const char* words)
+      : Option(own_name, member, 0, 1, words) {}
 
   // A _ stands for a -, as in Python's names.
   [[nodiscard]] bool is_called(std::string_view word) const;
@@ -70,6 +76,9 @@ struct Option {
   std::function<double(const void* params)> get;
   std::function<void(void* params, double value)> set;
 };
+
+// Of ASCII's letters.
+std::string lower_case(std::string_view text);
 
 // These throw likewise.
 template <class Number>

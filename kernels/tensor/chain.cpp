@@ -22,12 +22,14 @@ struct StepRunner {
   const View& out;
   std::uint8_t* scratch;
   const Executor& executor;
+  const TableFor& table_for;
 
   void operator()(const GrayParams& /*none*/) const { gray(in, out, executor); }
   void operator()(const GaussianParams& params) const { gaussian(in, out, params, executor); }
   void operator()(const SobelParams& params) const { sobel(in, out, params, executor); }
   void operator()(const HisteqParams& params) const { histeq(in, out, params, scratch, executor); }
   void operator()(const ZoomBallParams& params) const { zoom_ball(in, out, params, executor); }
+  void operator()(const Convolution& plan) const { convolve(in, out, plan, table_for, executor); }
 };
 
 }  // namespace
@@ -44,12 +46,12 @@ std::size_t chain_scratch_bytes(const View& shape, const Chain& chain) {
 
 void filter_and_normalize(const View& in, const View& out, const Chain& chain,
                           const PreprocessParams& params, std::uint8_t* scratch,
-                          const Executor& executor) {
+                          const Executor& executor, const TableFor& table_for) {
   const View spare = pictures_at(scratch, in.frames, in.height, in.width);
   const View* latest = &in;
   for (const Step& step : chain) {
     const View* next = latest == &spare ? &out : &spare;
-    std::visit(StepRunner{*latest, *next, scratch + pictures_bytes(in), executor}, step);
+    std::visit(StepRunner{*latest, *next, scratch + pictures_bytes(in), executor, table_for}, step);
     latest = next;
   }
   normalize(*latest, out, params.mean, params.std, executor);
@@ -63,13 +65,13 @@ std::size_t input_scratch_bytes(int frames, const PreprocessParams& params, cons
 
 void make_model_input(std::span<const Image> frames, const Appearance& appearance, float* tensor,
                       const PreprocessParams& params, const Chain& chain, std::uint8_t* scratch,
-                      const Executor& executor) {
+                      const Executor& executor, const TableFor& table_for) {
   preprocess(plans_for(frames, chain.empty() ? params : without_normalization(params), appearance),
              tensor, executor);
   if (!chain.empty()) {
     const View all =
         pictures_at(tensor, static_cast<int>(frames.size()), params.height, params.width);
-    filter_and_normalize(all, all, chain, params, scratch, executor);
+    filter_and_normalize(all, all, chain, params, scratch, executor, table_for);
   }
 }
 

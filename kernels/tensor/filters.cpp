@@ -129,6 +129,20 @@ void gaussian(const View& in, const View& out, const GaussianParams& params,
   });
 }
 
+void convolve(const View& in, const View& out, const Convolution& convolution,
+              const TableFor& table_for, const Executor& executor) {
+  View in_colors = in;
+  View out_colors = out;
+  if (in.is_real() && in.channels == 4) {  // whose alpha would be one more layer
+    in_colors.channels = out_colors.channels = 3;
+    per_pixel(channel_of(in, 3), channel_of(out, 3), executor, Normalized{{0, 0, 0}, {1, 1, 1}});
+  }
+  in_layers(in_colors, out_colors, executor, [&](const Image& from, const Image& to) {
+    const std::uint8_t* table = executor.stream ? table_for(convolution, from) : nullptr;
+    cudavision::convolve(from, to, convolution, table, nullptr, executor);
+  });
+}
+
 void sobel(const View& in, const View& out, const SobelParams& params, const Executor& executor) {
   check_ranges(params);
   const auto gain_unless = [&](SobelOutput other) {

@@ -6,6 +6,9 @@
 // that is out of range.
 #pragma once
 
+#include <functional>
+
+#include "convolve/convolve.h"
 #include "gaussian/gaussian.h"
 #include "histeq/histeq.h"
 #include "mask/mask.h"
@@ -23,6 +26,13 @@ void zoom_ball(const View& in, const View& out, const ZoomBallParams& params,
                const Executor& executor);
 void remap(const View& in, const View& out, const Point<float>* map, Interpolation interpolation,
            const Executor& executor);
+
+// Gives gpu_table() of its arguments in device memory. It is called only for a GPU.
+using TableFor = std::function<const std::uint8_t*(const Convolution&, const Image& shape)>;
+
+// The convolution is planned for in.in_layers() and in.kind.
+void convolve(const View& in, const View& out, const Convolution& convolution,
+              const TableFor& table_for, const Executor& executor);
 
 // `scratch` may hold anything. Each frame has its own curves, and nothing is smoothed over time.
 std::size_t histeq_scratch_bytes(const View& shape, const HisteqParams& params);

@@ -1,6 +1,7 @@
 """The card inside a model file. docs/models.md defines the format."""
 
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -34,6 +35,15 @@ class Card:
     output: Literal["logits", "probabilities", "multi-label"] = "logits"
     source: str = ""
     labels: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        """A card needs no other file, so it takes in the weights at cudaconvolve's location."""
+        if "cudaconvolve" in self.filters and "location" in self.filters:
+            try:
+                whole = _readers.with_weights_inside(os.fsencode(self.filters))
+            except ValueError as error:
+                raise CudavisionError(str(error)) from error
+            object.__setattr__(self, "filters", whole)
 
     def to_json(self) -> str:
         """In the oldest version that can hold it, so that more releases read it."""

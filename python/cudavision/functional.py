@@ -4,13 +4,16 @@ An image is [C,H,W] or [N,C,H,W], with 1, 3 or 4 channels, of uint8, or of float
 white at 1. The result has the image's shape, type and device.
 """
 
+import os
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Literal
 
+import numpy as np
+import torch
 from torch import Tensor
 
-from cudavision._readers import DEFAULTS
+from cudavision._readers import DEFAULTS, parse_kernel, read_weights
 from cudavision.arrays import Array, as_tensor
 from cudavision.ops import operations
 
@@ -18,11 +21,12 @@ Border = Literal["replicate", "reflect101"]
 SobelOutput = Literal["magnitude", "x", "y"]
 Interpolation = Literal["linear", "nearest"]
 Cover = Literal["outside", "inside"]
+Kernel = Array | Sequence[float] | Sequence[Sequence[float]] | str | os.PathLike[str]
 
 # The elements' own defaults.
-BALL, GAUSSIAN, HISTEQ, MASK, REMAP, SOBEL = (
+BALL, CONVOLVE, GAUSSIAN, HISTEQ, MASK, REMAP, SOBEL = (
     SimpleNamespace(**DEFAULTS[name])
-    for name in ["zoom_ball", "gaussian", "histeq", "mask", "remap", "sobel"]
+    for name in ["zoom_ball", "convolve", "gaussian", "histeq", "mask", "remap", "sobel"]
 )
 
 
@@ -39,6 +43,37 @@ def gaussian(
 ) -> Tensor:
     """As cudagaussian. A size of 0 means 2 * ceil(3 * sigma) + 1 taps."""
     return as_tensor(operations.gaussian.default(as_tensor(image), sigma, size, border))
+
+
+def as_weights(kernel: Kernel) -> Tensor:
+    """Text is read as cudaconvolve's `kernel` is, and a path as its `location` is."""
+    if isinstance(kernel, str | os.PathLike):
+        width, values = (
+            parse_kernel(kernel) if isinstance(kernel, str) else read_weights(os.fsencode(kernel))
+        )
+        return torch.tensor(values, dtype=torch.float64, device="cpu").view(-1, width)
+    if isinstance(kernel, list | tuple):
+        lengths = [len(row) for row in kernel if isinstance(row, list | tuple)]
+        if len(set(lengths)) > 1:
+            raise ValueError(f"The kernel's rows differ in length: they have {lengths} weights.")
+    if isinstance(kernel, np.ndarray | Sequence):  # a copy, as PyTorch takes no flipped array
+        return torch.from_numpy(np.asarray(kernel).astype(np.float64, "C", "same_kind"))
+    return as_tensor(kernel)
+
+
+def convolve(
+    image: Array,
+    kernel: Kernel,
+    normalize: bool = CONVOLVE.normalize,
+    offset: float = CONVOLVE.offset,
+    border: Border = CONVOLVE.border,
+) -> Tensor:
+    """As cudaconvolve, which is OpenCV's filter2D. Alpha is kept, and floats are not clamped.
+
+    `kernel` is an array or a list of rows, text such as "sharpen", or the Path of a file.
+    """
+    settings = normalize, offset, border
+    return as_tensor(operations.convolve.default(as_tensor(image), as_weights(kernel), *settings))
 
 
 def sobel(image: Array, output: SobelOutput = SOBEL.output, scale: float = SOBEL.scale) -> Tensor:

@@ -84,20 +84,71 @@ PLAIN_FORMS: dict[str, Callable[..., Tensor]] = {
 }
 
 
+def places_read(size: int, radius: int, border: str, device: torch.device) -> Tensor:
+    """The pixels that an axis is made of, once it is extended by `radius` at both ends."""
+    last = size - 1
+    places = torch.arange(-radius, size + radius, device=device)
+    if border == "reflect101" and last > 0:
+        places = last - (places.remainder(2 * last) - last).abs()
+    return places.clamp(0, last)
+
+
+def folded(spread: Tensor, radii: tuple[int, int], border: str) -> Tensor:
+    """What lands outside the picture goes back to the pixels that the border is made of."""
+    for axis, radius in zip((-2, -1), radii, strict=True):
+        size = spread.size(axis) - 2 * radius
+        inner = spread.new_zeros(spread.narrow(axis, 0, size).shape)
+        spread = inner.index_add(axis, places_read(size, radius, border, spread.device), spread)
+    return spread
+
+
 def gaussian_gradient(gradient: Tensor, sigma: float, size: int, border: str) -> Tensor:
-    """The kernel is symmetric, so this is a blur too. What lands outside goes back to the pixels
-    that the border is made of."""
+    """The kernel is symmetric, so this is a blur too."""
     radius = size // 2 if size else math.ceil(3 * sigma)
     padded = functional.pad(gradient.float(), [radius] * 4)
     spread: Tensor = torch.ops.cudavision.gaussian(padded, sigma, size)
-    for axis in (-1, -2):
-        last = gradient.size(axis) - 1
-        places = torch.arange(-radius, last + 1 + radius, device=gradient.device)
-        if border == "reflect101" and last > 0:
-            places = last - (places.remainder(2 * last) - last).abs()
-        inner = spread.new_zeros(spread.narrow(axis, 0, last + 1).shape)
-        spread = inner.index_add(axis, places.clamp(0, last), spread)
-    return spread.to(gradient.dtype)
+    return folded(spread, (radius, radius), border).to(gradient.dtype)
+
+
+def convolved_image_gradient(gradient: Tensor, weights: Tensor, border: str) -> Tensor:
+    """A convolution too, with the weights turned about their anchor."""
+    height, width = weights.shape
+    turned = functional.pad(weights, [0, 1 - width % 2, 0, 1 - height % 2]).flip(0, 1)
+    padded = functional.pad(gradient.float(), [width // 2] * 2 + [height // 2] * 2)
+    spread: Tensor = torch.ops.cudavision.convolve(padded, turned)
+    return folded(spread, (height // 2, width // 2), border).to(gradient.dtype)
+
+
+def weights_gradient(gradient: Tensor, image: Tensor, shape: torch.Size, border: str) -> Tensor:
+    """The image correlated with the gradient. An FFT needs no more memory for larger weights."""
+    colors = image[..., :3, :, :].double()
+    for axis in (-2, -1):
+        places = places_read(image.size(axis), shape[axis] // 2, border, image.device)
+        colors = colors.index_select(axis, places)
+    size = colors.shape[-2:]
+    spectra = (
+        torch.fft.rfft2(colors) * torch.fft.rfft2(gradient[..., :3, :, :].double(), size).conj()
+    )
+    sums: Tensor = torch.fft.irfft2(spectra.flatten(0, -3).sum(0), size)
+    return sums[: shape[0], : shape[1]]
+
+
+def convolve_gradients(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None]:
+    image, kernel = ctx.saved_tensors
+    normalize, _, border = ctx.settings
+    weights = torch.atleast_2d(kernel).double()  # type: ignore[no-untyped-call]
+    total = weights.sum()
+    if normalize:
+        weights = weights / total
+    of_image = of_kernel = None
+    if ctx.needs_input_grad[0]:
+        of_image = convolved_image_gradient(gradient, weights, border)
+    if ctx.needs_input_grad[1] and image.numel() > 0:
+        of_weights = weights_gradient(gradient, image, weights.shape, border).to(kernel.device)
+        if normalize:
+            of_weights = (of_weights - (of_weights * weights).sum()) / total
+        of_kernel = of_weights.reshape(kernel.shape).to(kernel.dtype)
+    return of_image, of_kernel
 
 
 def keep(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -111,6 +162,8 @@ def backward_of(name: str) -> Callable[[Any, Tensor], tuple[Tensor | None, ...]]
         results: list[Tensor | None] = [None] * len(ctx.needs_input_grad)
         if name == "gaussian":
             return gaussian_gradient(gradient, *ctx.settings), *results[1:]
+        if name == "convolve":
+            return *convolve_gradients(ctx, gradient), *results[2:]
         if name not in PLAIN_FORMS:
             raise RuntimeError(
                 f"cudavision.{name} has no gradient: "

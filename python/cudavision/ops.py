@@ -28,6 +28,7 @@ def options(filter: str, *names: str) -> str:
 ARGUMENTS = {
     "gray": "Tensor image",
     "gaussian": f"Tensor image, {options('gaussian')}",
+    "convolve": f"Tensor image, Tensor kernel, {options('convolve')}",
     "sobel": f"Tensor image, {options('sobel')}",
     "histeq": "Tensor image",
     "clahe": f"Tensor image, {options('histeq', 'clip_limit', 'tiles')}",
@@ -50,6 +51,11 @@ def fake_filtered(image: Tensor, further: object = None, *_: object) -> Tensor:
     if image.dim() >= 3 and image.stride(-3) == 1 and 1 < image.size(-3) == image.stride(-1):
         return image.new_empty(image.movedim(-3, -1).shape).movedim(-1, -3)
     return image.new_empty(image.shape)
+
+
+def fake_convolved(image: Tensor, kernel: Tensor, *_: object) -> Tensor:
+    """The kernel is read on the host, so any device will do that has its values."""
+    return fake_filtered(image, kernel if kernel.device.type == "meta" else None)
 
 
 def fake_resized(images: Sequence[Tensor], width: int, height: int, *_: object) -> Tensor:
@@ -85,6 +91,7 @@ def load_kernels() -> str | None:
 
 def register() -> None:
     fakes: dict[str, Callable[..., Tensor]] = {
+        "convolve": fake_convolved,
         "resize": fake_resized,
         "filter_and_normalize": fake_normalized,
     }
@@ -94,7 +101,10 @@ def register() -> None:
         raise CudavisionError(problem)
 
     for name, arguments in ARGUMENTS.items():
-        library.define(f"{name}({arguments}) -> Tensor", tags=[torch.Tag.pt2_compliant_tag])
+        tags = [torch.Tag.pt2_compliant_tag]
+        if name == "convolve":  # which plans its work on the host
+            tags.append(torch.Tag.cudagraph_unsafe)
+        library.define(f"{name}({arguments}) -> Tensor", tags=tags)
         full_name = f"cudavision::{name}"
         torch.library.register_fake(full_name, fakes.get(name, fake_filtered), lib=library)
         if name != "resize":  # which takes only integers

@@ -16,6 +16,7 @@ from cudavision import functional
 from cudavision.arrays import Array, as_tensor
 from cudavision.functional import (
     BALL,
+    CONVOLVE,
     GAUSSIAN,
     HISTEQ,
     MASK,
@@ -24,11 +25,12 @@ from cudavision.functional import (
     Border,
     Cover,
     Interpolation,
+    Kernel,
     SobelOutput,
 )
 from cudavision.media import in_8_bits
 
-__all__ = ["Clahe", "Gaussian", "Gray", "Histeq", "Mask", "Remap", "Sobel", "ZoomBall"]
+__all__ = ["Clahe", "Convolve", "Gaussian", "Gray", "Histeq", "Mask", "Remap", "Sobel", "ZoomBall"]
 
 
 def is_picture_array(item: object) -> bool:
@@ -87,6 +89,24 @@ class Gaussian(Filter):
 
     def filter(self, image: Tensor) -> Tensor:
         return functional.gaussian(image, self.sigma, self.size, self.border)
+
+
+class Convolve(Filter):
+    """The kernel is read on the host, so .to(device) moves it only if it is a Parameter."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        normalize: bool = CONVOLVE.normalize,
+        offset: float = CONVOLVE.offset,
+        border: Border = CONVOLVE.border,
+    ) -> None:
+        super().__init__()
+        self.kernel = functional.as_weights(kernel)
+        self.normalize, self.offset, self.border = normalize, offset, border
+
+    def filter(self, image: Tensor) -> Tensor:
+        return functional.convolve(image, self.kernel, self.normalize, self.offset, self.border)
 
 
 class Sobel(Filter):

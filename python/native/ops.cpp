@@ -2,6 +2,7 @@
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/empty.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
 #include <torch/library.h>
 
 #include "tensor/chain.h"
@@ -75,6 +76,7 @@ void call_with_options(const c10::OperatorHandle& op, torch::jit::Stack* stack) 
     }
     const c10::IValue& value = arguments[found - declared.begin()];
     value.isString() ? option.set_from_text(&params, value.toStringView())
+    : value.isBool() ? option.set(&params, value.toBool() ? 1 : 0)
                      : option.set(&params, value.isInt() ? to_int(value.toInt(), option.name)
                                                          : value.toDouble());
   }
@@ -129,6 +131,52 @@ Tensor remap_op(Arguments arguments, RemapParams params) {
     const Tensor points = is_aligned ? map.contiguous() : map.clone(at::MemoryFormat::Contiguous);
     tensor::remap(in, out, static_cast<const Point<float>*>(points.const_data_ptr()),
                   params.interpolation, executor);
+  });
+}
+
+// Sends each table to the image's GPU through pinned memory, which does not wait for the stream.
+tensor::TableFor tables_beside(const Tensor& image) {
+  return [device = image.device(), sent = Tensor()](
+             const Convolution& convolution, const Image& shape) mutable -> const std::uint8_t* {
+    const std::vector<std::byte> table = gpu_table(convolution, shape);
+    if (table.empty()) {
+      return nullptr;
+    }
+    // A CUDA graph would copy from the pinned memory again, when that holds something else.
+    try {
+      std::ignore = c10::impl::VirtualGuardImpl(device.type()).getStream(device).query();
+    } catch (const c10::Error& error) {
+      TORCH_CHECK(false, "A CUDA graph can capture convolve only for uint8 and up to 5x5 weights. ",
+                  error.what_without_backtrace());
+    }
+    const Tensor pinned =
+        at::empty({std::ssize(table)}, at::TensorOptions(at::kByte).pinned_memory(true));
+    std::ranges::copy(table, static_cast<std::byte*>(pinned.data_ptr()));
+    sent = pinned.to(device, at::kByte, /*non_blocking=*/true);
+    return sent.const_data_ptr<std::uint8_t>();
+  };
+}
+
+Weights weights_in(const Tensor& kernel) {
+  TORCH_CHECK_TYPE(!kernel.is_complex(), "Expected a kernel of real numbers, but got ",
+                   c10::getDtypeNames(kernel.scalar_type()).first, ".");
+  TORCH_CHECK_VALUE(kernel.dim() == 1 || kernel.dim() == 2,
+                    "Expected a kernel with one or two dimensions, but got ", kernel.sizes(),
+                    ". All channels get the same weights.");
+  const std::int64_t height = kernel.dim() == 2 ? kernel.size(0) : 1;
+  check_weights_size(kernel.size(-1), height);
+  const Tensor values = kernel.to(at::kCPU, at::kDouble).contiguous();
+  const auto* first = values.const_data_ptr<double>();
+  return {static_cast<int>(kernel.size(-1)), static_cast<int>(height),
+          std::vector(first, first + values.numel())};
+}
+
+Tensor convolve_op(Arguments arguments, ConvolveParams params) {
+  const Tensor& image = arguments[0].toTensor();
+  const Weights weights = weights_in(arguments[1].toTensor());
+  return filtered(image, [&](const View& in, const View& out, const Executor& executor) {
+    tensor::convolve(in, out, plan_convolution(weights, params, in.in_layers(), in.kind),
+                     tables_beside(image), executor);
   });
 }
 
@@ -202,7 +250,7 @@ Tensor filter_and_normalize_op(const Tensor& image, std::string_view filters,
       image.contiguous(), [&](const View& in, const View& out, const Executor& executor) {
         const Tensor scratch = scratch_beside(image, tensor::chain_scratch_bytes(in, chain));
         tensor::filter_and_normalize(in, out, chain, params, scratch.data_ptr<std::uint8_t>(),
-                                     executor);
+                                     executor, tables_beside(image));
       });
 }
 
@@ -230,7 +278,7 @@ void skip_needless_autograd(const c10::OperatorHandle& op, c10::DispatchKeySet k
 
 void implement_autograd(torch::Library& library) {
   for (const char* name : {"gray", "gaussian", "sobel", "histeq", "clahe", "zoom_ball", "remap",
-                           "mask", "filter_and_normalize"}) {
+                           "mask", "convolve", "filter_and_normalize"}) {
     library.impl(name, torch::CppFunction::makeFromBoxedFunction<skip_needless_autograd>());
   }
 }
@@ -244,6 +292,7 @@ void implement(torch::Library& library) {
   library.impl("zoom_ball", plain<ZoomBallParams, tensor::zoom_ball>());
   library.impl("remap", with_options<RemapParams, remap_op>());
   library.impl("mask", with_options<MaskParams, mask_op>());
+  library.impl("convolve", with_options<ConvolveParams, convolve_op>());
   library.impl("resize", resize_op);
   library.impl("filter_and_normalize", filter_and_normalize_op);
 }

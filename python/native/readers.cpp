@@ -2,6 +2,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "convolve/weights_text.h"
 #include "readers/address.h"
 #include "readers/card.h"
 #include "readers/glib_handles.h"
@@ -9,6 +10,7 @@
 #include "readers/model_start.h"
 #include "readers/scores.h"
 #include "readers/ultralytics.h"
+#include "readers/weights_file.h"
 
 namespace cudavision {
 namespace {
@@ -26,6 +28,7 @@ py::dict defaults_of() {
     const auto whole = static_cast<int>(value);
     defaults[py::str(option.name).attr("replace")("-", "_")] =
         option.kind == Option::Kind::kChoice  ? py::cast(option.choices.name_of(whole))
+        : option.kind == Option::Kind::kFlag  ? py::cast(whole != 0)
         : option.kind == Option::Kind::kWhole ? py::cast(whole)
                                               : py::cast(value);
   }
@@ -72,6 +75,12 @@ py::tuple task_labels_and_size(const std::map<std::string, std::string>& metadat
       said.input ? std::optional(std::pair(said.input->width, said.input->height)) : std::nullopt);
 }
 
+Weights weights_at(const std::string& path) { return read_weights({"location", path}); }
+
+std::pair<int, std::vector<double>> width_and_values(Weights weights) {
+  return {weights.width, std::move(weights.values)};
+}
+
 // A message may quote a path or a part of a file, and neither need be UTF-8.
 void raise_as_value_error(std::exception_ptr thrown) {
   try {
@@ -91,6 +100,13 @@ PYBIND11_MODULE(_readers, module) {
              [](const std::vector<float>& scores) { return are_probabilities_already(scores); });
   module.def("read_ultralytics", task_labels_and_size);
   module.def("read_labels", read_labels);
+  module.def("parse_kernel",
+             [](const std::string& text) { return width_and_values(parse_kernel(text)); });
+  module.def("read_weights",
+             [](const std::string& path) { return width_and_values(weights_at(path)); });
+  module.def("with_weights_inside", [](const std::string& filters) {
+    return as_text(tensor::with_weights_inside(filters, weights_at));
+  });
   module.def("problem_with_model",
              [](const std::string& path) { return read_model_start(path).problem; });
   module.def("shown_address", [](const std::string& uri) { return as_text(Address(uri).shown); });
@@ -98,6 +114,7 @@ PYBIND11_MODULE(_readers, module) {
   module.attr("HAS_GPU_KERNELS") = HAS_GPU_KERNELS;
   module.attr("HEADS") = usual_cards();
   module.attr("DEFAULTS") = py::dict(
+      py::arg("convolve") = defaults_of<ConvolveParams>(),
       py::arg("gaussian") = defaults_of<GaussianParams>(),
       py::arg("histeq") = defaults_of<HisteqParams>(), py::arg("mask") = defaults_of<MaskParams>(),
       py::arg("remap") = defaults_of<RemapParams>(), py::arg("sobel") = defaults_of<SobelParams>(),

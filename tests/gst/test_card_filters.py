@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from cudavision import ModelInput
+from cudavision import CudavisionError, ModelInput
 from cudavision.card import Card
 from support import models, reference
 from support.cases import assert_same_pixels
@@ -17,6 +17,7 @@ from support.machine import ROOT
 from support.models import flat_rgb
 from support.pipelines import classifying, cpu_and_gpu, error_of_classify, process
 from support.tensors import tensor_of
+from support.weights import correlated, inline, seeded
 
 pytestmark = pytest.mark.torch
 
@@ -25,6 +26,7 @@ CHAINS = [
     "cudagaussian sigma=1 ! cudahisteq",
     "cudasobel scale=0.5",
     "cudahisteq method=clahe tiles=4 ! cudazoomball center-x=0.4 ! cudagray ! cudahisteq",
+    f"cudaconvolve kernel=sharpen ! cudaconvolve kernel={inline(seeded(6, 7))} offset=0.1",
 ]
 
 
@@ -80,6 +82,32 @@ def test_the_filters_come_between_the_resize_and_the_normalisation(route, tmp_pa
 
 
 @cpu_and_gpu
+def test_a_card_takes_in_its_weights_and_clamps_as_the_element_does(route, tmp_path):
+    weights = 5 * seeded(24, 25)
+    np.save(path := tmp_path / "my weights.npy", weights)
+    filters = (
+        f'cudaconvolve kernel=identity ! cudaconvolve location="{path}" normalize=TRUE offset=.5'
+    )
+    card = Card(input_width=20, input_height=20, filters=filters, mean=[0] * 3, std=[1] * 3)
+    path.unlink()
+    frame = Frame.noise("RGB", 20, 20)
+    expected = correlated(frame.planes[0] / 255, weights, normalize=True, offset=0.5)
+    assert 0.1 < (expected > 1).mean() < 0.9
+    result = served(route, card, frame, tmp_path)[0].transpose(1, 2, 0)
+    np.testing.assert_allclose(result, expected.clip(0, 1), atol=1e-4)
+    with pytest.raises(CudavisionError, match=r"my weights\.npy.* cannot be read"):
+        Card(filters=filters)
+    with pytest.raises(CudavisionError, match="both `kernel` and `location`"):
+        Card(filters=f"{filters} kernel=box")
+
+
+def test_a_stored_card_cannot_name_a_file():
+    stored = json.loads(Card(filters="cudagray").to_json()) | {"filters": "cudaconvolve location=a"}
+    with pytest.raises(ValueError, match="names no other file"):
+        Card.from_json(json.dumps(stored))
+
+
+@cpu_and_gpu
 def test_a_file_of_card_version_2_still_opens(route):
     """An Echo for 4x2, stretched, with cudagray, a mean of 0.5, a std of 0.25, and no labels."""
     element = route.element("classify", model=ROOT / "tests/fixtures/card-v2.pt", top_k=24)
@@ -123,6 +151,11 @@ def test_launch_syntax_as_people_type_it(text):
         ("cudagaussian sigma=", "name=value"),
         ("cudagray !", "no filter on one side"),
         ('cudasobel output="x', "not closed"),
+        ("cudaconvolve", "Set `kernel`"),
+        ("cudaconvolve weights=1", "It has kernel, normalize, offset, border"),
+        ('cudaconvolve kernel="1 2; 3"', "differ in length"),
+        ("cudaconvolve kernel=outline normalize=yes", "sum to 0"),
+        ("cudaconvolve kernel=box normalize=2", "must be true or false"),
         ("cudahisteq smoothing=0.5", "smoothing must be 0"),
         ("cudazoomball sweep=5", "sweep must be 0"),
         (" ! ".join(["cudagray"] * 33), "limit of 32"),

@@ -39,7 +39,8 @@ def for_cases(cases):
 
 
 each_case = for_cases(CASES)
-each_operation = for_cases(list(dict(CASES).items()))
+# test_convolve_op.py has convolve's own cases.
+each_operation = for_cases([*dict(CASES).items(), ("convolve", {"border": "reflect101"})])
 
 
 def further_input(name, height, width):
@@ -50,6 +51,8 @@ def further_input(name, height, width):
     if name == "mask":
         waves = 128 + 200 * np.sin(np.indices((height, width)).sum(axis=0) / 7)
         return {"region": waves.clip(0, 255).astype(np.uint8)}
+    if name == "convolve":
+        return {"kernel": np.float32([[1, 0, -2], [3, 8, 2]]) / 16}
     return {}
 
 

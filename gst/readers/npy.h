@@ -1,14 +1,16 @@
-// NumPy's .npy format, which maps and the members of an .npz file have.
+// NumPy's .npy format, which maps, weights and the members of an .npz file have.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
-namespace cudavision::calibration {
+namespace cudavision {
 
+inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 inline constexpr std::size_t kMaxNpyHeaderBytes = 65536;
 
 struct NpyHeader {
@@ -31,4 +33,4 @@ Number load(const char* from, std::endian byte_order) {
   return std::bit_cast<Number>(bytes);
 }
 
-}  // namespace cudavision::calibration
+}  // namespace cudavision

@@ -1,16 +1,14 @@
-#include "calibration/npy.h"
+#include "readers/npy.h"
 
-#include "calibration/flaw.h"
+#include "readers/flaw.h"
 #include "readers/regex.h"
 
-namespace cudavision::calibration {
+namespace cudavision {
 namespace {
-
-constexpr std::string_view kMagic = "\x93NUMPY";
 
 // After the magic come two bytes of version, the header's length, and the header.
 std::string_view header_in(std::string_view start) {
-  if (!start.starts_with(kMagic) || start.size() < 12) {
+  if (!start.starts_with(kNpyMagic) || start.size() < 12) {
     throw Flaw("is not a .npy file. Write it with numpy.save, not savez or tofile.");
   }
   const int version = static_cast<std::uint8_t>(start[6]);
@@ -47,4 +45,4 @@ NpyHeader read_npy_header(std::string_view start) {
           .offset = static_cast<std::size_t>(header.data() - start.data()) + header.size()};
 }
 
-}  // namespace cudavision::calibration
+}  // namespace cudavision
