@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 #include <charconv>
+#include <cstdint>
 #include <format>
 #include <optional>
 #include <stdexcept>
@@ -165,7 +166,7 @@ Weights weights_of(const Table& table) {
         refuse("Row {}, column {} is \"{}\", which is not a number. {}", weights.height, column,
                excerpt(cell),
                has(cell, "...") ? "A printed array leaves weights out, so use numpy.save."
-               : weights.height == 1 && cell.find_first_of(kDigits) > 1
+               : weights.values.empty() && std::isalpha(cell[0] & 0xFF) != 0
                    ? "Remove titles and headers, or start their lines with #."
                    : "Write numbers such as -0.5, 1e-3 or 1/9, and separate all in one way.");
       }
@@ -377,19 +378,18 @@ void check_for_numbering(const Weights& weights) {
 
 // Without the empty cells that lie around the weights on a sheet.
 Table cropped(Table table) {
-  std::size_t margin = Text::npos;
+  std::ptrdiff_t margin = PTRDIFF_MAX;
   for (Cells& cells : table) {
     std::ranges::transform(cells, cells.begin(), [](Text cell) { return trimmed(cell, " \t\""); });
     while (!cells.empty() && cells.back().empty()) {
       cells.pop_back();
     }
     if (!cells.empty()) {
-      margin = std::min<std::size_t>(margin,
-                                     std::ranges::find_if_not(cells, &Text::empty) - cells.begin());
+      margin = std::min(margin, std::ranges::find_if_not(cells, &Text::empty) - cells.begin());
     }
   }
   for (Cells& cells : table) {
-    cells.erase(cells.begin(), cells.begin() + std::min<std::ptrdiff_t>(margin, std::ssize(cells)));
+    cells.erase(cells.begin(), cells.begin() + std::min(margin, std::ssize(cells)));
   }
   while (!table.empty() && table.back().empty()) {
     table.pop_back();
@@ -405,8 +405,14 @@ Text separator_of(const Cells& lines) {
       return filled_pieces(line, mark).size() > 1 && (mark != "\t" || !has(line, ",\t"));
     });
   };
-  for (const Text mark : {";", "\t", ","}) {
+  for (const Text mark : {";", "\t", ",", " "}) {
     if (separates(mark)) {
+      return mark;
+    }
+  }
+  // No line has two weights, but empty cells may put them in different columns.
+  for (const Text mark : {";", "\t", ","}) {
+    if (std::ranges::any_of(lines, [&](Text line) { return line.starts_with(mark); })) {
       return mark;
     }
   }

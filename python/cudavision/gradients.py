@@ -136,7 +136,7 @@ def weights_gradient(gradient: Tensor, image: Tensor, shape: torch.Size, border:
 def convolve_gradients(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None]:
     image, kernel = ctx.saved_tensors
     normalize, _, border = ctx.settings
-    weights = torch.atleast_2d(kernel).double()  # type: ignore[no-untyped-call]
+    weights = torch.atleast_2d(kernel).double()
     total = weights.sum()
     if normalize:
         weights = weights / total

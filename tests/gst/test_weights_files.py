@@ -198,6 +198,7 @@ BAD_FILES = {
     "flipped": ("np.flip([[1, 2]])", "outside the brackets"),
     "title": ("Sharpen\n1,2,1\n", "Remove titles"),
     "hole": ("1\t\t1\n1\t1\t1\n", "Row 1, column 2 is empty"),
+    "diagonal": ("1;;\n;1;\n;;1\n", "Row 2, column 1 is empty"),
     "empty row": ("1,2,1\n,,\n1,2,1\n", "row 2 has 0"),
     "sheet's error": ("#DIV/0!,1,1\n1,1,1\n", '"#DIV/0!"'),
     "percent": ("25 %;75 %\n75 %;25 %\n", '"25 %"'),
