@@ -36,7 +36,7 @@ void filter_and_normalize(const View& in, const View& out, const Chain& chain,
 std::size_t input_scratch_bytes(int frames, const PreprocessParams& params, const Chain& chain);
 void make_model_input(std::span<const Image> frames, const Appearance& appearance, float* tensor,
                       const PreprocessParams& params, const Chain& chain, std::uint8_t* scratch,
-                      const Executor& executor, const TableFor& table_for = {});
+                      const Executor& executor, const TableFor& table_for);
 
 // The settings that only resize.
 inline PreprocessParams without_normalization(PreprocessParams params) {

@@ -36,6 +36,9 @@ void draw_tile(const Canvas& canvas, int x, int y, std::span<const std::uint32_t
 }
 
 Image from_stack(Image image, int place) {
+  if (image.plane(0).stack.count() == 1) {
+    return image;  // which may be packed, and place_stack() cannot place that
+  }
   for (int index = 0; index < image.plane_count(); ++index) {
     const Plane plane = image.plane(index).at(place);
     image.place_stack(index, plane.data, plane.pitch, plane.sample_step, {});

@@ -73,7 +73,7 @@ def train(
     network, card = network_and_card(examples, options)
     trainer = Trainer(network.to(where), ModelInput(card), options)
 
-    settings = {**asdict(options), "pictures": examples.digest()}
+    settings = {**asdict(options), "filters": card.filters, "pictures": examples.digest()}
     path = output.with_name(f"{output.name}.checkpoint")
     checkpoint = Checkpoint(path, settings, network, trainer.optimizer)
     history = [] if restart else [Epoch(*row) for row in checkpoint.restore()]

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <format>
+#include <map>
 #include <tuple>
 #include <utility>
 
@@ -143,6 +144,10 @@ class Classify : public WithSettings<Inference, ClassifySettings> {
     if (std::exchange(ranking_source_, source) != source) {
       tracks_ = {};
     }
+    if (std::exchange(model_of_tables_, &model) != &model && !tables_.empty()) {
+      drain();
+      tables_.clear();
+    }
     return has_new_labels;
   }
 
@@ -164,7 +169,8 @@ class Classify : public WithSettings<Inference, ClassifySettings> {
     grow(scratch_, tensor::input_scratch_bytes(static_cast<int>(std::bit_ceil(crops.size())),
                                                card().input, card().filters));
     tensor::make_model_input(crops, appearance(), inputs, card().input, card().filters,
-                             scratch_.memory.get(), executor());
+                             scratch_.memory.get(), executor(),
+                             std::bind_front(&Classify::table_for, this));
   }
 
   void check_records(const InferredFrame& frame) const override { rank(frame, 1, 0); }
@@ -179,6 +185,14 @@ class Classify : public WithSettings<Inference, ClassifySettings> {
   using RankingSource = std::tuple<const SharedModel*, int, double>;
 
   static constexpr std::size_t kMaxBoxes = 256;
+
+  const std::uint8_t* table_for(const Convolution& convolution, const Image& shape) {
+    const auto entry = tables_.try_emplace(gpu_table(convolution, shape)).first;
+    if (!entry->second) {
+      entry->second = uploaded(entry->first);
+    }
+    return entry->second.get();
+  }
 
   std::vector<Recipient> chosen_objects(const Scene& scene, const Box& frame) {
     detector_watch_.check(element(), scene, *roi_labels_);
@@ -224,7 +238,9 @@ class Classify : public WithSettings<Inference, ClassifySettings> {
   Derived<std::string, LabelSet> roi_labels_;
   DetectorWatch detector_watch_;
   bool has_warned_of_boxes_ = false;
-  InputMemory scratch_;  // for the card's filters
+  InputMemory scratch_;                                      // for the card's filters
+  std::map<std::vector<std::byte>, driver::Memory> tables_;  // of the card's convolutions
+  const SharedModel* model_of_tables_ = nullptr;
   FrameClock clock_;
   RankingSource ranking_source_;
   TrackClasses tracks_;
