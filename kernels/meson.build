@@ -51,6 +51,8 @@ kernels_lib = shared_library(
   'cudavision-kernels',
   files(
     'convolve/convolve_cpu.cpp',
+    'convolve/direct_cpu.cpp',
+    'convolve/fft_cpu.cpp',
     'draw/draw.cpp',
     'gather/box_follower.cpp',
     'gaussian/gaussian_cpu.cpp',

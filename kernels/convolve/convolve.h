@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -19,6 +21,16 @@ struct ConvolveParams {
   Border border = Border::kReplicate;
 };
 
+namespace cpu {
+struct Spectrum;
+
+// What the CPU's FFT keeps from frame to frame. Copies of a plan share it.
+struct LastSpectrum {
+  std::mutex mutex;
+  std::shared_ptr<const Spectrum> spectrum;
+};
+}  // namespace cpu
+
 // A sample becomes its weighted sum plus `bias`, held between `low` and `high`.
 struct PlaneConvolution {
   Weights weights;                   // with odd sides
@@ -27,6 +39,7 @@ struct PlaneConvolution {
   double bias = 0;
   float low = 0;
   float high = 0;
+  std::shared_ptr<cpu::LastSpectrum> last_spectrum = std::make_shared<cpu::LastSpectrum>();
 };
 
 // What is worked out once for some weights and a format. It holds for frames of any size.
