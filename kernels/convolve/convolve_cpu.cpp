@@ -68,7 +68,8 @@ class RegionScheduler {
   static constexpr double kFftCost = 50;
   static constexpr double kCostDownAColumn = 1.5;  // its rows do not stay in the nearest cache
 
-  // The pixels along one axis that a tile makes, where a subsampled plane has a tile as much shorter.
+  // The pixels along one axis that a tile makes, where a subsampled plane has a tile as much
+  // shorter.
   [[nodiscard]] int room_in(int side, int Weights::* length, int Plane::* subsampling) const {
     int room = side;
     for (int index = 0; index < shape_.plane_count(); ++index) {
@@ -92,7 +93,8 @@ class RegionScheduler {
       const double samples = 1.0 * plane.row_samples() * plane.height;
       const double widening = (sums.width + plan.weights.width - 1.0) / sums.width;
       const double heightening = (sums.height + plan.weights.height - 1.0) / sums.height;
-      const double term_products = kCostDownAColumn * plan.weights.height * widening + plan.weights.width;
+      const double term_products =
+          kCostDownAColumn * plan.weights.height * widening + plan.weights.width;
 
       constexpr double kNever = std::numeric_limits<double>::infinity();
       const std::array costs{
@@ -182,21 +184,37 @@ void clamp_blocks(const Gamut& gamut, const RegionSums& sums) {
     std::copy_n(luma.row(luma.height - 1), luma.width + 1, luma.row(luma.height));
   }
   on_this_thread(0, sums[1].height, [gamut, sums](int y) {
-    float* upper = sums[0].row(y * kDown);
-    float* lower = sums[0].row(y * kDown + kDown - 1);
-    float* u = sums[1].row(y);
-    float* v = kChromaChannels == 2 ? u + 1 : sums[2].row(y);
-    const int blocks = sums[1].width;
-#pragma GCC ivdep
-    for (int x = 0; x < blocks; ++x) {
-      Gamut::Block block(gamut, u[x * kChromaChannels], v[x * kChromaChannels]);
+    constexpr int kRun = FloatPatch::kRun / 2;
+    constexpr int kPixels = kAcross * kDown;
+    for (int first = 0; first < sums[1].width; first += kRun) {
+      // Among interleaved samples the compiler would work each block out several times over.
+      std::array<std::array<float, kRun>, kPixels + 2> apart;
+      const auto pair_up = [&](const auto& move) {
+        const auto samples = [&](float* row, int step, int part) {
+          for (int x = 0; x < kRun; ++x) {
+            for (int index = 0; index < step; ++index) {
+              move(row[(first + x) * step + index], apart[part + index][x]);
+            }
+          }
+        };
+        for (int row = 0; row < kDown; ++row) {
+          samples(sums[0].row(y * kDown + row), kAcross, row * kAcross);
+        }
+        for (int plane = 0; plane < 2 / kChromaChannels; ++plane) {
+          samples(sums[1 + plane].row(y), kChromaChannels, kPixels + plane);
+        }
+      };
+      pair_up([](float in_row, float& in_run) { in_run = in_row; });
+      for (int x = 0; x < kRun; ++x) {
+        Gamut::Block block(gamut, apart[kPixels][x], apart[kPixels + 1][x]);
 #pragma GCC unroll 4
-      for (int pixel = 0; pixel < kAcross * kDown; ++pixel) {
-        float& level = (pixel < kAcross ? upper : lower)[x * kAcross + pixel % kAcross];
-        level = block.clamp_luma(level);
+        for (int pixel = 0; pixel < kPixels; ++pixel) {
+          apart[pixel][x] = block.clamp_luma(apart[pixel][x]);
+        }
+        apart[kPixels][x] = block.u();
+        apart[kPixels + 1][x] = block.v();
       }
-      u[x * kChromaChannels] = block.u();
-      v[x * kChromaChannels] = block.v();
+      pair_up([](float& in_row, float in_run) { in_row = in_run; });
     }
   });
 }

@@ -146,8 +146,8 @@ class Strips {
     });
   }
 
-  // use(first, rows) gets the spectra of a row in each lane, which are the tile's points from `first` on.
-  // With kAndBack they are transformed back afterwards.
+  // use(first, rows) gets the spectra of a row in each lane, which are the tile's points from
+  // `first` on. With kAndBack they are transformed back afterwards.
   template <bool kAndBack, class Use>
   void transform_rows(const Use& use) const {
     const std::span rows(strip(count()).data(), width_);

@@ -55,6 +55,18 @@ def ellipse(width, height):
     return (np.linalg.norm(places, axis=2) < 0.5) * np.uint8(255)
 
 
+def seeded_weights(side):
+    modulus = 2**31 - 1  # of std::minstd_rand
+    random = np.array([pow(48271, 1 + index, modulus) for index in range(side * side)])
+    weights = (2 * random.reshape(side, side) / modulus - 1) / side
+    return weights + (1 - weights.sum()) / weights.size
+
+
+def gaussian_matrix(sigma, size):
+    curve = cv2.getGaussianKernel(size, sigma)
+    return curve * curve.T
+
+
 def faces(width, height):
     return [(index * (width // 8), height // 6, height // 6, height // 6) for index in range(8)]
 
@@ -86,6 +98,15 @@ CASES = {
     "Gaussian, 5 taps": Case("gaussian", lambda *_: {"sigma": 1, "size": 5}),
     "Gaussian, 13 taps": Case("gaussian", lambda *_: {"sigma": 2, "size": 13}),
     "Gaussian, 65 taps": Case("gaussian", lambda *_: {"sigma": 10, "size": 65}),
+    **{
+        f"Convolution, {side}x{side}": Case(
+            "convolve", lambda *_, side=side: {"weights": seeded_weights(side)}
+        )
+        for side in (3, 5, 15, 65)
+    },
+    "Convolution, 65x65 Gaussian": Case(
+        "convolve", lambda *_: {"weights": gaussian_matrix(10, 65)}
+    ),
     "Sobel": Case("sobel"),
     "Equalise": Case("histeq"),
     "CLAHE": Case("clahe"),
@@ -116,6 +137,18 @@ class Peer:
         if len(self.steps) == 1:
             return [map]
         return [map, cv2.resize(map, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) / 2 - 0.25]
+
+    def plane_weights(self, weights):
+        """For chroma, each weight is shared among the samples that it falls on from four pixels."""
+        radius = len(weights) // 2
+        reach = (radius + 1) // 2
+        shares = sum(
+            np.eye(2 * reach + 1)[reach + (np.arange(-radius, radius + 1) + pixel) // 2] / 2
+            for pixel in (0, 1)
+        )
+        return [np.float32(each) for each in (weights, shares.T @ weights @ shares)][
+            : len(self.steps)
+        ]
 
     def crop(self):
         """The rows and columns that the classifier sees."""

@@ -1,5 +1,6 @@
 """The parts of a run. Each takes a pattern, and yields rows, and a text for each wrong result."""
 
+import importlib.util
 import itertools
 import json
 import os
@@ -7,6 +8,7 @@ import re
 import statistics
 import subprocess
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +19,7 @@ import torch
 from bench import counting, detection, elements, fleet, streams, tensors, tracking, watching
 from bench.cases import CASES, FORMATS, PHOTO, SIZES, STD, photo_frame
 from bench.with_opencv import OpenCv
-from bench.with_torch import Torch
+from bench.with_torch import CvCuda, Torch, TorchFft
 from support.machine import BUILD
 from support.pipelines import has_gpu
 
@@ -54,15 +56,24 @@ def is_alike(theirs, ours, frame):
 
 
 def microseconds(peer, way, ring):
-    frames = itertools.islice(itertools.cycle(ring), 1, 10)
-    return 1e6 * statistics.median(peer.seconds(partial(way, planes)) for planes in frames)
+    """The median of nine calls, or of as few as three slow ones."""
+    seconds, deadline = [], time.monotonic() + 0.5
+    for planes in itertools.islice(itertools.cycle(ring), 1, 10):
+        seconds.append(peer.seconds(partial(way, planes)))
+        if len(seconds) >= 3 and time.monotonic() > deadline:
+            break
+    return 1e6 * statistics.median(seconds)
 
 
 def peer_rows(peer_type, ring_bytes, pattern):
     for format, (width, height) in itertools.product(FORMATS, SIZES):
         scene = {"format": format, "size": f"{width}x{height}", "content": "photo"}
         titles = {name: "/".join([name, *scene.values()]) for name in CASES}
-        names = [name for name in CASES if re.search(pattern, titles[name])]
+        names = [
+            name
+            for name, case in CASES.items()
+            if re.search(pattern, titles[name]) and hasattr(peer_type, case.form)
+        ]
         if not names:
             continue
         frame = photo_frame(format, width, height)
@@ -100,6 +111,10 @@ def has_torch_gpu():
     return has_gpu() and torch.cuda.is_available()
 
 
+def has_cvcuda():
+    return has_torch_gpu() and importlib.util.find_spec("cvcuda") is not None
+
+
 PARTS = {
     "gpu": lambda pattern: kernels("gpu", pattern) if has_gpu() else [],
     "streams": lambda _: streams.measure() if has_torch_gpu() else [],
@@ -113,4 +128,6 @@ PARTS = {
     "cpu": lambda pattern: kernels("cpu", pattern),
     "opencv": opencv,
     "torch": lambda pattern: peer_rows(Torch, 128 << 20, pattern) if has_torch_gpu() else [],
+    "torch_fft": lambda pattern: peer_rows(TorchFft, 0, pattern) if has_torch_gpu() else [],
+    "cvcuda": lambda pattern: peer_rows(CvCuda, 0, pattern) if has_cvcuda() else [],
 }

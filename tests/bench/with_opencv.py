@@ -60,6 +60,12 @@ class OpenCv(Peer):
 
         return [self.each_plane(blur, self.steps)]
 
+    def convolve(self, weights):
+        def correlate(plane, out, kernel):
+            return cv2.filter2D(plane, -1, kernel, out, borderType=cv2.BORDER_REPLICATE)
+
+        return [self.each_plane(correlate, self.plane_weights(weights))]
+
     def sobel(self):
         x, y = (np.empty(self.outputs[0].shape[:2], np.float32) for _ in range(2))
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from scipy.fft import next_fast_len
 from torch.nn import functional
 from torchvision.transforms.v2 import functional as vision
 
@@ -15,7 +16,7 @@ def on_device(array):
     return torch.from_numpy(np.ascontiguousarray(array)).to(DEVICE)
 
 
-class Torch(Peer):
+class OnGpu(Peer):
     def __init__(self, frame):
         super().__init__(frame)
         self.dtype = torch.uint8 if self.white == 255 else torch.int16
@@ -44,6 +45,17 @@ class Torch(Peer):
     def levels(self, floats):
         return floats.round_().clamp_(0, self.white).to(self.dtype)
 
+    def with_colors_changed(self, change, *arguments):
+        """change(colours, that plane's arguments...) gives floats. Alpha is kept."""
+
+        def one(plane, *own):
+            colors = self.levels(change(plane[..., :3, :, :], *own))
+            return torch.cat([colors, plane[..., 3:, :, :]], -3) if self.is_rgb else colors
+
+        return lambda planes: list(map(one, planes, *arguments))
+
+
+class Torch(OnGpu):
     def luma(self, planes):
         return vision.rgb_to_grayscale(planes[0][:3].float()) if self.is_rgb else planes[0]
 
@@ -68,6 +80,20 @@ class Torch(Peer):
 
         taps = list(map(weights, self.steps))
         return [lambda planes: list(map(blur, planes, taps))]
+
+    def convolve(self, weights):
+        def correlate(colors, kernel):
+            padded = functional.pad(
+                colors[None].to(kernel.dtype), [len(kernel) // 2] * 4, "replicate"
+            )
+            kernels = kernel.expand(len(colors), 1, -1, -1)
+            return functional.conv2d(padded, kernels, groups=len(colors))[0]
+
+        kernels = [on_device(each) for each in self.plane_weights(weights)]
+        return [
+            self.with_colors_changed(correlate, [each.to(dtype) for each in kernels])
+            for dtype in (torch.float32, torch.float16)
+        ]
 
     def sobel(self):
         across = torch.tensor([[-1.0, 0, 1], [-2, 0, 2], [-1, 0, 1]], device=DEVICE)
@@ -143,5 +169,84 @@ class Torch(Peer):
             side = int(224 / CROP_FRACTION)
             small = vision.resize(picture, [side], vision.InterpolationMode.BICUBIC, antialias=True)
             return [vision.normalize(vision.center_crop(small, [224]) / self.white, MEAN, STD)]
+
+        return [run]
+
+
+class InBatches(OnGpu):
+    """Each plane is a batch of frames, so that the time of Python's calls hardly counts."""
+
+    FRAMES = 16
+
+    def load(self, planes):
+        return [plane.repeat(self.FRAMES, 1, 1, 1) for plane in super().load(planes)]
+
+    def unload(self, planes):
+        return super().unload([plane[-1] for plane in planes])
+
+    def seconds(self, work):
+        return super().seconds(work) / self.FRAMES
+
+
+class TorchFft(InBatches):
+    def convolve(self, weights):
+        def correlator(plane, kernel):
+            size = [next_fast_len(side + len(kernel) - 1, True) for side in plane.shape[:2]]
+            spectrum = torch.fft.rfft2(on_device(kernel), size).conj().resolve_conj()
+
+            def correlate(colors):
+                # Padding up to the transform's size saves rfft2 a copy.
+                reach, (height, width) = len(kernel) // 2, plane.shape[:2]
+                margins = [reach, size[1] - width - reach, reach, size[0] - height - reach]
+                padded = functional.pad(colors.float(), margins, "replicate")
+                sums = torch.fft.irfft2(torch.fft.rfft2(padded).mul_(spectrum), size)
+                return sums[..., :height, :width]
+
+            return correlate
+
+        correlators = list(map(correlator, self.frame.planes, self.plane_weights(weights)))
+        return [self.with_colors_changed(lambda colors, own: own(colors), correlators)]
+
+
+class CvCuda(InBatches):
+    """CV-CUDA's conv2d has no form for two channels, and so none for NV12 or P010."""
+
+    def __init__(self, frame):
+        import cvcuda
+
+        super().__init__(frame)
+        self.cvcuda = cvcuda
+
+    def images(self, tensors):
+        formats = self.cvcuda.Format
+        return self.cvcuda.as_images(list(tensors), formats.RGBA8 if self.is_rgb else formats.U8)
+
+    def interleaved(self, plane):
+        return on_device(plane).repeat(self.FRAMES, 1, 1, 1)
+
+    def load(self, planes):
+        return self.images(self.interleaved(planes[0])) if len(planes) == 1 else None
+
+    def unload(self, planes):
+        torch.cuda.synchronize()
+        return [planes[0][-1].cpu().numpy()]
+
+    def convolve(self, weights):
+        if len(self.steps) > 1:
+            return []
+        cvcuda = self.cvcuda
+        output = torch.zeros_like(self.interleaved(self.frame.planes[0]))
+        targets = self.images(output)
+        kernels = cvcuda.as_images(
+            list(on_device(np.float32(weights)).repeat(self.FRAMES, 1, 1)), cvcuda.Format.F32
+        )
+        anchors = on_device(np.full((self.FRAMES, 2), len(weights) // 2, np.int32))
+        anchors = cvcuda.as_tensor(anchors, "NC")
+        stream = cvcuda.as_stream(torch.cuda.current_stream().cuda_stream)
+
+        def run(sources):
+            border = cvcuda.Border.REPLICATE
+            cvcuda.conv2d_into(targets, sources, kernels, anchors, border, stream=stream)
+            return [output]
 
         return [run]

@@ -1,6 +1,7 @@
 // Runs one operation on frames that the test laid out, byte for byte.
 #include <cstring>
 
+#include "convolve/convolve.h"
 #include "gaussian/gaussian.h"
 #include "gpu/caps.h"
 #include "gray/gray.h"
@@ -40,9 +41,9 @@ class Workspace {
     return loan.device.get();
   }
 
-  std::uint8_t* scratch(std::size_t size) {
+  std::uint8_t* scratch(std::size_t size, int fill = 0) {
     Bytes bytes(static_cast<py::ssize_t>(size));
-    std::memset(bytes.mutable_data(), 0, size);  // unoptimised, std::fill would take far longer
+    std::memset(bytes.mutable_data(), fill, size);  // unoptimised, std::fill would take far longer
     return lend(bytes);
   }
 
@@ -125,6 +126,27 @@ void run_gaussian(const Image& in, const Image& out, const Options& options, Wor
   options.read("size", params.size);
   options.read("border", params.border, {"replicate", "reflect101"});
   gaussian(in, out, params, workspace.executor());
+}
+
+void run_convolve(const Image& in, const Image& out, const Options& options, Workspace& workspace) {
+  py::array_t<double, py::array::c_style | py::array::forcecast> matrix;
+  ConvolveParams params;
+  options.read("weights", matrix);
+  options.read("normalize", params.normalize);
+  options.read("offset", params.offset);
+  options.read("border", params.border, {"replicate", "reflect101"});
+  const Weights weights{static_cast<int>(matrix.shape(1)), static_cast<int>(matrix.shape(0)),
+                        std::vector(matrix.data(), matrix.data() + matrix.size())};
+  const Convolution convolution = plan_convolution(weights, params, in);
+
+  const std::vector<std::byte> table = gpu_table(convolution, in);
+  const auto* table_bytes = reinterpret_cast<const std::uint8_t*>(table.data());
+  const std::size_t scratch_bytes = convolve_scratch_bytes(convolution, in, workspace.executor());
+  constexpr int kNotANumber = 0xFF;
+  convolve(in, out, convolution,
+           table.empty() ? nullptr : workspace.lend(Bytes(std::ssize(table), table_bytes)),
+           scratch_bytes == 0 ? nullptr : workspace.scratch(scratch_bytes, kNotANumber),
+           workspace.executor());
 }
 
 void run_sobel(const Image& in, const Image& out, const Options& options, Workspace& workspace) {
@@ -244,6 +266,7 @@ void run_preprocess(const py::list& frames, const py::array_t<float>& floats, in
 void bind_kernels(py::module_& module) {
   bind_filter(module, "copy", run_copy);
   bind_filter(module, "gaussian", run_gaussian);
+  bind_filter(module, "convolve", run_convolve);
   bind_filter(module, "sobel", run_sobel);
   bind_filter(module, "gray", run_gray);
   bind_filter(module, "mask", run_mask);

@@ -6,7 +6,7 @@ Each filter takes a Frame and returns unrounded planes of levels. NaN marks a sa
 import math
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, signal
 
 from support.frames import PLANES, YUV_FORMATS, Frame, max_level
 
@@ -90,6 +90,52 @@ def gaussian(frame, sigma=2, size=0, border="replicate"):
         ndimage.gaussian_filter(plane, sigma / step, mode=mode, radius=radius, axes=(0, 1))
         for plane, step in zip(floats(frame), steps(frame), strict=True)
     ]
+
+
+def mean_of_each_sample(pixels, step):
+    padding = [(0, -length % each) for length, each in zip(pixels.shape, (*step, 1), strict=True)]
+    whole = np.pad(pixels, padding, "edge")
+    return sum(whole[y :: step[0], x :: step[1]] for y, x in np.ndindex(*step)) / np.prod(step)
+
+
+def correlated(plane, step, weights, border):
+    """The border extends the plane's own samples. They are then repeated to full size."""
+    mode = {"replicate": "edge", "reflect101": "reflect"}[border]
+    anchor = np.array(weights.shape) // 2
+    margin = -(-anchor // step)
+    padded = np.pad(plane, [*zip(margin, margin, strict=True), (0, 0)], mode)
+    full = padded.repeat(step[0], 0).repeat(step[1], 1)
+    sums = signal.fftconvolve(full, weights[::-1, ::-1, None], "valid", axes=(0, 1))
+    first = margin * step - anchor
+    return mean_of_each_sample(sums[tuple(map(slice, first, first + plane.shape[:2] * step))], step)
+
+
+def in_gamut(frame, y, uv):
+    """For Y in 0..1 and U and V in -0.5..0.5, those of the colours with R, G and B clamped."""
+    step, matrix = steps(frame)[1], yuv_from_rgb_matrix(frame.matrix)
+    full = uv.repeat(step[0], 0).repeat(step[1], 1)[: frame.height, : frame.width]
+    yuv = np.clip(np.dstack([y, full]) @ np.linalg.inv(matrix).T, 0, 1) @ matrix.T
+    return yuv[..., :1], mean_of_each_sample(yuv[..., 1:], step)
+
+
+def convolve(frame, weights, normalize=False, offset=0, border="replicate"):
+    """Colours are clamped, unless the weights only mix them and so cannot make them overshoot."""
+    weights = np.asarray(weights, float)
+    weights = weights / weights.sum() if normalize else weights
+    darkest, brightest = (offset + weights[side].sum() for side in (weights < 0, weights > 0))
+    clamps = max(-darkest, brightest - 1) > 0.25 / frame.max_level
+    black, span = black_and_span(frame)
+    first, chroma = luma_and_chroma(frame)
+    colors = correlated((first[..., :3] - black) / span, steps(frame)[0], weights, border) + offset
+    if chroma:
+        offsets, spans = yuv_offsets_and_spans(frame.format, frame.limited)
+        uv = (np.dstack(chroma) - offsets[1:]) / spans[1:]
+        uv = correlated(uv, steps(frame)[1], weights, border)
+        if clamps:
+            colors, uv = in_gamut(frame, colors, uv)
+        chroma = np.dsplit(offsets[1:] + spans[1:] * uv, len(chroma))
+    first[..., :3] = black + span * (np.clip(colors, 0, 1) if clamps else colors)
+    return [np.clip(plane, 0, frame.max_level) for plane in as_planes(frame, first, chroma)]
 
 
 def sobel(frame, output="magnitude", scale=1):

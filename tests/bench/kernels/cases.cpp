@@ -1,7 +1,9 @@
 #include "cases.h"
 
 #include <format>
+#include <random>
 
+#include "convolve/convolve.h"
 #include "core/parallel.h"
 #include "gray/gray.h"
 #include "histeq/histeq.h"
@@ -74,6 +76,62 @@ Case gaussian_case(GaussianParams params) {
       [=](const Image& shape, Arena& arena) { return npp::gaussian(shape, arena, params); }};
 }
 
+// Of full rank and either sign. They sum to 1, so most results lie between black and white.
+Weights seeded_weights(int side) {
+  std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): ../cases.py repeats it
+  Weights weights{side, side, std::vector<double>(std::size_t{1} * side * side)};
+  for (double& value : weights.values) {
+    value = (2.0 * static_cast<double>(random()) / std::minstd_rand::modulus - 1) / side;
+  }
+  const double missing = (1 - weights.sum()) / (side * side);
+  for (double& value : weights.values) {
+    value += missing;
+  }
+  return weights;
+}
+
+Weights gaussian_matrix(const GaussianParams& params) {
+  Weights weights{params.size, params.size, {}};
+  const int radius = params.size / 2;
+  for (int y = -radius; y <= radius; ++y) {
+    for (int x = -radius; x <= radius; ++x) {
+      weights.values.push_back(std::exp(-0.5 * (x * x + y * y) / (params.sigma * params.sigma)));
+    }
+  }
+  return normalized(weights);
+}
+
+auto convolve_with(const Weights& weights) {
+  return [=](const Image& shape, Arena& arena) -> Operation {
+    const Convolution convolution = plan_convolution(weights, {}, shape);
+    const auto table =
+        arena.executor().stream ? gpu_table(convolution, shape) : std::vector<std::byte>();
+    const std::byte* on_gpu = table.empty() ? nullptr : arena.copy_of(table);
+    const std::size_t scratch_bytes = convolve_scratch_bytes(convolution, shape, arena.executor());
+    std::uint8_t* scratch = scratch_bytes == 0 ? nullptr : arena.zeros(scratch_bytes);
+    return [=, &arena](auto& in, auto& out) {
+      convolve(in, out, convolution, reinterpret_cast<const std::uint8_t*>(on_gpu), scratch,
+               arena.executor());
+    };
+  };
+}
+
+Case convolution_case(int side) {
+  const Weights weights = seeded_weights(side);
+  return {.name = std::format("Convolution, {0}x{0}", side),
+          .ours = convolve_with(weights),
+          .npp = [=](auto& shape, auto& arena) { return npp::convolve(shape, arena, weights); },
+          .keeps_alpha = true};
+}
+
+// NPP is told that it is a Gaussian. Its general filter takes as long as for any other weights.
+Case gaussian_matrix_case(GaussianParams params) {
+  return {.name = std::format("Convolution, {0}x{0} Gaussian", params.size),
+          .ours = convolve_with(gaussian_matrix(params)),
+          .npp = gaussian_case(params).npp,
+          .keeps_alpha = true};
+}
+
 auto histeq_with(HisteqParams params) {
   return [=](const Image& shape, Arena& arena) -> Operation {
     std::uint8_t* scratch = arena.zeros(histeq_scratch_bytes(shape, params));
@@ -137,6 +195,11 @@ std::vector<Case> all_cases() {
       gaussian_case({1, 5}),
       gaussian_case({2, 13}),
       gaussian_case({10, 65}),
+      convolution_case(3),
+      convolution_case(5),
+      convolution_case(15),
+      convolution_case(65),
+      gaussian_matrix_case({10, 65}),
       {"Sobel", plainly([](auto& in, auto& out, auto& executor) { sobel(in, out, {}, executor); }),
        npp::sobel},
       {"Equalise", histeq_with({}), npp::equalise},

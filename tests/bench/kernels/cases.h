@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "convolve/weights.h"
 #include "core/geometry.h"
 #include "gaussian/gaussian.h"
 #include "ring.h"
@@ -24,6 +25,7 @@ struct Case {
   std::function<std::vector<NppForm>(const Image& shape, Arena& arena)> npp;
   int batch = 1;
   std::size_t tensor_floats = 0;  // of the output, unless that is a frame
+  bool keeps_alpha = false;       // which NPP filters like a colour
 };
 
 std::vector<Case> all_cases();
@@ -31,6 +33,7 @@ std::vector<Case> all_cases();
 // For a frame of one plane. None, where NPP has no such function.
 namespace npp {
 std::vector<NppForm> gaussian(const Image& shape, Arena& arena, const GaussianParams& params);
+std::vector<NppForm> convolve(const Image& shape, Arena& arena, const Weights& weights);
 std::vector<NppForm> sobel(const Image& shape, Arena& arena);
 std::vector<NppForm> equalise(const Image& shape, Arena& arena);
 std::vector<NppForm> gray(const Image& shape, Arena& arena);

@@ -91,6 +91,13 @@ class Trial {
                        measure_npp(result));
   }
 
+  // Our own time is worth having even so.
+  void check_npp() const {
+    if (!npp_fault_.empty()) {
+      throw std::runtime_error(npp_fault_);
+    }
+  }
+
  private:
   [[nodiscard]] Bytes checked_result() const {
     const std::size_t bytes =
@@ -122,14 +129,19 @@ class Trial {
     }
     double fastest = INFINITY;
     for (const NppForm& form : case_.npp(shape_, arena_)) {
-      const Bytes theirs = ring_.result(form.run, ours.size() * (form.writes_16_bits ? 2 : 1));
+      Bytes theirs = ring_.result(form.run, ours.size() * (form.writes_16_bits ? 2 : 1));
+      if (case_.keeps_alpha && shape_.plane(0).channels == 4) {
+        for (std::size_t alpha = 3; alpha < ours.size(); alpha += 4) {
+          theirs[alpha] = ours[alpha];
+        }
+      }
       const double levels = form.writes_16_bits
                                 ? largest_difference<std::uint8_t, std::int16_t>(ours, theirs, 255)
                                 : largest_difference<std::uint8_t>(ours, theirs);
       if (levels > form.tolerance) {
-        throw std::runtime_error(std::format("NPP's result is {} levels from ours", levels));
+        npp_fault_ = std::format("NPP's result is {} levels from ours", levels);
       }
-      fastest = std::min(fastest, ring_.microseconds(form.run));
+      fastest = std::min(fastest, ring_.microseconds_of_peer(form.run));
     }
     return std::isinf(fastest) ? "" : std::format(R"(, "npp_us": {:.2f})", fastest);
   }
@@ -140,9 +152,10 @@ class Trial {
   const FrameRing& ring_;
   Arena arena_;
   Operation ours_;
+  std::string npp_fault_;
 };
 
-// Returns whether every result was right. A wrong one is reported, and has no line.
+// Returns whether every result was right. A wrong one is reported, and if ours has no line.
 bool run_scene(const Scene& scene, const std::string& photo, const std::regex& pattern,
                Executor executor) {
   const Image& shape = scene.shape;
@@ -166,13 +179,14 @@ bool run_scene(const Scene& scene, const std::string& photo, const std::regex& p
       ring.emplace(shape, frame, each.batch, executor);
     }
     try {
+      Trial trial(each, shape, frame, *ring, executor);
       std::cout
           << std::format(
                  R"({{"operation": "{}", "format": "{}", "size": "{}", "content": "{}", {}}})",
-                 each.name, shape.format().name, size, scene.content,
-                 Trial(each, shape, frame, *ring, executor).measure())
+                 each.name, shape.format().name, size, scene.content, trial.measure())
           << '\n'
           << std::flush;
+      trial.check_npp();
     } catch (const std::runtime_error& error) {
       std::cerr << title << ": " << error.what() << '\n';
       all_right = false;

@@ -92,6 +92,51 @@ std::vector<NppForm> gaussian(const Image& shape, Arena& arena, const GaussianPa
   return forms;
 }
 
+std::vector<NppForm> convolve(const Image& shape, Arena& arena, const Weights& weights) {
+  const Setting s(shape, arena);
+  const NppiSize size{weights.width, weights.height};
+  const NppiPoint anchor{weights.width / 2, weights.height / 2};
+  // NPP takes the last weight first, as a float or as a numerator.
+  constexpr int kDivisor = 1 << 16;
+  std::vector<Npp32f> reversed(weights.values.rbegin(), weights.values.rend());
+  std::vector<Npp32s> scaled(reversed.size());
+  std::ranges::transform(reversed, scaled.begin(), [](float weight) {
+    return static_cast<Npp32s>(std::lround(weight * kDivisor));
+  });
+  const Npp32f* floats = arena.copy_of(reversed);
+  const Npp32s* integers = arena.copy_of(scaled);
+  const auto in_floats = [=](const Image& in, const Image& out) {
+    check_npp((s.is_gray ? nppiFilterBorder32f_8u_C1R_Ctx : nppiFilterBorder32f_8u_C4R_Ctx)(
+        data(in), s.pitch, s.size, kOrigin, data(out), s.pitch, s.size, floats, size, anchor,
+        NPP_BORDER_REPLICATE, s.context));
+  };
+  const auto in_integers = [=](const Image& in, const Image& out) {
+    check_npp((s.is_gray ? nppiFilterBorder_8u_C1R_Ctx : nppiFilterBorder_8u_C4R_Ctx)(
+        data(in), s.pitch, s.size, kOrigin, data(out), s.pitch, s.size, integers, size, anchor,
+        kDivisor, NPP_BORDER_REPLICATE, s.context));
+  };
+
+  // These know no border. They leave out rows at the top and the bottom, and at the sides read on
+  // into the next row, but their time counts.
+  const int margin = anchor.y + 1;
+  const int skipped = margin * s.pitch;
+  const NppiSize inner{s.size.width, s.size.height - 2 * margin};
+  const auto inner_in_floats = [=](const Image& in, const Image& out) {
+    check_npp((s.is_gray ? nppiFilter32f_8u_C1R_Ctx : nppiFilter32f_8u_C4R_Ctx)(
+        data(in) + skipped, s.pitch, data(out) + skipped, s.pitch, inner, floats, size, anchor,
+        s.context));
+  };
+  const auto inner_in_integers = [=](const Image& in, const Image& out) {
+    check_npp((s.is_gray ? nppiFilter_8u_C1R_Ctx : nppiFilter_8u_C4R_Ctx)(
+        data(in) + skipped, s.pitch, data(out) + skipped, s.pitch, inner, integers, size, anchor,
+        kDivisor, s.context));
+  };
+  return {{in_floats, 2},
+          {in_integers, 2},
+          {inner_in_floats, kAnyResult},
+          {inner_in_integers, kAnyResult}};
+}
+
 std::vector<NppForm> sobel(const Image& shape, Arena& arena) {
   const Setting s(shape, arena);
   const auto magnitude = [=](const Image& in, const Image& out) {

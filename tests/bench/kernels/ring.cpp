@@ -51,6 +51,23 @@ double FrameRing::microseconds(const Operation& operation) const {
   return 1e6 * seconds[kRounds / 2] / static_cast<double>(slots_.size());
 }
 
+double FrameRing::microseconds_of_peer(const Operation& operation) const {
+  constexpr double kLongBesideALaunch = 1000;
+  constexpr double kLongBesideAnInterruption = 20'000;
+  const auto one_call = [&] {
+    const auto start = std::chrono::steady_clock::now();
+    operation(slots_.back().first, slots_.back().second);
+    check(cudaStreamSynchronize(arena_.executor().stream.value_or(nullptr)));
+    return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
+        .count();
+  };
+  double least = one_call();
+  for (int call = 1; call < 3 && least < kLongBesideAnInterruption; ++call) {
+    least = std::min(least, one_call());
+  }
+  return least > kLongBesideALaunch ? least : microseconds(operation);
+}
+
 void FrameRing::run_round(const Operation& operation) const {
   for (const auto& [in, out] : slots_) {
     operation(in, out);

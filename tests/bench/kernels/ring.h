@@ -23,6 +23,8 @@ class FrameRing {
 
   // The median of several rounds.
   [[nodiscard]] double microseconds(const Operation& operation) const;
+  // The same on a GPU, but an operation that takes milliseconds gets only a few calls.
+  [[nodiscard]] double microseconds_of_peer(const Operation& operation) const;
 
  private:
   void run_round(const Operation& operation) const;
