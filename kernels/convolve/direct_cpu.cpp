@@ -1,3 +1,4 @@
+#include <cstring>
 #include <vector>
 
 #include "convolve/sums_cpu.h"
@@ -27,15 +28,18 @@ class TapList {
         sum = Vector{} + bias;
       }
       for (const Tap& tap : taps_) {
-        const auto* samples = reinterpret_cast<const Vector*>(source + first + tap.offset);
+        const float* samples = source + first + tap.offset;
 #pragma GCC unroll 8
         for (int index = 0; index < kVectors; ++index) {
-          run[index] += tap.weight * samples[index];
+          Vector loaded;
+          std::memcpy(&loaded, samples + index * kLanes, sizeof loaded);
+          run[index] += tap.weight * loaded;
         }
       }
 #pragma GCC unroll 8
       for (int index = 0; index < kVectors; ++index) {
-        reinterpret_cast<Vector*>(sums + first)[index] = run[index];
+        const Vector sum = run[index];
+        std::memcpy(sums + first + index * kLanes, &sum, sizeof sum);
       }
     }
   }

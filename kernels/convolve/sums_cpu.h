@@ -26,11 +26,11 @@ struct FloatPatch {
   [[nodiscard]] int colors() const { return smaller(channels, 3); }
 };
 
-// What one instruction works on. It may lie at any address that suits a Real.
+// What one instruction works on.
 template <class Real>
 struct Simd {
   static constexpr int kLanes = 32 / sizeof(Real);
-  using Vector [[gnu::vector_size(kLanes * sizeof(Real)), gnu::aligned(sizeof(Real))]] = Real;
+  using Vector [[gnu::vector_size(kLanes * sizeof(Real))]] = Real;
 };
 
 // One product for each weight that is not 0.

@@ -36,6 +36,13 @@ def seeded(rows, columns, rank=None, strength=0.25):
     return {"weights": weights, "offset": 0.5 - np.clip(weights.sum() / 2, -0.5, 0.5)}
 
 
+def overshooting(rows, columns):
+    """Few weights could not reach past white with that offset, and so would not be clamped."""
+    weights = seeded(rows, columns)["weights"]
+    weights += (0.1 - weights.sum()) / weights.size
+    return {"weights": weights, "offset": 1.01 - weights[weights > 0].sum()}
+
+
 def mixing(weights):
     """These cannot overshoot, so nothing is clamped."""
     return {"weights": weights, "normalize": True}
@@ -52,12 +59,12 @@ def positive(rows, columns):
 # The comments name the GPU's method for 8 and 10 bits. Most weights take plain floats at 16 bits.
 CASES = {
     # Registers.
-    "1x1": {"weights": [[-0.6]], "offset": 0.8},
-    "2x2": seeded(2, 2),
-    "3x3": seeded(3, 3),
+    "1x1": {"weights": [[-0.4]], "offset": 0.38},
+    "2x2": overshooting(2, 2),
+    "3x3": overshooting(3, 3),
     "3x3 mixing": mixing(positive(3, 3)),
-    "1x5": seeded(1, 5),
-    "4x3": seeded(4, 3),
+    "1x5": overshooting(1, 5),
+    "4x3": overshooting(4, 3),
     "5x5": seeded(5, 5),
     "5x5 mixing": mixing(positive(5, 5)),
     # The Gaussian's kernels.
@@ -67,6 +74,7 @@ CASES = {
     "129x101 Gaussian": mixing(np.outer(bell(129, 30), bell(101, 20))),
     # Separable terms.
     "33x33 of rank 1": seeded(33, 33, rank=1),
+    "128x2": seeded(128, 2),
     "48x40 box": mixing(np.ones((48, 40))),
     "65x64 of rank 2": seeded(65, 64, rank=2),
     "129x129 of rank 3": seeded(129, 129, rank=3),
@@ -77,7 +85,7 @@ CASES = {
     "17x18": seeded(17, 18),
     "34x23 mixing": mixing(positive(34, 23)),
     "3x129": seeded(3, 129),
-    "128x2": seeded(128, 2),
+    "128x12": seeded(128, 12),
     "41x50 in one pass": seeded(41, 50, strength=0.05),
     "65x65": seeded(65, 65),
     "129x129": seeded(129, 129),
