@@ -173,61 +173,74 @@ bool is_finite(const FloatPatch& patch) {
 
 using RegionSums = std::array<FloatPatch, kMaxPlanes>;
 
+// Runs of blocks are taken apart first. Among interleaved samples, the compiler would work each
+// block out several times over.
 template <int kAcross, int kDown, int kChromaChannels>
-void clamp_blocks(const Gamut& gamut, const RegionSums& sums) {
-  const FloatPatch& luma = sums[0];
-  // Past the frame's edge, the last pixel stands in.
-  for (int y = 0; y < luma.height && luma.width % kAcross != 0; ++y) {
-    luma.row(y)[luma.width] = luma.row(y)[luma.width - 1];
-  }
-  if (luma.height % kDown != 0) {
-    std::copy_n(luma.row(luma.height - 1), luma.width + 1, luma.row(luma.height));
-  }
-  on_this_thread(0, sums[1].height, [gamut, sums](int y) {
-    constexpr int kRun = FloatPatch::kRun / 2;
-    constexpr int kPixels = kAcross * kDown;
-    for (int first = 0; first < sums[1].width; first += kRun) {
-      // Among interleaved samples the compiler would work each block out several times over.
-      std::array<std::array<float, kRun>, kPixels + 2> apart;
-      const auto pair_up = [&](const auto& move) {
-        const auto samples = [&](float* row, int step, int part) {
-          for (int x = 0; x < kRun; ++x) {
-            for (int index = 0; index < step; ++index) {
-              move(row[(first + x) * step + index], apart[part + index][x]);
-            }
-          }
-        };
-        for (int row = 0; row < kDown; ++row) {
-          samples(sums[0].row(y * kDown + row), kAcross, row * kAcross);
-        }
-        for (int plane = 0; plane < 2 / kChromaChannels; ++plane) {
-          samples(sums[1 + plane].row(y), kChromaChannels, kPixels + plane);
-        }
-      };
-      pair_up([](float in_row, float& in_run) { in_run = in_row; });
-      for (int x = 0; x < kRun; ++x) {
-        Gamut::Block block(gamut, apart[kPixels][x], apart[kPixels + 1][x]);
-#pragma GCC unroll 4
-        for (int pixel = 0; pixel < kPixels; ++pixel) {
-          apart[pixel][x] = block.clamp_luma(apart[pixel][x]);
-        }
-        apart[kPixels][x] = block.u();
-        apart[kPixels + 1][x] = block.v();
+class BlockRun {
+ public:
+  static constexpr int kBlocks = FloatPatch::kRun / 2;
+
+  static void clamp_all(const Gamut& gamut, const RegionSums& sums) {
+    on_this_thread(0, sums[1].height, [gamut, sums](int y) {
+      for (int first = 0; first < sums[1].width; first += kBlocks) {
+        BlockRun run;
+        run.pair_with(sums, first, y, [](float& own, float in_row) { own = in_row; });
+        run.clamp(gamut);
+        run.pair_with(sums, first, y, [](float own, float& in_row) { in_row = own; });
       }
-      pair_up([](float& in_row, float in_run) { in_row = in_run; });
+    });
+  }
+
+ private:
+  static constexpr int kPixels = kAcross * kDown;
+
+  template <class Move>
+  void pair_with(const RegionSums& sums, int first, int y, const Move& move) {
+    const auto pair_with_row = [&](float* row, int step, int part) {
+      for (int x = 0; x < kBlocks; ++x) {
+        for (int index = 0; index < step; ++index) {
+          move(parts_[part + index][x], row[(first + x) * step + index]);
+        }
+      }
+    };
+    for (int row = 0; row < kDown; ++row) {
+      pair_with_row(sums[0].row(y * kDown + row), kAcross, row * kAcross);
     }
-  });
-}
+    for (int plane = 0; plane < 2 / kChromaChannels; ++plane) {
+      pair_with_row(sums[1 + plane].row(y), kChromaChannels, kPixels + plane);
+    }
+  }
+
+  void clamp(const Gamut& gamut) {
+    for (int x = 0; x < kBlocks; ++x) {
+      Gamut::Block block(gamut, parts_[kPixels][x], parts_[kPixels + 1][x]);
+#pragma GCC unroll 4
+      for (int pixel = 0; pixel < kPixels; ++pixel) {
+        parts_[pixel][x] = block.clamp_luma(parts_[pixel][x]);
+      }
+      parts_[kPixels][x] = block.u();
+      parts_[kPixels + 1][x] = block.v();
+    }
+  }
+
+  std::array<std::array<float, kBlocks>, kPixels + 2> parts_;  // each pixel's Y, then U and V
+};
 
 void clamp_to_gamut(const Gamut& gamut, const Plane& chroma, const RegionSums& sums) {
+  // Past the frame's edge, the last pixel stands in.
+  const FloatPatch& luma = sums[0];
+  for (int y = 0; y < luma.height; ++y) {
+    luma.row(y)[luma.width] = luma.row(y)[luma.width - 1];
+  }
+  std::copy_n(luma.row(luma.height - 1), luma.width + 1, luma.row(luma.height));
   if (chroma.channels == 2) {
-    clamp_blocks<2, 2, 2>(gamut, sums);
+    BlockRun<2, 2, 2>::clamp_all(gamut, sums);
   } else if (chroma.shift_y == 1) {
-    clamp_blocks<2, 2, 1>(gamut, sums);
+    BlockRun<2, 2, 1>::clamp_all(gamut, sums);
   } else if (chroma.shift_x == 1) {
-    clamp_blocks<2, 1, 1>(gamut, sums);
+    BlockRun<2, 1, 1>::clamp_all(gamut, sums);
   } else {
-    clamp_blocks<1, 1, 1>(gamut, sums);
+    BlockRun<1, 1, 1>::clamp_all(gamut, sums);
   }
 }
 

@@ -20,7 +20,7 @@ constexpr int kLongest = FftTile::kLongestSide;
 
 // One complex point of each lane's line.
 template <class Real>
-struct alignas(64) Points {
+struct alignas(64) Points {  // NOLINT(misc-use-internal-linkage): a Spectrum holds them
   typename Simd<Real>::Vector re;
   typename Simd<Real>::Vector im;
 
@@ -35,6 +35,8 @@ struct alignas(64) Points {
   // The same as `*this * -i`.
   [[nodiscard]] Points quarter_turned() const { return {im, -re}; }
 };
+
+namespace {
 
 // The roots of unity, clockwise.
 template <class Real>
@@ -248,6 +250,7 @@ void correlate(const FloatPatch& source, int channel, const FftTile& tile,
   });
 }
 
+}  // namespace
 }  // namespace fft
 
 struct Spectrum {

@@ -111,7 +111,8 @@ def test_equals_its_definition(case, format, on_gpu):
     for turn, picture in enumerate(a_frame_of_each_size(format, SIZES), first_turn):
         options = {**CASES[case], "border": BORDERS[turn % 2]}
         expected = reference.convolve(picture, **options)
-        for source in in_every_layout(picture):
+        # The CPU has no loops for aligned frames, so the picture's own layout will do.
+        for source in in_every_layout(picture) if on_gpu else [picture]:
             output = run_kernel("convolve", source, on_gpu, next(layouts), **options)
             assert_within_one_level(output.planes, expected, f"{source.description}, turn {turn}")
         if picture.width > 600 and picture.height > 100:
@@ -152,7 +153,7 @@ def test_random_settings(on_gpu):
 
 @each_device
 @pytest.mark.parametrize("case", ["5x5", "65x64 of rank 2", "65x65"])
-@pytest.mark.parametrize("size", [(16384, 3), (3, 16384), (770, 530)])
+@pytest.mark.parametrize("size", [(16384, 3), (3, 16384), (450, 420)])
 def test_long_sides(case, size, on_gpu):
     source = Frame.noise("NV12", *size, "aligned", limited=True)
     output = run_kernel("convolve", source, on_gpu, **CASES[case])

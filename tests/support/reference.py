@@ -6,7 +6,7 @@ Each filter takes a Frame and returns unrounded planes of levels. NaN marks a sa
 import math
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import ndimage
 
 from support.frames import PLANES, YUV_FORMATS, Frame, max_level
 
@@ -100,6 +100,8 @@ def mean_of_each_sample(pixels, step):
 
 def correlated(plane, step, weights, border):
     """The border extends the plane's own samples. They are then repeated to full size."""
+    from scipy import signal  # which is slow to import
+
     mode = {"replicate": "edge", "reflect101": "reflect"}[border]
     anchor = np.array(weights.shape) // 2
     margin = -(-anchor // step)
