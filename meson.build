@@ -109,6 +109,7 @@ subdir('packaging')
 subdir('kernels')
 if get_option('gstreamer') or torch_dep.found()
   subdir('gst/readers')
+  subdir('gst/jit')
 endif
 if get_option('gstreamer')
   subdir('gst')

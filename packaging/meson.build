@@ -34,6 +34,14 @@ elif gst_plugin_dir != '' and (prefix == '/usr/local' or gst_plugin_dir.startswi
   plugin_dir = gst_plugin_dir
 endif
 
+# Libraries that came as Python packages are looked for there. A wheel's lie beside it.
+package_args = [
+  '-DPACKAGES_AT_BUILD="@0@"'.format(
+    python.found() and not is_wheel ? python.get_path('platlib') : '/nonexistent',
+  ),
+  '-DPACKAGES_FROM_PLUGINS="@0@"'.format(fs.relative_to(fs.parent(package_dir), plugin_dir)),
+]
+
 # For each kind of target: its folder, the folders of our libraries that it loads, and of others'.
 installing = {}
 foreach kind, place : {

@@ -1,2 +1,2 @@
-kernel_sources = files('element.cpp')
-kernel_deps = []
+kernel_sources = files('element.cpp', 'file_watch.cpp')
+kernel_deps = [jit_dep]

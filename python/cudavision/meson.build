@@ -9,7 +9,10 @@ product += shared_module(
   kwargs: installing['operations'],
 )
 
-bindings = {'readers': declare_dependency(link_with: readers_lib)}
+bindings = {
+  'readers': declare_dependency(link_with: readers_lib),
+  'user_kernel': declare_dependency(link_with: [jit_lib, readers_lib]),
+}
 if get_option('gstreamer')
   bindings += {'pipeline': gstreamer.as_system()}
 endif

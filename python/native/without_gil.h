@@ -4,7 +4,7 @@
 #include <Python.h>
 #include <unistd.h>
 
-#include "common/handles.h"
+#include "readers/glib_handles.h"
 
 namespace cudavision {
 

@@ -143,6 +143,14 @@ def tensor_rows(results):
         yield row["operation"], row["tensor"], row["us"], row["torch_us"], ratio, holds
 
 
+def user_kernel_rows(results):
+    for row in results.get("user-kernels", []):
+        value, most, least = row["value"], row["most"], row["least"]
+        holds = most and f"at most {most}: {verdict(value <= most)}"
+        holds = holds or (least and f"at least {least}: {verdict(value >= least)}")
+        yield row["name"], value, row["unit"], holds
+
+
 def summary(results):
     elements = [
         (row["name"], row["value"], row["unit"])
@@ -162,6 +170,7 @@ def summary(results):
         + "\n\n"
         + table("Targets", ["Operation", "Format", "Target", "Measured", ""], target_rows(results))
         + table("Through the elements", ["What", "Measured", "Unit"], elements)
+        + table("Users' kernels", ["What", "Measured", "Unit", "Target"], user_kernel_rows(results))
         + table(
             "As PyTorch operations, in µs",
             ["Operation", "Tensor", "Ours", "PyTorch", "Times as fast", "Target"],

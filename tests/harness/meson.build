@@ -23,7 +23,7 @@ unsupported_calls = '''
   cuGraphicsResourceGetMappedPointer_v2 cuGraphicsResourceSetMapFlags_v2
   cuGraphicsSubResourceGetMappedArray cuGraphicsUnmapResources cuGraphicsUnregisterResource
   cuIpcCloseMemHandle cuIpcGetEventHandle cuIpcGetMemHandle cuIpcOpenEventHandle
-  cuIpcOpenMemHandle cuLaunchKernel cuMemcpy2D_v2 cuMemcpyDtoDAsync_v2 cuMemcpyDtoD_v2
+  cuIpcOpenMemHandle cuMemcpy2D_v2 cuMemcpyDtoDAsync_v2 cuMemcpyDtoD_v2
   cuMemcpyDtoHAsync_v2 cuMemcpyDtoH_v2 cuMemcpyHtoDAsync_v2 cuMemcpyHtoD_v2 cuMemsetD2D16Async
   cuMemsetD2D16_v2 cuMemsetD2D32Async cuMemsetD2D32_v2 cuMemsetD2D8Async cuMemsetD2D8_v2
   cuModuleGetFunction cuModuleLoadData cuModuleUnload cuTexObjectCreate cuTexObjectDestroy
@@ -36,10 +36,10 @@ endforeach
 # The suffixes keep these from GStreamer's registry and from the dynamic linker's search.
 shared_library(
   'stand-in-driver',
-  files('stand_in_driver.cpp', 'stand_in_kernels.cpp'),
+  files('stand_in_driver.cpp', 'stand_in_kernels.cpp', 'stand_in_nvrtc.cpp'),
   name_prefix: '',
   name_suffix: 'preload',
-  dependencies: [kernels_dep, cuda_headers_dep],
+  dependencies: [kernels_dep, cuda_headers_dep, jit_dep],
   link_args: stand_in_link_args,
 )
 

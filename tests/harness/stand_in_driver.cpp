@@ -105,7 +105,11 @@ CUresult answer_with_context(CUcontext* context, int gpu, std::uintptr_t handle)
   CUresult stand_in_##name(__VA_ARGS__)
 // NOLINTBEGIN(readability-identifier-naming,readability-named-parameter,misc-use-internal-linkage)
 
-DRIVER(cuInit, unsigned) { return CUDA_SUCCESS; }
+DRIVER(cuInit, unsigned) {
+  // It is its own NVRTC, unless a test has chosen another.
+  setenv("CUDAVISION_NVRTC", "libcuda.so.1", 0);  // NOLINT(concurrency-mt-unsafe)
+  return CUDA_SUCCESS;
+}
 DRIVER(cuDriverGetVersion, int* version) { return answer(version, CUDA_VERSION); }
 DRIVER(cuDeviceGetCount, int* count) { return answer(count, gpu_count.load()); }
 DRIVER(cuDeviceGet, int* found, int index) { return answer(found, index); }
