@@ -11,7 +11,9 @@ from pathlib import Path
 
 from bench import measure, report, user_kernels
 
-PARTS = measure.PARTS | {"user-kernels": lambda _: user_kernels.measure(measure.has_torch_gpu())}
+PARTS = measure.PARTS | {
+    "user-kernels": lambda pattern: user_kernels.measure(pattern, measure.has_torch_gpu())
+}
 
 parser = argparse.ArgumentParser("./run bench", description=__doc__)
 parser.add_argument("--out", type=Path, default=Path("bench-results"), help="a folder")

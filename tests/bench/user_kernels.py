@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -146,7 +147,7 @@ def start_from_the_cache(generation, device):
     return row(f"median from the cache in a new process, {device}", 1e3 * seconds, "ms", most=50)
 
 
-def measure_gpu():
+def measure_gpu(pattern):
     major, minor = torch.cuda.get_device_capability()
     generation, compilations = 10 * major + minor, {}
     for format, most_copies in MOST_COPIES.items():
@@ -155,6 +156,8 @@ def measure_gpu():
         yield row(f"A copy, {format}", copy, "µs")
         for name, text in (POINTWISE | OTHERS).items():
             title = f"{name}, {format}"
+            if name != "median" and not re.search(pattern, f"{name}/{format}"):
+                continue
             program, compilations[title] = timed_program(name, text, format, generation)
             spent = ring.microseconds(ring.running(program))
             yield row(title, spent, "µs")
@@ -180,13 +183,14 @@ def measure_gpu():
     yield start_from_the_cache(generation, "GPU")
 
 
-def measure(has_gpu):
+def measure(pattern, has_gpu):
+    """The median is timed whatever the pattern is, as the figures for the cache need it."""
     with (
         tempfile.TemporaryDirectory() as empty,
         mock.patch.dict(os.environ, CUDAVISION_CACHE=empty),
     ):
         if has_gpu:
-            yield from measure_gpu()
+            yield from measure_gpu(pattern)
         _, seconds = timed_program("median", OTHERS["median"], "RGBA", None)
         yield row("Compiling median, CPU", seconds, "s", most=1.5)
         yield start_from_the_cache(None, "CPU")

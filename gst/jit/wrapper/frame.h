@@ -168,24 +168,33 @@ class Frame {
   }
 
   template <int kComponent>
-  CUDAVISION_INLINE float component(int dx, int dy) const {
-    const unsigned char* row = row_in<kComponent>(arguments_.in, dy);
+  CUDAVISION_INLINE float component(const unsigned char* row, int dx) const {
     const int offset = offset_of(kPlaces[kComponent], dx);
     if (has_run_) {
       return sample_in(reinterpret_cast<const unsigned*>(row)[offset >> 2], offset & 3);
     }
-    unsigned word = 0;
-    for (int index = 0; index < kSampleBytes; ++index) {
-      word |= static_cast<unsigned>(row[offset + index]) << 8 * index;
+    unsigned word = row[offset];
+    if constexpr (kSampleBytes > 1) {
+      for (int index = 1; index < kSampleBytes; ++index) {
+        word |= static_cast<unsigned>(row[offset + index]) << 8 * index;
+      }
     }
     return sample_in(word, 0);
   }
 
+  CUDAVISION_INLINE float fourth(int dx, int dy) const {
+    return component<3>(row_in<3>(arguments_.in, dy), dx);
+  }
+
   CUDAVISION_INLINE Color read(int dx, int dy) const {
-    const float first = component<0>(dx, dy);
-    const float second = component<1>(dx, dy);
-    const float third = component<2>(dx, dy);
-    const float alpha = kHasAlpha ? component<3>(dx, dy) * (1.F / kMaxLevel) : 1;
+    // The compiler would find the rows that are the same, but in twice the time.
+    const unsigned char* row = row_in<0>(arguments_.in, dy);
+    const float first = component<0>(row, dx);
+    const float alpha = kHasAlpha ? component<3>(row, dx) * (1.F / kMaxLevel) : 1;
+    row = kPlaces[1].plane == kPlaces[0].plane ? row : row_in<1>(arguments_.in, dy);
+    const float second = component<1>(row, dx);
+    row = kPlaces[2].plane == kPlaces[1].plane ? row : row_in<2>(arguments_.in, dy);
+    const float third = component<2>(row, dx);
     if constexpr (kIsReal) {
       return {first, second, third, alpha};
     }

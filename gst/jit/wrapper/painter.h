@@ -84,8 +84,7 @@ struct Painter {
         out.template put<2>(dx, dy, stored(first.offset, first.first * color.b));
       }
       if constexpr (kHasFourth) {  // the x of RGBx goes on as it came
-        out.template put<3>(dx, dy,
-                            stored(0, kHasAlpha ? color.a * kMaxLevel : in.component<3>(dx, dy)));
+        out.template put<3>(dx, dy, stored(0, kHasAlpha ? color.a * kMaxLevel : in.fourth(dx, dy)));
       }
     }
     if constexpr (kIsYuv) {
