@@ -1,5 +1,8 @@
 """Draws the pictures in docs/elements/ with the real elements: ./run python tools/make_pictures.py
 
+It also draws those in examples/kernels/. With names, such as cudasobel or median, it draws only
+those filters' and kernels' pictures.
+
 The photos come with scikit-image. A launch by SpaceX and NASA's portrait of Eileen Collins are in
 the public domain. The motorcycle is from Middlebury's 2014 stereo data, by Scharstein and others.
 """
@@ -7,9 +10,11 @@ the public domain. The motorcycle is from Middlebury's 2014 stereo data, by Scha
 import json
 import math
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 from skimage.data import data_dir
 
@@ -17,12 +22,18 @@ from cudavision.demo import default_model
 from cudavision.export import export
 
 PAGES = Path(__file__).parents[1] / "docs" / "elements"
+GALLERY = Path(__file__).parents[1] / "examples" / "kernels"
 SIZE = (400, 300)
+RIPPLE = (
+    "Color pixel(const Frame& in, int x, int y) { return in.sample(x + 8 * sin(y / 9.0f), y); }"
+)
 # Each element's photo and properties.
 FILTERS = {
+    "cudaconvolve": ("astronaut.png", ["kernel=emboss", "offset=0.5"]),
     "cudagaussian": ("rocket.jpg", ["sigma=4"]),
     "cudagray": ("astronaut.png", []),
     "cudahisteq": ("rocket.jpg", ["method=clahe"]),
+    "cudakernel": ("astronaut.png", [f"source={RIPPLE}"]),
     "cudamask": (
         "astronaut.png",
         ["polygons=0.32,0.12 0.56,0.12 0.56,0.48 0.32,0.48", "cover=inside", "mode=pixelate"],
@@ -30,6 +41,17 @@ FILTERS = {
     "cudaremap": ("rocket.jpg", ["calibration=barrel.json"]),
     "cudasobel": ("astronaut.png", []),
     "cudazoomball": ("rocket.jpg", ["sweep=0", "radius=0.4", "center-y=0.55"]),
+}
+# Each kernel's photo and `params`.
+KERNELS = {
+    "bilateral": ("astronaut.png", "radius=6,sigma_space=5,sigma_color=0.3"),
+    "chroma_key": ("astronaut.png", "red=0.85,green=0.4,blue=0.25,tolerance=0.07,softness=0.05"),
+    "dilate": ("astronaut.png", "radius=2"),
+    "erode": ("astronaut.png", "radius=2"),
+    "median": ("astronaut.png", ""),
+    "unsharp": ("rocket.jpg", "amount=3"),
+    "vignette": ("astronaut.png", ""),
+    "zoom_ball": ("rocket.jpg", "sweep=0,radius=0.4"),
 }
 
 
@@ -57,12 +79,12 @@ def last_filtered(video: list[Image.Image], elements: list[str], folder: Path) -
     return Image.frombytes("RGB", SIZE, last)
 
 
-def save_pair(element: str, before: Image.Image, after: Image.Image) -> None:
+def save_pair(element: str, before: Image.Image, after: Image.Image, folder: Path = PAGES) -> None:
     gap = 8
     pair = Image.new("RGB", (before.width + gap + after.width, before.height), "white")
     pair.paste(before)
     pair.paste(after, (before.width + gap, (before.height - after.height) // 2))
-    pair.save(PAGES / f"{element}.jpg", quality=82, optimize=True)
+    pair.save(folder / f"{element}.jpg", quality=82, optimize=True)
 
 
 def write_lens(path: Path, coefficients: list[float]) -> None:
@@ -93,16 +115,37 @@ def save_tracking(folder: Path) -> None:
     save_pair("cudaoverlay-tracks", video[-1], after)
 
 
-def main() -> None:
+def with_specks(picture: Image.Image) -> Image.Image:
+    pixels = np.array(picture)
+    chance = np.random.default_rng(0).random(pixels.shape[:2])
+    pixels[chance < 0.02], pixels[chance > 0.98] = 0, 255
+    return Image.fromarray(pixels)
+
+
+def save_kernel(name: str, folder: Path) -> None:
+    file, params = KERNELS[name]
+    before = with_specks(photo(file)) if name == "median" else photo(file)
+    element = ["cudakernel", f"location={GALLERY / name}.cu", f'params="{params}"']
+    save_pair(name, before, filtered(before, element, folder), GALLERY)
+
+
+def save_filter(element: str, folder: Path) -> None:
+    file, properties = FILTERS[element]
+    before = photo(file)
+    if element == "cudaremap":  # the photo's own lens is too good to show anything
+        before = filtered(before, [element, "calibration=pincushion.json"], folder)
+    save_pair(element, before, filtered(before, [element, *properties], folder))
+
+
+def main(chosen: list[str]) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_lens(folder / "barrel.json", [-0.3, 0.1, 0, 0, 0])
         write_lens(folder / "pincushion.json", [0.3, 0.17, 0, 0, 0])
-        for element, (file, properties) in FILTERS.items():
-            before = photo(file)
-            if element == "cudaremap":  # the photo's own lens is too good to show anything
-                before = filtered(before, [element, "calibration=pincushion.json"], folder)
-            save_pair(element, before, filtered(before, [element, *properties], folder))
+        for each in chosen or [*FILTERS, *KERNELS]:
+            (save_kernel if each in KERNELS else save_filter)(each, folder)
+        if chosen:
+            return
         line = "cudazoomball sweep=0 center-x=0.15 radius=0.3 ! cudaclassify top-k=3"
         demo = [*line.split(), f"model={default_model()}", "!", "cudaoverlay"]
         before = photo("rocket.jpg")
@@ -118,4 +161,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

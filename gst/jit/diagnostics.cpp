@@ -45,7 +45,7 @@ std::string without_our_names(const std::string& message) {
 
 }  // namespace
 
-std::string explain(std::string_view log, const Source& source) {
+std::string explain(std::string_view log, const Source& source, const std::string& compiler) {
   const Lines code = lines_of(source.text().substr(0, source.text().find_last_not_of(" \n") + 1));
   const Lines logged = lines_of(log);
   const Regex error(
@@ -78,7 +78,8 @@ std::string explain(std::string_view log, const Source& source) {
   }
   std::string text = std::format("The kernel \"{}\" does not compile:", source.name());
   if (errors.empty()) {  // as for a compiler that is too old, or a function with no body
-    errors.push_back(without_our_names(std::string(log.substr(0, kMostErrors * kMostQuotedBytes))));
+    const std::string start(log.substr(0, kMostErrors * kMostQuotedBytes));
+    errors.push_back(std::format("{} failed. {}", compiler, without_our_names(start)));
   }
   for (const std::string& each : errors) {
     text += '\n' + each;

@@ -6,6 +6,6 @@
 namespace cudavision::jit {
 
 // From the log of NVRTC, g++ or clang++, each error as "name:line: error: ...", with that line.
-std::string explain(std::string_view log, const Source& source);
+std::string explain(std::string_view log, const Source& source, const std::string& compiler);
 
 }  // namespace cudavision::jit

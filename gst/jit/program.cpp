@@ -62,7 +62,7 @@ Compiled compile(const Source& source, const Target& target) {
     entry.write(code);
     return {std::move(code), wrapped.run};
   } catch (const Rejection& rejection) {
-    throw std::invalid_argument(explain(rejection.what(), source));
+    throw std::invalid_argument(explain(rejection.what(), source, compiler->name()));
   }
 }
 

@@ -25,7 +25,7 @@ Groups find_all(const char* pattern, std::string_view text, int group = 0) {
 
 // Comments and strings become blank, and the lines keep their numbers.
 std::string only_code(std::string_view text) {
-  return Regex(R"((?s)//[^\n]*+|/\*.*?\*/|"(?:[^"\\\n]++|\\.)*+")")
+  return Regex(R"((?s)//[^\n]*+|/\*.*?(?:\*/|\z)|"(?:[^"\\\n]++|\\.)*+")")
       .replace_each(text, [](const Groups& match) {
         return ' ' + std::string(std::ranges::count(match[0], '\n'), '\n');
       });

@@ -105,7 +105,7 @@ class SystemCompiler : public Compiler {
     std::ostringstream code;
     code << std::ifstream(output, std::ios::binary).rdbuf();
     if (code.view().empty()) {
-      throw Rejection(name() + " made no library.");
+      throw Rejection("It made no library.");
     }
     return code.str();
   }

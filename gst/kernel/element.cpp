@@ -139,11 +139,14 @@ class Kernel : public Filter<KernelSettings> {
       drain();
     }
     program_ = std::move(program);
-    if (source_->text() != program_->source().text() && params_text_ == settings().params) {
-      warning_of_mistakes([&] { program_->source().check_names(params_); },
+    const bool is_new_text = source_->text() != program_->source().text();
+    source_ = program_->source();
+    if (is_new_text) {
+      // It may have lost a parameter that is set, or gained one that was refused.
+      params_text_ = settings().params;
+      warning_of_mistakes([&] { source_->check_names(params_ = jit::parse_params(params_text_)); },
                           "That part of `params` has no effect.");
     }
-    source_ = program_->source();
   }
 
   void watch_file() {

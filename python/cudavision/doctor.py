@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from cudavision._readers import HAS_GPU_KERNELS
+from cudavision._user_kernel import Source, compiler_name
 from cudavision.errors import CudavisionError, first_line
 from cudavision.onnx_probe import flatten_model, has_cuda_provider, loaded_library, version_of
 from cudavision.pipeline import Pipeline, Result
@@ -277,12 +278,29 @@ def check_operations() -> Finding:
     return Finding("ok", "PyTorch", f"{torch.__version__}. An operation ran on {device}.")
 
 
+def check_compilers() -> Iterator[Finding]:
+    """Each really compiles, as a compiler may be there and too old. NVRTC needs no GPU for that."""
+    source = Source("doctor", "Color pixel(const Frame& in, int x, int y) { return in.at(x, y); }")
+    major, minor = LEAST_GENERATION
+    for topic, generation in [
+        ("Kernels on a GPU", 10 * major + minor),
+        ("Kernels on the CPU", None),
+    ]:
+        try:
+            source.compile("GRAY8", 1, generation)
+        except (RuntimeError, ValueError) as error:
+            yield Finding("lacks", topic, " ".join(str(error).split()))
+        else:
+            yield Finding("ok", topic, f"{compiler_name(generation)} compiled one.")
+
+
 def has_usable_gpu() -> bool:
     return ("ok", "GPU") in [finding[:2] for finding in check_gpus()]
 
 
 def report_machine() -> None:
     findings = [*check_gpus(), *check_gstreamer(has_usable_gpu()), check_operations()]
+    findings += check_compilers()
     for state, topic, text in findings:
         print(f"{state:6}{topic + ':':20}{text}")
     if failed := [topic for state, topic, _ in findings if state == "FAILS"]:

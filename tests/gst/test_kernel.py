@@ -201,6 +201,16 @@ def test_a_new_source_serves_from_the_next_frame_unless_it_is_wrong():
         assert (pipeline.process(wide).planes[0] == 64535).all()
 
 
+def test_a_param_that_was_refused_serves_once_the_kernel_has_it():
+    with Pipeline.around(cudakernel(CPU, IDENTITY)) as pipeline:
+        assert level_of(pipeline) == 100
+        pipeline.raw.set("k", "params", "level=1")
+        assert level_of(pipeline) == 100
+        pipeline.raw.set("k", "source", returning("Color(level)", "PARAM(level, 0);"))
+        assert level_of(pipeline) == 255
+        assert len(pipeline.take("warning")) == 1
+
+
 def test_boxes_stay_on_the_frame():
     source = Frame.noise("GRAY8", 64, 48, boxes=[Box(1, 2, 30, 40)])
     assert process(cudakernel(CPU, IDENTITY), source).boxes == [Box(1, 2, 30, 40)]

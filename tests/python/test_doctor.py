@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from cudavision.cli import main
+from cudavision.doctor import check_compilers
 from support.commands import cudavision, run
 from support.machine import BUILD, WITH_STAND_IN, WITHOUT_GPU
 from support.pipelines import CUDA_CAPS, has_gpu
@@ -18,8 +19,21 @@ def test_a_whole_machine(capsys):
     printed = capsys.readouterr().out
     assert re.search(rf"ok +libtorch: +A model ran on {'cuda:0' if has_gpu() else 'cpu'}", printed)
     assert re.search(r"ok +VP9: .*vp9", printed)
+    assert re.search(r"ok +Kernels on a GPU: +NVRTC \d+\.\d+ compiled one", printed)
+    assert re.search(r"ok +Kernels on the CPU: +/.* compiled one", printed)
     assert bool(re.search(r"ok +NVDEC", printed)) == has_gpu()
     assert has_gpu() or re.search(r"lacks +(Driver|GPU).*(Install|Check)", printed)
+
+
+def test_a_compiler_that_is_missing_or_fails_is_named(monkeypatch):
+    monkeypatch.setenv("CUDAVISION_NVRTC", "none.so")
+    monkeypatch.setenv("CXX", "no-g++")
+    gpu, cpu = (" ".join(finding) for finding in check_compilers())
+    assert re.match(r"lacks .* needs NVRTC, but none.so does not load. Install", gpu)
+    assert re.match(r'lacks .* needs a C\+\+ compiler, but CXX is "no-g\+\+".* Install', cpu)
+    monkeypatch.setenv("CXX", "c++ --no-such-option")
+    _, cpu = (" ".join(finding) for finding in check_compilers())
+    assert re.match(r"lacks .*c\+\+ failed.*--no-such-option", cpu)
 
 
 def test_missing_plugins_get_their_remedy(tmp_path):
