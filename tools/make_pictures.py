@@ -33,7 +33,7 @@ FILTERS = {
     "cudagaussian": ("rocket.jpg", ["sigma=4"]),
     "cudagray": ("astronaut.png", []),
     "cudahisteq": ("rocket.jpg", ["method=clahe"]),
-    "cudakernel": ("astronaut.png", [f"source={RIPPLE}"]),
+    "cudakernel": ("rocket.jpg", [f"source={RIPPLE}"]),
     "cudamask": (
         "astronaut.png",
         ["polygons=0.32,0.12 0.56,0.12 0.56,0.48 0.32,0.48", "cover=inside", "mode=pixelate"],
@@ -46,10 +46,10 @@ FILTERS = {
 KERNELS = {
     "bilateral": ("astronaut.png", "radius=6,sigma_space=5,sigma_color=0.3"),
     "chroma_key": ("astronaut.png", "red=0.85,green=0.4,blue=0.25,tolerance=0.07,softness=0.05"),
-    "dilate": ("astronaut.png", "radius=2"),
-    "erode": ("astronaut.png", "radius=2"),
+    "dilate": ("motorcycle_left.png", "radius=2"),
+    "erode": ("motorcycle_left.png", "radius=2"),
     "median": ("astronaut.png", ""),
-    "unsharp": ("rocket.jpg", "amount=3"),
+    "unsharp": ("motorcycle_left.png", "amount=3"),
     "vignette": ("astronaut.png", ""),
     "zoom_ball": ("rocket.jpg", "sweep=0,radius=0.4"),
 }

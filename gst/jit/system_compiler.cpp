@@ -34,7 +34,7 @@ Words find_command() {
     }
   }
   throw NoCompiler(std::format(
-      "A kernel on the CPU needs a C++ compiler, but {}. Install g++ 10 or clang++ 14 or newer, or "
+      "A kernel on the CPU needs a C++ compiler, but {}. Install g++ 12 or clang++ 14 or newer, or "
       "set CXX to one.",
       is_chosen ? std::format("CXX is \"{}\", which is not installed", chosen)
                 : "PATH has no c++, g++ or clang++"));

@@ -69,6 +69,7 @@ requirements:
     - libtiff
     - libwebp-base
     # GStreamer's CUDA converter compiles with it, and opens it by the name that only this has.
+    # cudakernel uses it too.
     - cuda-nvrtc-dev
     - fonts-conda-ecosystem
     - huggingface_hub

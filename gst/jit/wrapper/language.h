@@ -141,7 +141,11 @@ CUDAVISION_AS_IN_C(tan)
 CUDAVISION_OF_TWO(pow, __builtin_powf(p, q))
 CUDAVISION_OF_TWO(fmin, p < q ? p : q)
 CUDAVISION_OF_TWO(fmax, p > q ? p : q)
-CUDAVISION_INLINE float saturate(float p) { return fmin(fmax(p, 0), 1); }
+// With constants for these, g++ makes branches of the clamp, which take twice as long.
+float black_and_white[] = {0, 1};
+CUDAVISION_INLINE float saturate(float p) {
+  return fmin(fmax(p, black_and_white[0]), black_and_white[1]);
+}
 #endif
 CUDAVISION_OF_ONE_COLOR(saturate)
 

@@ -106,8 +106,9 @@ struct Painter {
     for (int y = top; y < bottom; y += kCellHeight) {
 #pragma unroll 1
       for (int x = left; x < right; x += kCellWidth) {
-        paint_cell<1>(in, x, y, language::min(kCellWidth, right - x),
-                      language::min(kCellHeight, bottom - y), out);
+        const int columns = kCellWidth > 1 && x + 1 < right ? 2 : 1;
+        const int rows = kCellHeight > 1 && y + 1 < bottom ? 2 : 1;
+        paint_cell<1>(in, x, y, columns, rows, out);
       }
     }
   }
