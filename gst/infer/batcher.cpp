@@ -121,6 +121,9 @@ Batcher::Batch Batcher::start_batch(const Worker& worker, std::unique_lock<std::
   Batch batch = take_batch(worker);
   lock.unlock();
   try {
+    for (const Part& part : batch.parts) {
+      wait_for_inputs(*part.job);
+    }
     batch.finish = worker.start(batch.inputs);
   } catch (const std::exception&) {
     batch.error = std::current_exception();

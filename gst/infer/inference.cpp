@@ -230,7 +230,7 @@ std::shared_ptr<Batcher::Job> Inference::submit(const Image& in) {
                                                                                  : kOtherContext;
   for (std::size_t index = 0; index < count; ++index) {
     request.inputs.push_back(
-        {tensor + index * floats, inquiry_.input, inquiry_.query.get(), place, &lent->written});
+        {tensor + index * floats, inquiry_.input, inquiry_.query.get(), place});
   }
   return model_->loaded->batcher.submit(std::move(request));
 }

@@ -285,13 +285,7 @@ void Model::fill(const Bucket& bucket, std::span<const ModelInput> inputs) {
   const Executor& executor = runtime_->facts().executor;
   std::vector<const float*> pictures;
   for (const ModelInput& input : inputs) {
-    const bool is_in_reach = input.place == (facts_.is_on_gpu ? kPrimaryContext : kHost);
-    // Where the stream can wait, the model is launched while its inputs are still being made.
-    if (input.written != nullptr) {
-      is_in_reach&& executor.stream ? driver::order_after(input.written->event, *executor.stream)
-                                    : input.written->wait();
-    }
-    if (is_in_reach) {
+    if (input.place == (facts_.is_on_gpu ? kPrimaryContext : kHost)) {
       pictures.push_back(input.tensor);
       continue;
     }
