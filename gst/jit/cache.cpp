@@ -79,8 +79,9 @@ std::string CacheEntry::header_for(std::string_view code) const {
 std::optional<std::string> CacheEntry::read() const {
   const Descriptor file(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
   struct stat status{};
-  if (fstat(file.number, &status) != 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid() ||
-      (status.st_mode & (S_IWGRP | S_IWOTH)) != 0 || status.st_size > kMostEntryBytes) {
+  if (file.number < 0 || fstat(file.number, &status) != 0 || !S_ISREG(status.st_mode) ||
+      status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0 ||
+      status.st_size > kMostEntryBytes) {
     return std::nullopt;
   }
   std::string bytes(status.st_size, '\0');

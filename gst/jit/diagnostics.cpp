@@ -40,7 +40,7 @@ int users_line_near(const Lines& log, int index) {
 
 std::string without_our_names(const std::string& message) {
   return Regex(R"((::)?cudavision::(\w+::)*|cudavision_param_|, in [^ ]*cudavision[^ ]*)")
-      .replace(Regex(kUsersFile.data()).replace(message, "the kernel"), "");
+      .replace(Regex(kUsersFile).replace(message, "the kernel"), "");
 }
 
 }  // namespace
@@ -66,7 +66,7 @@ std::string explain(std::string_view log, const Source& source, const std::strin
       }
       break;
     }
-    if (const int line = std::min<int>(users_line_near(logged, index), std::ssize(code));
+    if (const auto line = std::min<std::size_t>(users_line_near(logged, index), code.size());
         line > 0) {
       std::string text =
           std::format("{}:{}: error: {}\n    {}", source.name(), line, without_our_names(found[2]),

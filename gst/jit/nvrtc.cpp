@@ -56,7 +56,7 @@ class Nvrtc : public Compiler {
     call("nvrtcGetSupportedArchs", known.data());
     std::erase_if(known, [&](int each) { return each > generation; });
     if (known.empty()) {
-      refuse_nvrtc(std::format("{} cannot compile for sm_{}", name(), generation));
+      refuse_nvrtc(std::format("release {} cannot compile for sm_{}", version_, generation));
     }
     // For a GPU that is newer than NVRTC, the driver finishes the work.
     const int nearest = std::ranges::max(known);

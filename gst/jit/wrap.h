@@ -28,8 +28,8 @@ struct Wrapped {
 };
 
 // What the compiler's messages call the user's text, and ours after it.
-inline constexpr std::string_view kUsersFile = "cudavision-users-text";
-inline constexpr std::string_view kPaintersFile = "cudavision-painter";
+inline constexpr const char* kUsersFile = "cudavision-users-text";
+inline constexpr const char* kPaintersFile = "cudavision-painter";
 
 Wrapped wrap(const Source& source, const Target& target);
 

@@ -24,7 +24,7 @@ struct KernelSettings : KernelOrigin {
   std::string params;
 };
 
-class Kernel : public Filter<KernelSettings> {
+class UserKernel : public Filter<KernelSettings> {
  public:
   static constexpr ElementNames kNames{"cudakernel", "GstCudaKernel", "CUDA user's kernel",
                                        "Filter/Effect/Video/Hardware",
@@ -46,7 +46,7 @@ class Kernel : public Filter<KernelSettings> {
     origin_ = settings();
     params_text_ = settings().params;
     params_ = jit::parse_params(params_text_);
-    source_ = read_source();
+    source_ = std::make_unique<jit::Source>(read_source());
     source_->check_names(params_);
     try {
       log_decision(element(), "compiler: " + jit::find_compiler(generation_)->name());
@@ -140,7 +140,7 @@ class Kernel : public Filter<KernelSettings> {
     }
     program_ = std::move(program);
     const bool is_new_text = source_->text() != program_->source().text();
-    source_ = program_->source();
+    *source_ = program_->source();
     if (is_new_text) {
       // It may have lost a parameter that is set, or gained one that was refused.
       params_text_ = settings().params;
@@ -193,7 +193,7 @@ class Kernel : public Filter<KernelSettings> {
   GstElement* owner_ = nullptr;  // element(), which the watch's thread may not call
   std::optional<int> generation_;
   KernelOrigin origin_;
-  std::optional<jit::Source> source_;  // the latest that was good
+  std::unique_ptr<jit::Source> source_;  // the latest that was good
   ProgramPointer program_;
   std::string params_text_;
   jit::NamedValues params_;
@@ -208,6 +208,6 @@ class Kernel : public Filter<KernelSettings> {
 
 }  // namespace
 
-bool register_kernel(GstPlugin* plugin) { return register_element<Kernel>(plugin); }
+bool register_kernel(GstPlugin* plugin) { return register_element<UserKernel>(plugin); }
 
 }  // namespace cudavision
