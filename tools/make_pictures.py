@@ -29,7 +29,7 @@ RIPPLE = (
 )
 # Each element's photo and properties.
 FILTERS = {
-    "cudaconvolve": ("astronaut.png", ["kernel=emboss", "offset=0.5"]),
+    "cudaconvolve": ("astronaut.png", ["kernel=emboss"]),
     "cudagaussian": ("rocket.jpg", ["sigma=4"]),
     "cudagray": ("astronaut.png", []),
     "cudahisteq": ("rocket.jpg", ["method=clahe"]),

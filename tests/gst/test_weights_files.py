@@ -66,6 +66,12 @@ def test_npy_of_any_real_type_and_order(code, read):
 
 
 SHEET = "0,5;-1;0,25\r\n2;0;-0,125\r\n"
+
+
+def octave(type, rest):
+    return f"# Created by Octave 8.4.0\n# name: k\n# type: {type}\n{rest}\n\n\n"
+
+
 FILES = {
     "savetxt": written(np.savetxt, WEIGHTS),
     "header": written(np.savetxt, WEIGHTS, delimiter=",", header='A "sharp [3x2]', footer="end"),
@@ -74,6 +80,9 @@ FILES = {
     "-ascii": "   5.0000000e-01  -1.0000000e+00   2.5000000e-01\n   2.0e+00   0.0e+00  -1.25e-01\n",
     "-tabs": "   5.0e-01\t  -1.0e+00\t   2.5e-01\t\n   2.0e+00\t   0.0e+00\t  -1.25e-01\t\n",
     "writematrix": "0.5,-1,0.25\n2,0,-0.125\n",
+    "octave": octave("matrix", "# rows: 2\n# columns: 3\n 0.5 -1 0.25\n 2 0 -0.125"),
+    "pandas": ",0,1,2\n0,0.5,-1.0,0.25\n1,2.0,0.0,-0.125\n",
+    "remarks": "0.5\t-1\t0.25\t# top\n2\t0\t-0.125\n",
     "semicolons": SHEET,
     "bom": "\ufeffsep=;\r\n" + SHEET,
     "utf-16": SHEET.replace(";", "\t").encode("utf-16"),
@@ -99,6 +108,42 @@ ANYWHERE = [
 @pytest.mark.parametrize("form", FILES)
 def test_tables(form, read):
     assert_equal(read(FILES[form]), WEIGHTS)
+
+
+@pytest.mark.parametrize("delimiter", ",;\t ")
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[2]],
+        [[-1, 1]],
+        [[0, 1, 2]],
+        [[0], [1], [2]],
+        [[0, 1], [-1, 0]],
+        [[1, 1], [1, 1]],
+        [[1, 2], [3, 4]],
+        [[-1, 1], [-2, 2], [-1, 1]],
+        [[0, 1, 0], [1, -4, 1]],
+        [[0, 1, 2], [-1, 0, 1], [-2, -1, 0]],
+    ],
+    ids=str,
+)
+def test_small_whole_numbers(rows, delimiter, read):
+    assert_equal(read(written(np.savetxt, rows, fmt="%d", delimiter=delimiter)), rows)
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("0,25;0,5;0,25\r\n", [[0.25, 0.5, 0.25]]),
+        ("-1,0;1,0\r\n", [[-1, 1]]),
+        ("1,1;1,1\n", [[1, 1], [1, 1]]),
+        (",0\n0,1\n1,2\n2,1\n", [[1], [2], [1]]),
+        (written(np.savetxt, np.arange(6).reshape(2, 3)), [[0, 1, 2], [3, 4, 5]]),
+        ("[1 2] * 2;", [[2, 4]]),
+    ],
+)
+def test_text_that_only_looks_ambiguous(text, rows, read):
+    assert_equal(read(text), rows)
 
 
 @pytest.mark.parametrize("text", ANYWHERE)
@@ -204,14 +249,24 @@ BAD_FILES = {
     "percent": ("25 %;75 %\n75 %;25 %\n", '"25 %"'),
     "scaled display": ("1.0e-03 *\n1 2\n", '"*"'),
     "one column or two": ("0,25\n0,5\n0,25\n", "one weight or two"),
-    "row or column": ("0,25;0,5;0,25\n", "rows or columns"),
+    "one decimal": ("1,5\n", "one weight or two"),
+    "two decimals": ("1,5\n-0,5\n", "one weight or two"),
+    "fixed decimals": ("1,0\n-1,0\n", "one weight or two"),
+    "tenths": ("0,1\n0,1\n", "one weight or two"),
+    "row or column": ("1; 2; 1\n", "rows or columns"),
+    "repeated list": ("[[1, 1, 1]] * 3", "repeats a list"),
+    "octave's eye": (octave("diagonal matrix", "# rows: 2\n# columns: 2\n1\n1"), "full(weights)"),
+    "octave's range": (octave("double_range", "# base, limit, increment\n-2 2 1"), "csvwrite"),
+    "octave's two": (2 * octave("scalar", "1"), "several variables"),
     "wrapped or rows": (str(np.full(12, 1 / 3)), "rows, or one long row"),
     "flat list": ("[0, 1, 0,\n 1, 4, 1,\n 0, 1, 0]", "rows, or one long row"),
     "thousands": ('1,"1,820"\n2,3\n', "decimals or thousands"),
     "thousands with points": ("1;1.820\n2;3\n", "decimals or thousands"),
     "both marks": ("1.820;0,5\n2;3\n", "separator of thousands"),
     "commas and spaces": ("0,5 0,5\n0,5 0,5\n", "separate all in one way"),
-    "pandas": (",0,1\n0,5,6\n1,7,8\n", "Row 1, column 1 is empty"),
+    "pandas' header of 2x2": ("0,1\n1,0\n0,-1\n", "header=False"),
+    "pandas' header makes a square": ("0,1,2\n0.1,0.2,0.1\n0.1,0.2,0.1\n", "header=False"),
+    "pandas' index of two": ("0,0.5,0.5\n1,0.5,0.5\n", "index=False"),
     "pandas' header": ("0,1,2\n1,2,1\n2,4,2\n1,2,1\n", "header=False"),
     "pandas' index": ("0,1,2,1\n1,2,4,2\n2,1,2,1\n", "index=False"),
 }
