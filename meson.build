@@ -25,6 +25,8 @@ python = import('python').find_installation('python3', required: false)
 # Members that a designated initialiser leaves out are zero, as intended.
 add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
 cuda_args = ['--expt-relaxed-constexpr', '-Xcompiler=-Wno-missing-field-initializers']
+# Small convolutions read samples as denormal numbers, which must not be flushed to zero.
+cuda_args += '--ftz=false'
 if meson.get_compiler('cuda').version().version_compare('>= 12.8')
   cuda_args += '--compress-mode=size'
 endif

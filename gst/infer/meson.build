@@ -1,10 +1,3 @@
-# Runtimes that came as Python packages are looked for there. A wheel's lie beside it.
-packages = python.found() and not is_wheel ? python.get_path('platlib') : '/nonexistent'
-package_args = [
-  f'-DPACKAGES_AT_BUILD="@packages@"',
-  '-DPACKAGES_FROM_PLUGINS="@0@"'.format(fs.relative_to(fs.parent(package_dir), plugin_dir)),
-]
-
 product += shared_module(
   'gstcudaclassify',
   files(

@@ -6,9 +6,9 @@
 #include <format>
 #include <vector>
 
-#include "infer/runtimes/python_packages.h"
 #include "jit/cache.h"
 #include "jit/compiler.h"
+#include "readers/python_packages.h"
 
 namespace cudavision::jit {
 namespace {

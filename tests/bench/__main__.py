@@ -9,18 +9,14 @@ import sys
 import traceback
 from pathlib import Path
 
-from bench import measure, report, user_kernels
-
-PARTS = measure.PARTS | {
-    "user-kernels": lambda pattern: user_kernels.measure(pattern, measure.has_torch_gpu())
-}
+from bench import measure, report
 
 parser = argparse.ArgumentParser("./run bench", description=__doc__)
 parser.add_argument("--out", type=Path, default=Path("bench-results"), help="a folder")
 parser.add_argument(
     "--only", default="", metavar="PATTERN", help="a regular expression for Sobel/NV12/1920x1080"
 )
-parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+parser.add_argument("--parts", nargs="+", choices=measure.PARTS, default=list(measure.PARTS))
 parser.add_argument("--report", type=Path, metavar="JSON", help="report on an earlier run instead")
 options = parser.parse_args()
 
@@ -33,7 +29,7 @@ else:
         print(f"==> {part}", file=sys.stderr, flush=True)
         results[part] = []
         try:
-            for row in PARTS[part](options.only):
+            for row in measure.PARTS[part](options.only):
                 results[part if isinstance(row, dict) else "failures"].append(row)
         except Exception:  # the other parts are still worth having
             results["failures"].append(traceback.format_exc())

@@ -16,7 +16,17 @@ import cv2
 import numpy as np
 import torch
 
-from bench import counting, detection, elements, fleet, streams, tensors, tracking, watching
+from bench import (
+    counting,
+    detection,
+    elements,
+    fleet,
+    streams,
+    tensors,
+    tracking,
+    user_kernels,
+    watching,
+)
 from bench.cases import CASES, FORMATS, PHOTO, SIZES, STD, photo_frame
 from bench.with_opencv import OpenCv
 from bench.with_torch import CvCuda, Torch, TorchFft
@@ -123,6 +133,7 @@ PARTS = {
     "watching": lambda _: watching.measure() if has_torch_gpu() else [],
     "fleet": lambda _: fleet.measure() if has_torch_gpu() else [],
     "tensors": lambda pattern: tensors.measure(pattern) if has_torch_gpu() else [],
+    "user_kernels": lambda pattern: user_kernels.measure(pattern, has_torch_gpu()),
     "elements": through_elements,
     "tracking": lambda _: tracking.measure(),
     "cpu": lambda pattern: kernels("cpu", pattern),

@@ -14,6 +14,8 @@ TARGETS = [
     ("Gaussian, 13 taps", ["GRAY8"], "npp", 7),
     ("Gaussian, 13 taps", ["RGBA"], "npp", 3),
     ("Gaussian, 65 taps", ["GRAY8", "RGBA"], "npp", 5),
+    ("Convolution, 3x3", ["GRAY8", "NV12", "P010_10LE", "RGBA"], "copy", 2),
+    ("Convolution, 5x5", ["GRAY8", "NV12", "P010_10LE", "RGBA"], "copy", 2),
     ("Sobel", ["GRAY8", "NV12", "RGBA"], "copy", 2),
     ("Equalise", ["GRAY8"], "npp", 1.2),
     ("CLAHE", ["NV12"], "copy", 5),
@@ -112,6 +114,16 @@ def gpu_rows(results, size):
             )
 
 
+def convolution_rows(results):
+    peers = [indexed(results, part) for part in ["torch", "torch_fft", "cvcuda"]]
+    for (name, format, size, content), row in indexed(results, "gpu").items():
+        if name.startswith("Convolution") and (size, content) == (UHD, "noise"):
+            times = [peer.get((name, format, size, "photo"), {}).get("us") for peer in peers]
+            times = [row.get("npp_us"), *times]
+            fastest = min(filter(None, times), default=None)
+            yield name, format, row["us"], *times, fastest and fastest / row["us"]
+
+
 def operations(results):
     return list(dict.fromkeys(row["operation"] for row in results.get("gpu", [])))
 
@@ -144,7 +156,7 @@ def tensor_rows(results):
 
 
 def user_kernel_rows(results):
-    for row in results.get("user-kernels", []):
+    for row in results.get("user_kernels", []):
         value, most, least = row["value"], row["most"], row["least"]
         holds = most and f"at most {most}: {verdict(value <= most)}"
         holds = holds or (least and f"at least {least}: {verdict(value >= least)}")
@@ -170,6 +182,11 @@ def summary(results):
         + "\n\n"
         + table("Targets", ["Operation", "Format", "Target", "Measured", ""], target_rows(results))
         + table("Through the elements", ["What", "Measured", "Unit"], elements)
+        + table(
+            "Convolution at 4K, in µs",
+            ["Weights", "Format", "Ours", "NPP", "conv2d", "torch.fft", "CV-CUDA", "Times as fast"],
+            convolution_rows(results),
+        )
         + table("Users' kernels", ["What", "Measured", "Unit", "Target"], user_kernel_rows(results))
         + table(
             "As PyTorch operations, in µs",

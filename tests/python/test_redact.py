@@ -204,6 +204,7 @@ def test_a_folders_photo_is_turned_and_loses_its_exif():
 
 @needs_server
 def test_a_camera_is_hidden_as_it_plays(tmp_path):
+    need_element("avdec_h264", "nvh264dec")
     with Server(tmp_path) as camera:
         camera.send(256, 192, 10, "pattern=ball foreground-color=0xffff0000")
         succeed(*REDACT, camera.start().uri, "-o", "b.mp4", "--mode", "fill", "--duration", "0.5")

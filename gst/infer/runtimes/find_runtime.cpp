@@ -5,8 +5,8 @@
 
 #include "infer/runtimes/module.h"
 #include "infer/runtimes/onnx/onnx_runtime.h"
-#include "infer/runtimes/python_packages.h"
 #include "readers/model_start.h"
+#include "readers/python_packages.h"
 
 namespace cudavision {
 namespace {

@@ -3,8 +3,8 @@
 #include <format>
 
 #include "common/errors.h"
-#include "infer/runtimes/python_packages.h"
 #include "readers/glib_handles.h"
+#include "readers/python_packages.h"
 
 namespace cudavision::ort {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "infer/runtimes/python_packages.h"
 #include "infer/runtimes/torch/network.h"
 #include "readers/card.h"
+#include "readers/python_packages.h"
 #include "readers/ultralytics.h"
 
 namespace cudavision {
