@@ -34,8 +34,7 @@ dependencies:
   # Where cudareport sends its lines. The tests use the broker too.
   - mosquitto=2.0
   - libcurl=8
-  # GStreamer. Its CUDA library needs the GL headers, and its CUDA converter compiles with NVRTC,
-  # as cudakernel does.
+  # GStreamer. Its CUDA library needs the GL headers, and its CUDA converter compiles with NVRTC.
   - gstreamer=1.28.1
   - gst-plugins-base=1.28.1
   - gst-plugins-good=1.28.1
