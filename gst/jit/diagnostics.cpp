@@ -1,6 +1,9 @@
 #include "jit/diagnostics.h"
 
+#include <cxxabi.h>
+
 #include <algorithm>
+#include <cstdlib>
 #include <format>
 #include <ranges>
 
@@ -38,12 +41,19 @@ int users_line_near(const Lines& log, int index) {
   return 0;
 }
 
-std::string without_our_names(const std::string& message) {
-  return Regex(R"((::)?cudavision::(\w+::)*|cudavision_param_|, in [^ ]*cudavision[^ ]*)")
-      .replace(Regex(kUsersFile).replace(message, "the kernel"), "");
+std::string demangled(const std::vector<std::string>& match) {
+  const std::unique_ptr<char, Releaser<std::free>> name(
+      abi::__cxa_demangle(match[0].c_str(), nullptr, nullptr, nullptr));
+  return name ? name.get() : match[0];
 }
 
 }  // namespace
+
+std::string without_our_names(std::string_view message) {
+  const std::string plain = Regex(R"(\b_ZN\w+)").replace_each(message, demangled);
+  return Regex(R"((::)?cudavision::(\w+::)*|cudavision_param_|, in [^ ]*cudavision[^ ]*)")
+      .replace(Regex(kUsersFile).replace(plain, "the kernel"), "");
+}
 
 std::string explain(std::string_view log, const Source& source, const std::string& compiler) {
   const Lines code = lines_of(source.text().substr(0, source.text().find_last_not_of(" \n") + 1));
@@ -78,7 +88,7 @@ std::string explain(std::string_view log, const Source& source, const std::strin
   }
   std::string text = std::format("The kernel \"{}\" does not compile:", source.name());
   if (errors.empty()) {  // as for a compiler that is too old, or a function with no body
-    const std::string start(log.substr(0, kMostErrors * kMostQuotedBytes));
+    const std::string_view start = log.substr(0, kMostErrors * kMostQuotedBytes);
     errors.push_back(std::format("{} failed. {}", compiler, without_our_names(start)));
   }
   for (const std::string& each : errors) {

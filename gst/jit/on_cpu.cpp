@@ -7,6 +7,7 @@
 
 #include "core/parallel.h"
 #include "jit/descriptor.h"
+#include "jit/diagnostics.h"
 #include "jit/loaded.h"
 
 namespace cudavision::jit {
@@ -26,7 +27,8 @@ class OnCpu : public Loaded {
     library_.reset(dlopen(path.c_str(), RTLD_NOW));
     if (!library_) {
       // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps one for each thread
-      throw std::runtime_error(std::format("The kernel does not load: {}.", dlerror()));
+      const std::string cause = without_our_names(dlerror());
+      throw std::runtime_error(std::format("The kernel does not load: {}.", cause));
     }
     take_params_ = reinterpret_cast<TakeParams*>(dlsym(library_.get(), "cudavision_take_params"));
     paint_ = reinterpret_cast<Paint*>(dlsym(library_.get(), "cudavision_paint"));

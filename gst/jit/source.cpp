@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <format>
+#include <optional>
 #include <ranges>
 #include <stdexcept>
 
@@ -23,9 +24,9 @@ Groups find_all(const char* pattern, std::string_view text, int group = 0) {
   return found;
 }
 
-// Comments and strings become blank, and the lines keep their numbers.
+// Comments, strings and characters become blank, and the lines keep their numbers.
 std::string only_code(std::string_view text) {
-  return Regex(R"((?s)//[^\n]*+|/\*.*?(?:\*/|\z)|"(?:[^"\\\n]++|\\.)*+")")
+  return Regex(R"((?s)//[^\n]*+|/\*.*?(?:\*/|\z)|"(?:[^"\\\n]++|\\.)*+"|'\\?.')")
       .replace_each(text, [](const Groups& match) {
         return ' ' + std::string(std::ranges::count(match[0], '\n'), '\n');
       });
@@ -35,6 +36,42 @@ std::string only_code(std::string_view text) {
 std::string tidied(std::string_view text) {
   const std::string with_newlines = Regex(R"(\r\n?)").replace(text, "\n");
   return Regex(R"(\xC2\xA0|\xEF\xBB\xBF|\xE2\x80\x8B)").replace(with_newlines, " ");
+}
+
+// The language has what a kernel needs of these. Their lines stay, so the others keep their
+// numbers.
+std::string without_needless_includes(std::string_view text) {
+  return Regex(R"((?m)^[ \t]*#[ \t]*include[ \t]*[<"])"
+               R"((c(math|std(int|def|lib))|(math|std(int|def|lib)|cuda|cuda_runtime)\.h|)"
+               R"(algorithm|utility|initializer_list)[>"])")
+      .replace(text, "");
+}
+
+// Where the pattern first matches.
+std::optional<int> line_of(const char* pattern, std::string_view code) {
+  const Groups before = Regex(std::format(R"((?ms)\A(.*?){})", pattern).c_str()).find(code);
+  return before.empty() ? std::nullopt : std::optional(std::ranges::count(before[1], '\n') + 1);
+}
+
+std::optional<int> line_of_param_in_braces(std::string_view code) {
+  int line = 1;
+  int depth = 0;
+  for (const std::string& token : find_all(R"([{}\n]|\bPARAM(?=\s*\())", code)) {
+    line += static_cast<int>(token == "\n");
+    depth += static_cast<int>(token == "{") - static_cast<int>(token == "}");
+    if (token == "PARAM" && depth > 0) {
+      return line;
+    }
+  }
+  return std::nullopt;
+}
+
+// NVRTC's time grows faster than the number of reads, once the loops are unrolled.
+bool looks_heavy(std::string_view code) {
+  const auto count = [&](const char* pattern) { return find_all(pattern, code).size(); };
+  return count(R"(\b(for|while)\b)") > 2 || count(R"(\bunroll\b)") > 0 ||
+         count(R"(\bat\s*\()") + 4 * count(R"(\bsample\s*\()") > 16 ||
+         std::ranges::count_if(code, [](char each) { return each > ' '; }) > 2000;
 }
 
 }  // namespace
@@ -74,15 +111,22 @@ Source::Source(std::string name, std::string_view text) : name_(std::move(name))
   if (text.find('\0') != std::string_view::npos) {
     refuse("has a zero byte, and so is not text.");
   }
-  text_ = tidied(text);
+  text_ = without_needless_includes(tidied(text));
   const std::string code = only_code(text_);
   // The cache could not tell when an included file changes.
-  if (const Groups before = Regex(R"((?ms)\A(.*?)^[ \t]*#[ \t]*(include|import|embed))").find(code);
-      !before.empty()) {
+  if (const auto line = line_of(R"(^[ \t]*#[ \t]*(include|import|embed))", code)) {
     refuse(
-        std::format("has #{} in line {}, but a kernel can include nothing. Remove it: sqrt, min "
-                    "and the other usual functions are there already, without std::.",
-                    before[2], std::ranges::count(before[1], '\n') + 1));
+        std::format("includes a file in line {}, but a kernel can include only headers such as "
+                    "<cmath>. Put what it needs into the kernel's own text.",
+                    *line));
+  }
+  // The system's compiler would take it in a name, and NVRTC would not.
+  if (const auto line = line_of(R"([\x80-\xFF])", code)) {
+    refuse(std::format("has a character in line {} that is not ASCII. Only a comment may.", *line));
+  }
+  // In a namespace of the user's, it would compile, and never get its value.
+  if (const auto line = line_of_param_in_braces(code)) {
+    refuse(std::format("has a PARAM inside braces in line {}. Move it to the top.", *line));
   }
   if (Regex(R"(\bpixel\s*\()").find(code).empty()) {
     refuse("has no function `Color pixel(const Frame& in, int x, int y)`.");
@@ -95,8 +139,8 @@ Source::Source(std::string name, std::string_view text) : name_(std::move(name))
       refuse(std::format("is over the limit of {} parameters.", kMostParams));
     }
   }
-  is_heavy_ = find_all(R"(\b(for|while)\b)", code).size() > 2 ||
-              std::ranges::count_if(code, [](char each) { return each > ' '; }) > 2000;
+  macros_ = find_all(R"((?m)^[ \t]*#[ \t]*define[ \t]+([A-Za-z]\w*))", code, 1);
+  is_heavy_ = looks_heavy(code);
 }
 
 void Source::check_names(const NamedValues& values) const {

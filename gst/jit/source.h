@@ -25,6 +25,7 @@ class Source {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const std::string& text() const { return text_; }  // its lines end in \n
   [[nodiscard]] const std::vector<std::string>& params() const { return params_; }
+  [[nodiscard]] const std::vector<std::string>& macros() const { return macros_; }  // its own
   // Whether many copies of it, side by side, would take the GPU's compiler too long.
   [[nodiscard]] bool is_heavy() const { return is_heavy_; }
 
@@ -37,6 +38,7 @@ class Source {
   std::string name_;
   std::string text_;
   std::vector<std::string> params_;
+  std::vector<std::string> macros_;
   bool is_heavy_ = false;
 };
 

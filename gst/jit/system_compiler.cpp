@@ -42,13 +42,21 @@ Words find_command() {
 
 Words cpu_options() {
   // With -fwrapv, a coordinate that overflows is still clamped.
-  Words options{"-std=c++20",      "-O2",
-                "-shared",         "-fPIC",
-                "-nostdinc",       "-fvisibility=hidden",
-                "-fwrapv",         "-fno-exceptions",
-                "-fno-math-errno", "-fno-trapping-math",
-                "-Wno-narrowing",  "-Werror=return-type",
-                "-pipe",           "-fdiagnostics-color=never"};
+  Words options{"-std=c++20",
+                "-O2",
+                "-shared",
+                "-fPIC",
+                "-nostdinc",
+                "-fvisibility=hidden",
+                "-fwrapv",
+                "-fno-exceptions",
+                "-fno-math-errno",
+                "-fno-trapping-math",
+                "-Wno-narrowing",
+                "-Werror=return-type",
+                "-Werror=vla",
+                "-pipe",
+                "-fdiagnostics-color=never"};
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
     options.insert(options.end(), {"-mavx2", "-mfma", "-mf16c"});
@@ -106,6 +114,14 @@ class SystemCompiler : public Compiler {
     code << std::ifstream(output, std::ios::binary).rdbuf();
     if (code.view().empty()) {
       throw Rejection("It made no library.");
+    }
+    // NVRTC refuses such a variable. Here it would miss a parameter's value, or keep the first.
+    for (const char* initializer : {"_GLOBAL__sub_I_", "_ZGVZN10cudavision"}) {
+      if (code.view().find(initializer) != std::string_view::npos) {
+        throw Rejection(
+            "A variable that is static or outside any function takes its value from a PARAM or a "
+            "function. Declare it inside the function that uses it, without `static`.");
+      }
     }
     return code.str();
   }

@@ -104,6 +104,9 @@ Wrapped wrap(const Source& source, const Target& target) {
   // A backslash at the very end joins the blank line, and not ours.
   text += std::format("namespace cudavision::language::user {{\n#line 1 \"{}\"\n{}\n\n", kUsersFile,
                       source.text());
+  for (const std::string& macro : source.macros()) {  // such as `min` or `width`, which we use too
+    text += std::format("#undef {}\n", macro);
+  }
   text += std::format("#line 1 \"{}\"\n}}\n#ifndef CUDAVISION_ONLY_CHECKING\n{}#endif\n",
                       kPaintersFile, kAfterUsersText);
   return {std::move(text), run};

@@ -89,6 +89,7 @@ MISTAKES = {
     "writing": (returning("Color(a *= 2)", "PARAM(a, 1);"), 2, "read-only|const|modifiable"),
     "no return": ("\nColor pixel(const Frame& in, int x, int y) {}", 2, "return"),
     "signature": ("\nColor pixel(int x, int y) { return {}; }", 2, r"const Frame& in, int x"),
+    "array": (f"{IDENTITY}\nvoid f(int n) {{ int a[n]; a[0] = 1; }}", 2, "variable|constant"),
     "brace": (f"\n\n{IDENTITY[:-1]}", 3, "braces"),
 }
 
@@ -112,7 +113,10 @@ def test_an_error_has_the_users_file_and_line_and_nothing_of_ours(generation, te
         ({"source": IDENTITY, "location": "a.cu"}, "Both `location` and `source`"),
         ({"location": "/no/a.cu"}, '"/no/a.cu" cannot be read: No such file'),
         ({"source": "// pixel(in)"}, "has no function `Color pixel("),
-        ({"source": f"/*\n*/\n #include <cmath>\n{IDENTITY}"}, "has #include in line 3"),
+        ({"source": f"/*\n*/\n #include <vector>\n{IDENTITY}"}, "includes a file in line 3"),
+        ({"source": f"// é\nPARAM(é, 1);{IDENTITY}"}, "in line 2 that is not ASCII"),
+        ({"source": f"namespace n {{\nPARAM(a, 1); }} {IDENTITY}"}, "inside braces in line 2"),
+        ({"source": returning("f(1)", "Color f(float);")}, "undefined symbol: f(float)"),
         ({"source": returning("oops")}, "source:2: error:"),
         ({"source": INVERT, "params": "black=0"}, "no parameter black. It has: white."),
         ({"source": f"// PARAM(a, 1)\n{IDENTITY}", "params": "a=0"}, "It has none"),
@@ -126,6 +130,62 @@ def test_an_error_has_the_users_file_and_line_and_nothing_of_ours(generation, te
 )
 def test_bad_settings_are_refused_with_the_cause(options, cause):
     assert cause in error_of(cudakernel(CPU, **options))
+
+
+# It turns 100 into 155.
+HABITS = """
+#include <cmath>
+#include <stdint.h>
+#define max(a, b) ((a) > (b) ? (a) : (b))
+#define width 255
+using namespace std;
+const char brace = '{';
+PARAM(white, 1);
+__constant__ float weights[] = {0.5, 0.5};
+const Color kOnes = Color(2, 2, 2) / 2;
+
+__device__ __noinline__ uint8_t level(float v) { return std::round(max(v, 0) * width); }
+
+Color pixel(const Frame& in, int x, int y) {
+  float low = white, high = 0;
+  for (size_t i : {0, 1}) high += weights[i] * level(in.at(x + i, y).r) / width;
+  std::swap(low, high);
+  return kOnes * (high - low);
+}
+"""
+
+
+def test_the_habits_of_c_and_cuda_serve_with_every_compiler(generation):
+    if generation:
+        assert b"cudavision_paint" in jit.Source("a", HABITS).compile("GRAY8", 1, generation)
+    else:
+        assert level_by(source=HABITS) == 155
+
+
+@pytest.mark.parametrize(
+    "before",
+    ["const Color key(a); Color f() { return key; }", "Color f() { static Color k(a); return k; }"],
+    ids=["outside", "static"],
+)
+def test_a_variable_that_would_not_follow_a_param_is_refused(generation, before):
+    with pytest.raises(ValueError, match=r"from a PARAM|dynamic initial|global constructor"):
+        jit.Source("a", returning("f()", f"PARAM(a, 1); {before}")).compile("GRAY8", 1, generation)
+
+
+@pytest.mark.usefixtures("nvrtc")
+@pytest.mark.parametrize(
+    "body",
+    [
+        "\n#pragma unroll\nfor (int i = 0; i < 17; ++i) sum += in.at(x + i, y);",
+        "".join(f"sum += in.at(x + {i}, y);" for i in range(17)),
+    ],
+    ids=["unrolled", "written out"],
+)
+def test_a_kernel_with_many_reads_is_not_compiled_for_runs_of_pixels(body):
+    text = f"Color pixel(const Frame& in, int x, int y) {{ Color sum; {body} return sum / 17; }}"
+    ptx = jit.Source("a", text).compile("RGBA", 1, 990)
+    assert b"st.global.v4" not in ptx
+    assert b"st.global.v4" in jit.Source("a", IDENTITY).compile("RGBA", 1, 990)
 
 
 def test_all_64_params_and_one_that_is_left_out():

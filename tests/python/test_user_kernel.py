@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
+from scipy import special
 
 import cudavision
 from support.tensors import each_torch_device
@@ -107,6 +108,14 @@ FUNCTIONS = {
     "mix(1, 3, v) + step(1, v) + smoothstep(0, 1, v)": lambda v: (
         1 + 2 * v + (v >= 1) + smoothstep(v)
     ),
+    "mod(v, 0.75) + mod(v, -1) + sign(v) + isinf(v)": lambda v: v % 0.75 + v % -1 + np.sign(v),
+    "rsqrt(v + 3) + log1p(v + 2) - expm1(v) + erf(v)": lambda v: (
+        (v + 3) ** -0.5 + np.log1p(v + 2) - np.expm1(v) + special.erf(v)
+    ),
+    "max(0.5, sqrt(v)) + min(log(v), 0)": lambda v: np.where(
+        v < 0, 0.5, (abs(v) ** 0.5).clip(0.5) + np.log(abs(v)).clip(None, 0)
+    ),
+    "mix(Color(1), Color(3), Color(0, v, 0)).g": lambda v: 1 + 2 * v,
     "luma(Color(v, 0, 1)) + dot(-Color(v), {1, 2, 0, 9})": lambda v: 0.299 * v + 0.114 - 3 * v,
     "(2 / (Color(v) + 3) - 1).g + pow(Color(0, 0, v), 2).b": lambda v: 2 / (v + 3) - 1 + v**2,
 }

@@ -1,5 +1,5 @@
 // Color and the functions that a user's kernel may call. NVRTC has no standard library, so neither
-// back end uses one, and a kernel that compiles for one compiles for the other.
+// back end uses one, and all that is here is there for both.
 
 #ifdef __CUDA_ARCH__
 #define CUDAVISION_INLINE __forceinline__
@@ -11,6 +11,26 @@
 #define __host__
 #define __constant__
 #define __forceinline__ inline
+#define __noinline__
+#ifdef __clang__  // which would leave system_compiler.cpp no initializer to find
+#pragma clang diagnostic error "-Wglobal-constructors"
+#endif
+
+// For `for (int dx : {-1, 1})`. NVRTC has its own.
+namespace std {
+template <class T>
+class initializer_list {
+  const T* items_ = nullptr;
+  decltype(sizeof 0) size_ = 0;
+  constexpr initializer_list(const T* items, decltype(size_) size) : items_(items), size_(size) {}
+
+ public:
+  initializer_list() = default;
+  constexpr auto size() const { return size_; }
+  constexpr const T* begin() const { return items_; }
+  constexpr const T* end() const { return items_ + size_; }
+};
+}  // namespace std
 #endif
 
 // It has a namespace to itself, or our functions of a Color would compete with a user's own.
@@ -53,7 +73,20 @@ CUDAVISION_INLINE constexpr Color operator-(Color p) { return p * -1; }
 
 namespace cudavision::language {
 
+namespace std = language;  // so std::sqrt is our sqrt
+
 using color::Color;
+using ::std::initializer_list;
+using int8_t = signed char;
+using int16_t = short;
+using int32_t = int;
+using int64_t = long long;
+using uint8_t = unsigned char;
+using uint16_t = unsigned short;
+using uint32_t = unsigned;
+using uint64_t = unsigned long long;
+using uint = unsigned;
+using size_t = decltype(sizeof 0);
 
 template <class T>
 concept Whole = requires(T value) { value % 2; };
@@ -99,11 +132,14 @@ CUDAVISION_AS_IN_C(atan)
 CUDAVISION_AS_IN_C(cbrt)
 CUDAVISION_AS_IN_C(ceil)
 CUDAVISION_AS_IN_C(cosh)
+CUDAVISION_AS_IN_C(erf)
 CUDAVISION_AS_IN_C(exp2)
+CUDAVISION_AS_IN_C(expm1)
 CUDAVISION_AS_IN_C(fabs)
 CUDAVISION_AS_IN_C(floor)
 CUDAVISION_AS_IN_C(log)
 CUDAVISION_AS_IN_C(log10)
+CUDAVISION_AS_IN_C(log1p)
 CUDAVISION_AS_IN_C(log2)
 CUDAVISION_AS_IN_C(rint)
 CUDAVISION_AS_IN_C(round)
@@ -111,6 +147,7 @@ CUDAVISION_AS_IN_C(sinh)
 CUDAVISION_AS_IN_C(sqrt)
 CUDAVISION_AS_IN_C(tanh)
 CUDAVISION_AS_IN_C(trunc)
+CUDAVISION_OF_ONE(rsqrt, 1 / sqrt(p))
 CUDAVISION_OF_TWO(atan2, CUDAVISION_MATHS(atan2)(p, q))
 CUDAVISION_OF_TWO(copysign, CUDAVISION_MATHS(copysign)(p, q))
 CUDAVISION_OF_TWO(fmod, CUDAVISION_MATHS(fmod)(p, q))
@@ -139,12 +176,18 @@ CUDAVISION_AS_IN_C(sin)
 CUDAVISION_AS_IN_C(cos)
 CUDAVISION_AS_IN_C(tan)
 CUDAVISION_OF_TWO(pow, __builtin_powf(p, q))
-CUDAVISION_OF_TWO(fmin, p < q ? p : q)
-CUDAVISION_OF_TWO(fmax, p > q ? p : q)
+// These pass over a NaN, as a GPU's do. g++ would make calls of C's, and branches of plain floats.
+using Floats = float __attribute__((vector_size(16)));
+CUDAVISION_INLINE Floats least(Floats p, Floats q) { return (p < q) | (q != q) ? p : q; }
+CUDAVISION_INLINE Floats most(Floats p, Floats q) { return (p > q) | (q != q) ? p : q; }
+CUDAVISION_OF_TWO(fmin, least(Floats{p}, Floats{q})[0])
+CUDAVISION_OF_TWO(fmax, most(Floats{p}, Floats{q})[0])
 // With constants for these, g++ makes branches of the clamp, which take twice as long.
 float black_and_white[] = {0, 1};
 CUDAVISION_INLINE float saturate(float p) {
-  return fmin(fmax(p, black_and_white[0]), black_and_white[1]);
+  const auto [black, white] = black_and_white;
+  const float positive = p > black ? p : black;
+  return positive < white ? positive : white;
 }
 #endif
 CUDAVISION_OF_ONE_COLOR(saturate)
@@ -171,19 +214,35 @@ CUDAVISION_INLINE float abs(float p) { return fabs(p); }
 CUDAVISION_INLINE float fract(float p) { return p - floor(p); }
 CUDAVISION_INLINE float min(float p, float q) { return fmin(p, q); }
 CUDAVISION_INLINE float max(float p, float q) { return fmax(p, q); }
+CUDAVISION_INLINE float mod(float p, float q) {
+  const float rest = fmod(p, q);
+  return rest * q < 0 ? rest + q : rest;
+}
+CUDAVISION_INLINE float sign(float p) { return (p > 0) - (p < 0); }
 CUDAVISION_INLINE float step(float edge, float p) { return p < edge ? 0 : 1; }
 CUDAVISION_OF_ONE_COLOR(abs)
 CUDAVISION_OF_ONE_COLOR(fract)
+CUDAVISION_OF_ONE_COLOR(sign)
+CUDAVISION_OF_TWO_COLORS(mod)
 CUDAVISION_OF_TWO_COLORS(min)
 CUDAVISION_OF_TWO_COLORS(max)
 CUDAVISION_OF_TWO_COLORS(step)
 
+template <class T>
+CUDAVISION_INLINE void swap(T& p, T& q) {
+  const T held = p;
+  p = q;
+  q = held;
+}
+
 CUDAVISION_INLINE bool isnan(float p) { return p != p; }
+CUDAVISION_INLINE bool isinf(float p) { return fabs(p) == INFINITY; }
 CUDAVISION_INLINE float clamp(float p, float low, float high) { return min(max(p, low), high); }
 CUDAVISION_INLINE Color clamp(Color p, float low, float high) { return min(max(p, low), high); }
 CUDAVISION_INLINE Color clamp(Color p, Color low, Color high) { return min(max(p, low), high); }
 CUDAVISION_INLINE float mix(float p, float q, float part) { return p + (q - p) * part; }
 CUDAVISION_INLINE Color mix(Color p, Color q, float part) { return p + (q - p) * part; }
+CUDAVISION_INLINE Color mix(Color p, Color q, Color part) { return p + (q - p) * part; }
 CUDAVISION_INLINE float smoothstep(float from, float to, float p) {
   const float part = saturate((p - from) / (to - from));
   return part * part * (3 - 2 * part);
