@@ -14,10 +14,10 @@ namespace {
 
 constexpr int kMatrixThreads = 128;
 constexpr int kSquareSide = Diagonals::kSide;
-constexpr int kSquaresAcross = 2;  // of a warp's output
+constexpr int kWarpSquares = 2;  // side by side in its output
 constexpr int kProductsDown = 8;
-constexpr int kBlockWidth = kMatrixThreads / 32 * kSquaresAcross * kSquareSide;
-constexpr int kBlockHeight = 8 * kProductsDown;
+constexpr int kMatrixTileWidth = kMatrixThreads / 32 * kWarpSquares * kSquareSide;
+constexpr int kMatrixTileHeight = 8 * kProductsDown;
 constexpr int kRowsLoadedAtOnce = 16;
 
 // The input under a band of the weights' rows, and at the end the block's sums. Both are skewed, so
@@ -28,7 +28,7 @@ union Stage {
   float sums[kWords];
 
   CUDAVISION_PORTABLE static int pitch_for(int squares) {
-    return (kBlockWidth + (squares - 1) * kSquareSide) / 2;
+    return (kMatrixTileWidth + (squares - 1) * kSquareSide) / 2;
   }
   static int rows_that_fit(int pitch) {
     return kWords / start_of(kRowsLoadedAtOnce, pitch) * kRowsLoadedAtOnce;
@@ -38,7 +38,7 @@ union Stage {
     return row * pitch + (row >> 3) * 4;
   }
   __device__ float& sum_at(unsigned x, unsigned y) {
-    return sums[y * kBlockWidth + y / 16 * 8 + x];
+    return sums[y * kMatrixTileWidth + y / 16 * 8 + x];
   }
 };
 
@@ -60,7 +60,7 @@ __device__ void stage_rows(const MatrixJob& job, const RowOffset* rows, int coun
   if (pair >= pitch) {
     return;
   }
-  const int x = job.tile_column() * kBlockWidth + 2 * pair;
+  const int x = job.tile_column() * kMatrixTileWidth + 2 * pair;
   const auto left = job.column<Layout<Sample, 1, false>>(x);
   const auto right = job.column<Layout<Sample, 1, false>>(x + 1);
   const __half2 middle = __float2half2_rn(static_cast<float>(1024 + middle_level(job.in)));
@@ -80,16 +80,16 @@ __device__ void stage_rows(const MatrixJob& job, const RowOffset* rows, int coun
 }
 
 struct WarpSums {
-  Product products[kProductsDown][kSquaresAcross];
+  Product products[kProductsDown][kWarpSquares];
 
   __device__ static int left() {
-    return static_cast<int>(threadIdx.x / 32) * kSquaresAcross * kSquareSide;
+    return static_cast<int>(threadIdx.x / 32) * kWarpSquares * kSquareSide;
   }
 
   // One square of each row of the band.
   __device__ void add(const Diagonals* diagonals, int square, int rows, Stage& stage, int pitch) {
     struct Inputs {
-      RightFactor factors[kSquaresAcross];
+      RightFactor factors[kWarpSquares];
     };
     const std::uint32_t* own_pair = stage.pairs + Stage::start_of(8 * lane_group(), pitch) +
                                     (left() + square * kSquareSide) / 2 + lane_in_group();
@@ -108,7 +108,7 @@ struct WarpSums {
         },
         [&](int down, const LeftFactor& weights, const Inputs& inputs) {
 #pragma unroll
-          for (int across = 0; across < kSquaresAcross; ++across) {
+          for (int across = 0; across < kWarpSquares; ++across) {
             products[down][across].add(weights, inputs.factors[across]);
           }
         });
@@ -116,9 +116,9 @@ struct WarpSums {
 
   __device__ void put(Stage& stage) const {
 #pragma unroll
-    for (int index = 0; index < kProductsDown * kSquaresAcross * 4; ++index) {
-      const int down = index / 4 / kSquaresAcross;
-      const int across = index / 4 % kSquaresAcross;
+    for (int index = 0; index < kProductsDown * kWarpSquares * 4; ++index) {
+      const int down = index / 4 / kWarpSquares;
+      const int across = index / 4 % kWarpSquares;
       stage.sum_at(left() + across * kSquareSide + lane_group() + index % 4 / 2 * 8,
                    8 * (2 * lane_in_group() + index % 2) + down) =
           products[down][across].values[index % 4];
@@ -130,10 +130,10 @@ template <class Sample>
 __global__ void __launch_bounds__(kMatrixThreads, 4)
     matrix_kernel(const __grid_constant__ MatrixJob job) {
   __shared__ Stage stage;
-  __shared__ RowOffset rows[kBlockHeight + kMaxWeightsSide + kRowsLoadedAtOnce];
+  __shared__ RowOffset rows[kMatrixTileHeight + kMaxWeightsSide + kRowsLoadedAtOnce];
   const Overlap overlap;
-  const int top = static_cast<int>(blockIdx.y) * kBlockHeight;
-  job.list_rows(rows, top, kBlockHeight + job.weights_height + kRowsLoadedAtOnce);
+  const int top = static_cast<int>(blockIdx.y) * kMatrixTileHeight;
+  job.list_rows(rows, top, kMatrixTileHeight + job.weights_height + kRowsLoadedAtOnce);
 
   const int squares = Diagonals::squares_for(job.weights_width);
   const int pitch = Stage::pitch_for(squares);
@@ -141,7 +141,7 @@ __global__ void __launch_bounds__(kMatrixThreads, 4)
 #pragma unroll 1
   for (int first = 0; first < job.weights_height; first += job.band) {
     const int band = min(job.band, job.weights_height - first);
-    stage_rows<Sample>(job, rows + first, kBlockHeight + band - 1, pitch, stage);
+    stage_rows<Sample>(job, rows + first, kMatrixTileHeight + band - 1, pitch, stage);
     __syncthreads();
     const Diagonals* diagonals = reinterpret_cast<const Diagonals*>(job.table) + first;
 #pragma unroll 1
@@ -154,10 +154,10 @@ __global__ void __launch_bounds__(kMatrixThreads, 4)
   sums.put(stage);
   __syncthreads();
   const SumTarget out = job.own_target();
-  if (const int x = job.tile_column() * kBlockWidth + static_cast<int>(threadIdx.x);
+  if (const int x = job.tile_column() * kMatrixTileWidth + static_cast<int>(threadIdx.x);
       x < job.in.width) {
 #pragma unroll 4
-    for (int row = 0; row < min(kBlockHeight, job.in.height - top); ++row) {
+    for (int row = 0; row < min(kMatrixTileHeight, job.in.height - top); ++row) {
       out.store(x, top + row, job.per_scale * stage.sum_at(threadIdx.x, row));
     }
   }
@@ -168,8 +168,9 @@ __global__ void __launch_bounds__(kMatrixThreads, 4)
 void convolve_on_matrix_units(ChannelJob job, const GpuPlan& plan, Queue queue) {
   job.out.bias += static_cast<float>(middle_level(job.in) * plan.weights_sum);
   const int pitch = Stage::pitch_for(Diagonals::squares_for(job.weights_width));
-  const int bands = divide_up(job.weights_height, Stage::rows_that_fit(pitch) - kBlockHeight + 1);
-  Launch{kConvolving, job.grid(kBlockWidth, kBlockHeight), kMatrixThreads, queue}(
+  const int bands =
+      divide_up(job.weights_height, Stage::rows_that_fit(pitch) - kMatrixTileHeight + 1);
+  Launch{kConvolving, job.grid(kMatrixTileWidth, kMatrixTileHeight), kMatrixThreads, queue}(
       job.in.sample_bytes() == 2 ? matrix_kernel<std::uint16_t> : matrix_kernel<std::uint8_t>,
       MatrixJob{job, plan.passes, divide_up(job.weights_height, bands),
                 static_cast<float>(1 / plan.scale)});

@@ -66,8 +66,9 @@ struct ChannelJob {
   [[nodiscard]] CUDAVISION_PORTABLE int colors() const { return smaller(in.channels, 3); }
 
   [[nodiscard]] dim3 grid(int tile_width, int tile_height) const {
-    return dim3(divide_up(in.width, tile_width) * colors(), divide_up(in.height, tile_height),
-                in.stack.count());
+    const dim3 blocks(divide_up(in.width, tile_width) * colors(), divide_up(in.height, tile_height),
+                      in.stack.count());
+    return blocks;
   }
 
   [[nodiscard]] __device__ int tile_column() const {

@@ -33,7 +33,7 @@ struct SmallWeights {
 
 // kPixels by kRows pixels. A warp's patches lie side by side.
 template <class Sample, int kChannels, int kPixels, int kRowCount, int kSide>
-struct Patch {
+struct SmallPatch {
   static constexpr int kRows = kRowCount;
   static constexpr int kColors = smaller(kChannels, 3);
   static constexpr int kReach = kSide / 2;
@@ -43,8 +43,9 @@ struct Patch {
   using Run = PixelRun<Sample, kChannels, kPixels>;
 
   static dim3 grid(const Plane& plane) {
-    return dim3(divide_up(plane.width, kTileWidth), divide_up(plane.height, kTileHeight),
-                plane.stack.count());
+    const dim3 blocks(divide_up(plane.width, kTileWidth), divide_up(plane.height, kTileHeight),
+                      plane.stack.count());
+    return blocks;
   }
   __device__ static int tile_left() { return static_cast<int>(blockIdx.x) * kTileWidth; }
   __device__ static int tile_top() { return static_cast<int>(blockIdx.y) * kTileHeight; }
@@ -138,7 +139,7 @@ struct Patch {
   float sums[kRows][kPixels][kColors]{};  // in levels divided by kSumScale
   Run runs[kRows];                        // the input, and so its alpha, until they are set
 
-  __device__ Patch(Tile& tile, int round, const Plane& in, const SmallWeights& weights) {
+  __device__ SmallPatch(Tile& tile, int round, const Plane& in, const SmallWeights& weights) {
     constexpr int kSideWords = divide_up(kReach * kPixelBytes, 4);
 #pragma unroll
     for (int row = 0; row < kRows + 2 * kReach; ++row) {

@@ -78,8 +78,8 @@ struct YuvJob {
 // A thread's patches of luma and of chroma cover the same pixels.
 template <class Sample, int kChromaPlanes, int kSide>
 struct YuvPatches {
-  using Luma = Patch<Sample, 1, 8, 4, kSide>;
-  using Chroma = Patch<Sample, 2 / kChromaPlanes, 4, 2, 3>;
+  using Luma = SmallPatch<Sample, 1, 8, 4, kSide>;
+  using Chroma = SmallPatch<Sample, 2 / kChromaPlanes, 4, 2, 3>;
 
   // Where a side of the frame is odd, its last pixel stands in for the one after it.
   __device__ static void repeat_last_pixels(Luma& luma, const Plane& in, int round) {
@@ -175,8 +175,8 @@ void convolve_in_registers(const Plane& in, const Plane& out, const PlaneConvolu
     constexpr int kChannels = decltype(layout)::kChannels;
     constexpr int kPixels = kChannels == 1 ? 8 : 4;
     // Two channels are always subsampled chroma, whose weights are small.
-    using Narrow = Patch<Sample, kChannels, kPixels, 4, 3>;
-    using Broad = Patch<Sample, kChannels, kPixels, 4, kChannels == 2 ? 3 : kMaxRegisterSide>;
+    using Narrow = SmallPatch<Sample, kChannels, kPixels, 4, 3>;
+    using Broad = SmallPatch<Sample, kChannels, kPixels, 4, kChannels == 2 ? 3 : kMaxRegisterSide>;
     Launch{kConvolving, Narrow::grid(in), kPatchThreads, queue}(
         fits_3x3(plan.weights) ? plane_kernel<Narrow> : plane_kernel<Broad>,
         small_plane(in, out, plan), Rounding(plan), border);
