@@ -27,8 +27,13 @@ struct SampleWriter {
   CUDAVISION_INLINE void put(int x, int y, unsigned bits) const {
     constexpr Place kPlace = kPlaces[kComponent];
     unsigned char* row = row_of(arguments.out[kPlace.plane], frame, y >> kPlace.shift_y);
-    for (int index = 0; index < kSampleBytes; ++index) {
-      row[offset_of(kPlace, x) + index] = bits >> 8 * index;
+    if constexpr (kIsReal && kSampleBytes == 2) {
+      // A tensor's halves are aligned. To store the low byte of one, NVRTC 13.0 converts its value.
+      *reinterpret_cast<unsigned short*>(row + offset_of(kPlace, x)) = bits;
+    } else {
+      for (int index = 0; index < kSampleBytes; ++index) {
+        row[offset_of(kPlace, x) + index] = bits >> 8 * index;
+      }
     }
   }
 };
