@@ -20,10 +20,12 @@ constexpr int kPhotoFrameRate = 30;
 
 class Recording : public Input {
  public:
-  // It waits longer than for a camera, as a decoder may be slow to start beside many others.
+  // It waits longer than for a camera, as a decoder may be slow to start beside many others. On a
+  // GPU that other processes keep busy, that can take half a minute.
   explicit Recording(InputPlan plan)
       : plan_(std::move(plan)),
-        stall_watch_(4 * Seconds(plan_.settings.timeout), [this] { end_stall(); }),
+        stall_watch_(4 * Seconds(plan_.settings.timeout), plan_.decoding.cuda_device ? 3 : 1,
+                     [this] { end_stall(); }),
         first_track_(plan_, {[this](GstElement* reader) { stall_watch_.watch_reader(reader); },
                              [this](const FirstTrack::Found& track) { return add_parts(track); },
                              [this](const std::string& problem) { fail(problem); }}) {}

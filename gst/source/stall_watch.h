@@ -14,12 +14,13 @@ namespace cudavision {
 class StallWatch {
  public:
   // Calls on_stall() if for that long nothing is read or put out, although downstream waits.
-  StallWatch(Seconds patience, std::function<void()> on_stall) {
+  // Until the first frame is out, it waits `start_factor` times as long.
+  StallWatch(Seconds patience, int start_factor, std::function<void()> on_stall) {
     thread_ = std::jthread([=, this, on_stall = std::move(on_stall)](const std::stop_token& stop) {
       // Twice in a row, as downstream may have let go only a moment ago.
       for (int strikes = 0; sleep_for(patience / 2, stop);) {
         strikes = has_moved_.exchange(false) || is_excused_ || is_pushing() ? 0 : strikes + 1;
-        if (strikes == 2) {
+        if (strikes >= 2 * (has_started_ ? 1 : start_factor)) {
           on_stall();
           return;
         }
@@ -46,6 +47,7 @@ class StallWatch {
           is_excused_ = (info.type & GST_PAD_PROBE_TYPE_PUSH) != 0;
         }
       } else {
+        has_started_ = has_started_ || !GST_IS_EVENT(info.data);
         is_excused_ =
             GST_IS_EVENT(info.data) && (GST_EVENT_TYPE(info.data) == GST_EVENT_EOS ||
                                         GST_EVENT_TYPE(info.data) == GST_EVENT_SEGMENT_DONE);
@@ -66,6 +68,7 @@ class StallWatch {
   }
 
   std::atomic<bool> has_moved_ = false;
+  std::atomic<bool> has_started_ = false;
   std::atomic<bool> is_excused_ = false;
   std::atomic<GstPad*> output_ = nullptr;
   std::jthread thread_;

@@ -236,6 +236,23 @@ def test_a_download_that_falls_silent_is_an_error(tmp_path):
             assert "gives no further frame" in pipeline.error()
 
 
+@pytest.mark.gpu
+def test_a_gpu_is_given_longer_for_the_first_frame(tmp_path):
+    need_element("souphttpsrc")
+    gradient((320, 240)).save(tmp_path / "a.png")
+    picture = (tmp_path / "a.png").read_bytes()
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(60)
+        uri = f"http://127.0.0.1:{server.getsockname()[1]}/a.png"
+        with Pipeline(f"{source(uri, 'cuda', 'timeout=0.5 live=false')} ! fakesink") as pipeline:
+            with server.accept()[0] as client:
+                client.recv(4096)
+                client.sendall(b"HTTP/1.0 200 OK\r\n\r\n")
+                time.sleep(3.5)
+                client.sendall(picture)
+            pipeline.finish()
+
+
 def test_what_is_no_video_is_named(tmp_path):
     (tmp_path / "empty.mp4").touch()
     (tmp_path / "text.mp4").write_text("text " * 99)
