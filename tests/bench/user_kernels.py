@@ -40,8 +40,7 @@ if generation:
     driver.cuCtxSetCurrent(context)
 start = time.perf_counter()
 program = Program(Source("median", sys.argv[1]), "RGBA", 1, generation)
-print(time.perf_counter() - start)
-assert program.was_cached
+print(time.perf_counter() - start, program.was_cached)
 """
 
 
@@ -143,8 +142,14 @@ def timed_program(name, text, format, generation):
 
 def start_from_the_cache(generation, device):
     command = [sys.executable, "-c", START_IN_A_NEW_PROCESS, OTHERS["median"], str(generation or 0)]
-    seconds = float(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-    return row(f"median from the cache in a new process, {device}", 1e3 * seconds, "ms", most=50)
+    # The first run fills the cache, as a process without PyTorch may find another NVRTC.
+    for _ in range(2):
+        printed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    seconds, was_cached = printed.split()
+    assert was_cached == "True"
+    return row(
+        f"median from the cache in a new process, {device}", 1e3 * float(seconds), "ms", most=50
+    )
 
 
 def measure_gpu(pattern):

@@ -122,7 +122,7 @@ def test_32_cameras_come_and_go_for_three_minutes(model, tmp_path):
 
         list(map(add, range(32)))
         start, used, rounds = time.monotonic(), [], 0
-        while time.monotonic() - start < 180:
+        while time.monotonic() - start < 180 or rounds < 12:  # which take longer on a busy GPU
             before = frames()
             wait_until(lambda before=before: time.sleep(0.5) or (frames() > before + 45).all(), 60)
             used.append(application.gpu_bytes())
@@ -139,7 +139,6 @@ def test_32_cameras_come_and_go_for_three_minutes(model, tmp_path):
     print(f"{rounds} rounds, largest copy {largest} B, growth {growth / 1e6:.0f} MB")
     print("MB in each round:", [round(each / 1e6) for each in used])
     assert largest < 1280 * 720 // 2, "a plane crossed"
-    assert rounds >= 12
     # About half a frame for each reconnect between the two.
     assert growth < 100e6
 
