@@ -58,8 +58,12 @@ std::optional<PlaneBlur> as_blur(const PlaneConvolution& plan, const Convolution
 
 float in_half(double value) { return __half2float(__float2half(static_cast<float>(value))); }
 
-// Without passes if the matrix units are not exact enough.
-GpuPlan on_matrix_units(const PlaneConvolution& plan, const Plane& plane) {
+int matrix_steps(const Weights& weights, int refined_rows) {
+  return Diagonals::squares_for(weights.width) * (weights.height + refined_rows);
+}
+
+// None if the matrix units are not exact enough.
+std::optional<GpuPlan> on_matrix_units(const PlaneConvolution& plan, const Plane& plane) {
   constexpr int kMostLevelInHalf = 1023;
   constexpr int kExponentOfLargest = 14;
   // Their sums are cut off, not rounded. Over many steps that adds up in one direction, most of all
@@ -71,20 +75,25 @@ GpuPlan on_matrix_units(const PlaneConvolution& plan, const Plane& plane) {
   const double largest =
       std::abs(std::ranges::max(weights.values, {}, [](double value) { return std::abs(value); }));
   if (plane.max_level > kMostLevelInHalf || largest < 1 / kMaxWeight / kMaxWeight) {
-    return {};
+    return std::nullopt;
   }
   const double scale = std::ldexp(1, kExponentOfLargest - std::ilogb(largest));
-  double error = 0;
-  for (const double value : weights.values) {
-    error += std::abs(value - in_half(value * scale) / scale);
+  int refined_rows = weights.height;
+  for (double error = 0; refined_rows > 0; --refined_rows) {
+    for (int x = 0; x < weights.width; ++x) {
+      const double value = weights.at(x, refined_rows - 1);
+      error += std::abs(value - in_half(value * scale) / scale);
+    }
+    // The samples are counted from the middle level, which halves what an error does.
+    if (error / 2 > plan.tolerance) {
+      break;
+    }
   }
-  // The samples are counted from the middle level, which halves what an error does.
-  const int passes = error / 2 <= plan.tolerance ? 1 : 2;
-  const int steps = passes * Diagonals::squares_for(weights.width) * weights.height;
-  if (steps * kLossOfStep * weights.gain() * plane.max_level / 2 > kMostLevelsLost) {
-    return {};
+  const double largest_sum = weights.gain() * plane.max_level / 2;
+  if (matrix_steps(weights, refined_rows) * kLossOfStep * largest_sum > kMostLevelsLost) {
+    return std::nullopt;
   }
-  return {GpuMethod::kMatrix, 0, {}, passes, scale, weights.sum()};
+  return GpuPlan{GpuMethod::kMatrix, 0, {}, refined_rows, scale, weights.sum()};
 }
 
 // The costs are the time for a sample, in instructions.
@@ -104,8 +113,8 @@ GpuPlan cheapest(const PlaneConvolution& plan, const Plane& plane, SampleKind sa
     consider({GpuMethod::kTerms}, 25 + static_cast<double>(plan.terms.size()) * term);
   }
   if (samples == SampleKind::kLevels) {
-    if (const GpuPlan matrix = on_matrix_units(plan, plane); matrix.passes > 0) {
-      consider(matrix, 45 + 1.9 * matrix.passes * Diagonals::squares_for(width) * height);
+    if (const std::optional<GpuPlan> matrix = on_matrix_units(plan, plane)) {
+      consider(*matrix, 45 + 1.9 * matrix_steps(plan.weights, matrix->refined_rows));
     }
   }
   return best;
@@ -129,7 +138,7 @@ std::size_t table_bytes(const PlaneConvolution& plan, const GpuPlan& gpu) {
     case GpuMethod::kTerms:
       return padded(plan.terms.size() * (weights.width + weights.height));
     case GpuMethod::kMatrix:
-      return sizeof(Diagonals) * gpu.passes * Diagonals::squares_for(weights.width) *
+      return sizeof(Diagonals) * gpu.passes() * Diagonals::squares_for(weights.width) *
              weights.height;
     case GpuMethod::kFloats:
       return padded(weights.values.size());
@@ -167,7 +176,7 @@ void write_table(const PlaneConvolution& plan, const GpuPlan& gpu, std::byte* to
     }
   } else if (gpu.method == GpuMethod::kMatrix) {
     const int squares = Diagonals::squares_for(weights.width);
-    for (int index = 0; index < gpu.passes * squares; ++index) {
+    for (int index = 0; index < gpu.passes() * squares; ++index) {
       for (int y = 0; y < weights.height; ++y) {
         put(diagonals_of(weights, gpu.scale, index / squares, index % squares, y));
       }

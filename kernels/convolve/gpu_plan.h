@@ -25,11 +25,13 @@ struct GpuPlan {
   GpuMethod method = GpuMethod::kFloats;
   std::size_t table_offset = 0;
   PlaneBlur blur{};
-  // The matrix units take halves: the weights times `scale`, and in a second pass what those
-  // missed.
-  int passes = 0;
+  // The matrix units take halves: the weights times `scale`. A second pass adds what those missed,
+  // for as many of the first rows as the tolerance calls for.
+  int refined_rows = 0;
   double scale = 1;
   double weights_sum = 0;
+
+  [[nodiscard]] int passes() const { return refined_rows > 0 ? 2 : 1; }
 };
 
 // A row of weights is a banded matrix, which is cut into squares. Each square is constant along its

@@ -43,7 +43,7 @@ union Stage {
 };
 
 struct MatrixJob : ChannelJob {
-  int passes;
+  int refined_rows;
   int band;  // rows of the weights
   float per_scale;
 };
@@ -143,10 +143,14 @@ __global__ void __launch_bounds__(kMatrixThreads, 4)
     const int band = min(job.band, job.weights_height - first);
     stage_rows<Sample>(job, rows + first, kMatrixTileHeight + band - 1, pitch, stage);
     __syncthreads();
+    const int refined = min(job.refined_rows - first, band);
+    const int sweeps = refined > 0 ? 2 * squares : squares;
     const Diagonals* diagonals = reinterpret_cast<const Diagonals*>(job.table) + first;
 #pragma unroll 1
-    for (int index = 0; index < job.passes * squares; ++index, diagonals += job.weights_height) {
-      sums.add(diagonals, index < squares ? index : index - squares, band, stage, pitch);
+    for (int index = 0; index < sweeps; ++index, diagonals += job.weights_height) {
+      const bool is_refining = index >= squares;
+      sums.add(diagonals, is_refining ? index - squares : index, is_refining ? refined : band,
+               stage, pitch);
     }
     __syncthreads();
   }
@@ -172,7 +176,7 @@ void convolve_on_matrix_units(ChannelJob job, const GpuPlan& plan, Queue queue) 
       divide_up(job.weights_height, Stage::rows_that_fit(pitch) - kMatrixTileHeight + 1);
   Launch{kConvolving, job.grid(kMatrixTileWidth, kMatrixTileHeight), kMatrixThreads, queue}(
       job.in.sample_bytes() == 2 ? matrix_kernel<std::uint16_t> : matrix_kernel<std::uint8_t>,
-      MatrixJob{job, plan.passes, divide_up(job.weights_height, bands),
+      MatrixJob{job, plan.refined_rows, divide_up(job.weights_height, bands),
                 static_cast<float>(1 / plan.scale)});
 }
 

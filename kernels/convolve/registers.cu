@@ -118,8 +118,10 @@ struct YuvPatches {
   }
 };
 
+// With eight at a time on each multiprocessor, an H100 has all blocks of a 4K frame in one wave.
 template <class Sample, int kChromaPlanes, int kSide>
-__global__ void __launch_bounds__(kPatchThreads) yuv_kernel(const __grid_constant__ YuvJob job) {
+__global__ void __launch_bounds__(kPatchThreads, sizeof(Sample) == 1 ? 8 : 7)
+    yuv_kernel(const __grid_constant__ YuvJob job) {
   using Patches = YuvPatches<Sample, kChromaPlanes, kSide>;
   using Luma = typename Patches::Luma;
   using Chroma = typename Patches::Chroma;
