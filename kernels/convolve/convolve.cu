@@ -45,8 +45,8 @@ void apply_gamut(const std::array<Plane, kMaxPlanes>& sums, const Image& out, co
                  CudaStream stream) {
   GamutJob job{.gamut = gamut};
   for (int component = 0; const auto [plane, channel] : out.format().components) {
-    job.sums[component] = channel_in(sums.at(plane), channel);
-    job.out[component++] = channel_in(out.plane(plane), channel);
+    job.sums[component] = sums.at(plane).only(channel);
+    job.out[component++] = out.plane(plane).only(channel);
   }
   const dim3 block(64, 4);
   const dim3 grid(divide_up(out.plane(1).width, static_cast<int>(block.x)),

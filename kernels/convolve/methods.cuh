@@ -9,14 +9,6 @@ namespace cudavision::cuda {
 
 inline constexpr const char* kConvolving = "run the convolution";
 
-// One channel, as a plane of its own.
-CUDAVISION_PORTABLE Plane channel_in(Plane plane, int channel) {
-  plane.data += channel * plane.sample_step;
-  plane.sample_step *= plane.channels;
-  plane.channels = 1;
-  return plane;
-}
-
 // Where sums go: a plane of the output, or one of floats that wait for the gamut.
 struct SumTarget {
   Plane plane;
@@ -76,7 +68,7 @@ struct ChannelJob {
   }
 
   [[nodiscard]] __device__ Plane own_channel(const Plane& plane) const {
-    return channel_in(plane.at(blockIdx.z), static_cast<int>(blockIdx.x) % colors());
+    return plane.at(blockIdx.z).only(static_cast<int>(blockIdx.x) % colors());
   }
 
   [[nodiscard]] __device__ SumTarget own_target() const {

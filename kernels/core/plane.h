@@ -143,6 +143,15 @@ struct Plane {
     return (reinterpret_cast<std::uintptr_t>(data) | static_cast<unsigned>(pitch)) % bytes == 0;
   }
 
+  // One of the channels, as a plane of its own.
+  [[nodiscard]] CUDAVISION_PORTABLE Plane only(int channel) const {
+    Plane one = *this;
+    one.data += channel * sample_step;
+    one.sample_step *= channels;
+    one.channels = 1;
+    return one;
+  }
+
   // The same samples as one channel, for work that treats all channels alike.
   [[nodiscard]] CUDAVISION_PORTABLE Plane flattened() const {
     Plane flat = *this;

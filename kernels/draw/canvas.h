@@ -11,19 +11,13 @@ namespace cudavision {
 // Those that the format lacks have no rows.
 inline std::array<Plane, 4> component_planes(const Image& image) {
   const Format& format = image.format();
-  const auto plane_at = [&](const ComponentPlace& place) {
-    Plane plane = image.plane(place.plane);
-    plane.data += place.channel * plane.sample_step;
-    plane.sample_step *= plane.channels;
-    plane.channels = 1;
-    return plane;
-  };
   std::array<Plane, 4> planes{};
   for (int index = 0; index < (format.family == ColorFamily::kGray ? 1 : 3); ++index) {
-    planes.at(index) = plane_at(format.components.at(index));
+    const auto [plane, channel] = format.components.at(index);
+    planes.at(index) = image.plane(plane).only(channel);
   }
   if (format.channels[0] == 4) {
-    planes[3] = plane_at({0, 3});
+    planes[3] = image.plane(0).only(3);
   }
   return planes;
 }
