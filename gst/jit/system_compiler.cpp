@@ -1,4 +1,11 @@
 // The system's C++ compiler, which makes a shared library of a kernel.
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
 #include <filesystem>
 #include <format>
 #include <fstream>
@@ -83,6 +90,26 @@ struct ScratchFolder : NoCopy {
   std::filesystem::path path;
 };
 
+// A child reads nothing, and its errors go to a file.
+struct Redirection : NoCopy {
+  explicit Redirection(const std::filesystem::path& log) {
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log.c_str(), O_WRONLY | O_CREAT,
+                                     S_IRUSR | S_IWUSR);
+  }
+  ~Redirection() { posix_spawn_file_actions_destroy(&actions); }
+
+  posix_spawn_file_actions_t actions{};
+};
+
+std::string content_of(const std::filesystem::path& file) {
+  std::ostringstream bytes;
+  bytes << std::ifstream(file, std::ios::binary).rdbuf();
+  return bytes.str();
+}
+
 class SystemCompiler : public Compiler {
  public:
   [[nodiscard]] std::string name() const override { return find_program(command_.front()); }
@@ -102,6 +129,7 @@ class SystemCompiler : public Compiler {
     const ScratchFolder folder;
     const std::filesystem::path input = folder.path / "kernel.cpp";
     const std::filesystem::path output = folder.path / "kernel.so";
+    const std::filesystem::path log = folder.path / "log.txt";
     if (!(std::ofstream(input) << text << std::flush)) {
       throw std::runtime_error(
           std::format("{} cannot be written. Make room, or set TMPDIR.", input.string()));
@@ -109,25 +137,26 @@ class SystemCompiler : public Compiler {
     Words words = command_;
     std::ranges::copy(cpu_options(), std::back_inserter(words));
     words.insert(words.end(), {input, "-o", output});
-    run(std::move(words));
-    std::ostringstream code;
-    code << std::ifstream(output, std::ios::binary).rdbuf();
-    if (code.view().empty()) {
-      throw Rejection("It made no library.");
+    const bool has_succeeded = run(std::move(words), log);
+    std::string code = content_of(output);
+    if (!has_succeeded || code.empty()) {
+      const std::string messages = content_of(log);
+      throw Rejection(messages.empty() ? "It made no library." : messages);
     }
     // NVRTC refuses such a variable. Here it would miss a parameter's value, or keep the first.
     for (const char* initializer : {"_GLOBAL__sub_I_", "_ZGVZN10cudavision"}) {
-      if (code.view().find(initializer) != std::string_view::npos) {
+      if (code.find(initializer) != std::string::npos) {
         throw Rejection(
             "A variable that is static or outside any function takes its value from a PARAM or a "
             "function. Declare it inside the function that uses it, without `static`.");
       }
     }
-    return code.str();
+    return code;
   }
 
  private:
-  void run(Words words) const {
+  // Returns whether it succeeded.
+  [[nodiscard]] bool run(Words words, const std::filesystem::path& log) const {
     std::vector<gchar*> arguments;
     for (std::string& word : words) {
       arguments.push_back(word.data());
@@ -136,19 +165,19 @@ class SystemCompiler : public Compiler {
     // Its messages are read, so they must be in English. What we preload is not meant for it.
     const OwnedWords environment(
         g_environ_unsetenv(g_environ_setenv(g_get_environ(), "LC_ALL", "C", TRUE), "LD_PRELOAD"));
-    gchar* log = nullptr;
-    int status = 0;
-    const bool has_run =
-        g_spawn_sync(nullptr, arguments.data(), environment.get(),
-                     static_cast<GSpawnFlags>(G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL),
-                     nullptr, nullptr, nullptr, &log, &status, nullptr);
-    const OwnedString owned_log(log);
-    if (!has_run) {
+    // GLib would fork, and other libraries' handlers of that can abort if two threads do it at
+    // once.
+    const Redirection to_log(log);
+    pid_t child = 0;
+    if (posix_spawnp(&child, arguments.front(), &to_log.actions, nullptr, arguments.data(),
+                     environment.get()) != 0) {
       throw NoCompiler(std::format("The compiler {} does not start. Set CXX to another.", name()));
     }
-    if (status != 0) {
-      throw Rejection(log);
+    // An application that reaps all children leaves the status at 0, and then the library tells.
+    int status = 0;
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
     }
+    return status == 0;
   }
 
   Words command_ = find_command();

@@ -1,6 +1,7 @@
 """cudavision.kernel, and the functions that a kernel may call."""
 
 import pickle
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from scipy import special
 
 import cudavision
+from support.commands import run
 from support.tensors import each_torch_device
 from support.user_kernels import GALLERY, IDENTITY, PROBE, probed, returning
 
@@ -67,13 +69,13 @@ def test_threads_and_streams_keep_their_own_params(device):
     if batch.is_cuda:
         torch.cuda.synchronize()
 
-    def run(gain):
+    def last_of_ten(gain):
         with torch.cuda.stream(torch.cuda.Stream() if batch.is_cuda and gain > 1 else None):
             return [probe(batch, gain=gain) for _ in range(10)][-1].cpu()
 
     gains = [0.5, 0.9, 1.1, 1.5]
     with ThreadPoolExecutor(4) as threads:
-        for gain, result in zip(gains, threads.map(run, gains), strict=True):
+        for gain, result in zip(gains, threads.map(last_of_ten, gains), strict=True):
             assert_probed(result.to(device), batch, gain=gain)
 
 
@@ -169,3 +171,17 @@ def test_it_takes_a_path_and_an_array_and_can_be_pickled():
 def test_refusals_name_the_cause(call, error, cause):
     with pytest.raises(error, match=cause):
         call()
+
+
+def test_compiling_runs_no_other_librarys_fork_handler(tmp_path):
+    """Some abort when two threads fork at once."""
+    script = f"""
+import ctypes
+from cudavision._user_kernel import Program, Source
+forks = []
+handler = ctypes.CFUNCTYPE(None)(lambda: forks.append(1))
+ctypes.CDLL(None)["__register_atfork"](handler, None, None, None)
+print(Program(Source("source", {IDENTITY!r}), "RGB", 1, None).was_cached, forks)
+"""
+    ran = run(sys.executable, "-c", script, env={"CUDAVISION_CACHE": str(tmp_path)})
+    assert ran.stdout == "False []\n", ran.stderr
