@@ -6,7 +6,7 @@
 #include <memory>
 #include <new>
 
-#include "calibration/flaw.h"
+#include "readers/flaw.h"
 #include "readers/glib_handles.h"
 #include "readers/npy.h"
 

@@ -6,8 +6,8 @@
 #include "calibration/archive.h"
 #include "calibration/camera.h"
 #include "calibration/document.h"
-#include "calibration/flaw.h"
 #include "calibration/other_forms.h"
+#include "readers/flaw.h"
 
 namespace cudavision::calibration {
 namespace {

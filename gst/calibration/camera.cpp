@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <map>
 
-#include "calibration/flaw.h"
+#include "readers/flaw.h"
 #include "readers/regex.h"
 
 namespace cudavision::calibration {

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "calibration/camera.h"
-#include "calibration/flaw.h"
+#include "readers/flaw.h"
 #include "readers/regex.h"
 
 namespace cudavision::calibration {

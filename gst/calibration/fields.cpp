@@ -7,7 +7,7 @@
 #include <ranges>
 
 #include "calibration/document.h"
-#include "calibration/flaw.h"
+#include "readers/flaw.h"
 
 namespace cudavision::calibration {
 namespace {

@@ -1,7 +1,7 @@
 // The INI of ROS, which is not the usual one: a key is a line of words, and the lines of numbers
 // below it are its value. [image] has the size, and each camera has a section.
 #include "calibration/document.h"
-#include "calibration/flaw.h"
+#include "readers/flaw.h"
 
 namespace cudavision::calibration {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "calibration/document.h"
-#include "calibration/flaw.h"
+#include "readers/flaw.h"
 #include "readers/regex.h"
 
 namespace cudavision::calibration {

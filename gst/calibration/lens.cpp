@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "calibration/calibration.h"
-#include "calibration/flaw.h"
+#include "readers/flaw.h"
 
 namespace cudavision::calibration {
 namespace {

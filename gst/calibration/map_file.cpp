@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "calibration/calibration.h"
-#include "calibration/flaw.h"
+#include "readers/flaw.h"
 #include "readers/npy.h"
 #include "readers/regex.h"
 

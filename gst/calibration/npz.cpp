@@ -3,7 +3,7 @@
 
 #include "calibration/archive.h"
 #include "calibration/document.h"
-#include "calibration/flaw.h"
+#include "readers/flaw.h"
 #include "readers/npy.h"
 #include "readers/regex.h"
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "calibration/document.h"
-#include "calibration/flaw.h"
+#include "readers/flaw.h"
 
 namespace cudavision::calibration {
 namespace {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "calibration/document.h"
-#include "calibration/flaw.h"
+#include "readers/flaw.h"
 
 namespace cudavision::calibration {
 namespace {

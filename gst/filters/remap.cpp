@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "calibration/calibration.h"
-#include "calibration/flaw.h"
 #include "element/filter.h"
 #include "elements.h"
+#include "readers/flaw.h"
 
 namespace cudavision {
 namespace {
@@ -63,7 +63,7 @@ class Remap : public Filter<RemapSettings> {
     const calibration::Size frame{shape().width(), shape().height()};
     if (calibration_) {
       // It takes microseconds, so it need not know whether the size or the balance has changed.
-      lens_ = calibration::blaming(calibration_file(), [&, &calibration = *calibration_] {
+      lens_ = blaming(calibration_file(), [&, &calibration = *calibration_] {
         return lens_for(calibration, frame, settings().balance);
       });
     } else if (map_.size != frame) {
@@ -123,10 +123,8 @@ class Remap : public Filter<RemapSettings> {
   void load_map(calibration::Size frame) {
     drop_map();
     std::vector<Point<float>> points = read_map(map_file(), frame);
-    const std::span<const std::byte> bytes = std::as_bytes(std::span(points));
-    driver::Memory uploaded = allocate(bytes.size());
-    upload(bytes, uploaded);
-    map_ = {frame, std::move(points), std::move(uploaded)};
+    driver::Memory copy = uploaded(std::as_bytes(std::span(points)));
+    map_ = {frame, std::move(points), std::move(copy)};
   }
 
   void drop_map() {

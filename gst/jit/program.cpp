@@ -1,5 +1,7 @@
 #include "jit/program.h"
 
+#include <algorithm>
+
 #include "jit/cache.h"
 #include "jit/compiler.h"
 #include "jit/diagnostics.h"
@@ -19,7 +21,10 @@ void set_colors(Arguments& arguments, const Image& image, SampleKind kind) {
   const double span = levels.white - levels.black;
   const auto [_, kr, kb] = family == ColorFamily::kYuv ? image.color() : Colorimetry{};
   const double kg = 1 - kr - kb;
-  arguments.to_rgb[0] = mix_of(1 / span, 0, 0, -levels.black / span);
+  const RgbConverter converter(image.format(), image.color());
+  std::ranges::transform(converter.rows(), std::begin(arguments.to_rgb), [](const auto& row) {
+    return Mix{row.first, row.second, row.third, row.offset};
+  });
   arguments.from_rgb[0] = family == ColorFamily::kRgb
                               ? mix_of(span, 0, 0, levels.black)
                               : mix_of(span * kr, span * kg, span * kb, levels.black);
@@ -29,12 +34,6 @@ void set_colors(Arguments& arguments, const Image& image, SampleKind kind) {
   const double u_per_blue = levels.chroma_span / (2 - 2 * kb);
   const double v_per_red = levels.chroma_span / (2 - 2 * kr);
   const double neutral = levels.neutral_chroma;
-  const auto to_rgb = [&](double per_u, double per_v) {
-    return mix_of(1 / span, per_u, per_v, -levels.black / span - (per_u + per_v) * neutral);
-  };
-  arguments.to_rgb[0] = to_rgb(0, 1 / v_per_red);
-  arguments.to_rgb[1] = to_rgb(-kb / kg / u_per_blue, -kr / kg / v_per_red);
-  arguments.to_rgb[2] = to_rgb(1 / u_per_blue, 0);
   arguments.from_rgb[1] =
       mix_of(-kr * u_per_blue, -kg * u_per_blue, (1 - kb) * u_per_blue, neutral);
   arguments.from_rgb[2] = mix_of((1 - kr) * v_per_red, -kg * v_per_red, -kb * v_per_red, neutral);

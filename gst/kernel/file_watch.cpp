@@ -1,7 +1,6 @@
 #include "kernel/file_watch.h"
 
-#include <condition_variable>
-#include <mutex>
+#include "common/sleep.h"
 
 namespace cudavision {
 namespace {
@@ -16,20 +15,13 @@ FileWatch::Content look_at(const UserFile& file, std::size_t max_bytes) {
   }
 }
 
-bool sleep_unless_stopped(const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, kBetweenLooks, [] { return false; });
-  return !stop.stop_requested();
-}
-
 }  // namespace
 
 FileWatch::FileWatch(UserFile file, std::size_t max_bytes, std::string known,
                      std::function<void(const Content&)> on_change)
     : thread_([file = std::move(file), max_bytes, told = Content{std::move(known)},
                on_change = std::move(on_change)](const std::stop_token& stop) mutable {
-        for (Content previous = told; sleep_unless_stopped(stop);) {
+        for (Content previous = told; sleep_for(kBetweenLooks, stop);) {
           // In the middle of a save, a file may be missing or half written, so two looks must
           // agree.
           const Content content = look_at(file, max_bytes);

@@ -85,14 +85,15 @@ Weights weights_in_npy(std::string_view bytes) {
 
 Weights read_weights(const UserFile& file) {
   try {
-    // The header of a .npy file tells more of why it is too long than its length does.
-    if (const std::string start = file.read_start(kMaxWeightsBytes); start.starts_with(kNpyMagic)) {
-      return weights_in_npy(start);
-    }
-    return parse_weights_file(file.as_text(
-        file.read(kMaxWeightsBytes), "Save the weights with numpy.save, or as text such as CSV."));
-  } catch (const Flaw& flaw) {
-    throw file.error(flaw.what());
+    return blaming(file, [&] {
+      // The header of a .npy file tells more of why it is too long than its length does.
+      if (file.read_start(kNpyMagic.size()) == kNpyMagic) {
+        return weights_in_npy(file.read_start(kMaxWeightsBytes));
+      }
+      return parse_weights_file(
+          file.as_text(file.read(kMaxWeightsBytes),
+                       "Save the weights with numpy.save, or as text such as CSV."));
+    });
   } catch (const std::invalid_argument& error) {
     throw file.error(std::format("cannot be used. {}", error.what()));
   }

@@ -3,13 +3,12 @@
 #include <stdexcept>
 
 #include "calibration/document.h"
-#include "calibration/flaw.h"
+#include "readers/flaw.h"
 #include "regions/named_shapes.h"
 
 namespace cudavision {
 namespace {
 
-using calibration::Flaw;
 using calibration::Node;
 
 constexpr std::size_t kMostShapeFileBytes = std::size_t{1} << 20;
@@ -106,7 +105,7 @@ class ShapeFileReader {
 
 std::vector<std::string> NamedShapes::add_file(const UserFile& file) {
   const std::string text = file.read_text(kMostShapeFileBytes);
-  return calibration::blaming(file, [&] {
+  return blaming(file, [&] {
     calibration::Document document;
     calibration::parse_text(text, document);
     try {

@@ -1,13 +1,11 @@
 // cudaurisrc's work between its start and its stop, for a camera or for a recording.
 #pragma once
 
-#include <chrono>
-#include <condition_variable>
 #include <cstdint>
 #include <memory>
-#include <stop_token>
 
 #include "common/handles.h"
+#include "common/sleep.h"
 #include "common/stats.h"
 #include "readers/address.h"
 #include "source/decoding.h"
@@ -52,15 +50,5 @@ class Input {
 };
 
 std::unique_ptr<Input> open_recording(InputPlan plan);
-
-using Seconds = std::chrono::duration<double>;
-
-// For an Input's own threads. Returns false, and at once, if a stop is requested.
-inline bool sleep_for(Seconds time, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  return !std::condition_variable_any().wait_for(lock, stop, time,
-                                                 [&] { return stop.stop_requested(); });
-}
 
 }  // namespace cudavision

@@ -121,11 +121,6 @@ class RegionScheduler {
   bool needs_double_ = false;
 };
 
-template <class Body>
-void with_samples(const Plane& plane, SampleKind kind, const Body& body) {
-  kind == SampleKind::kLevels ? with_flat_layout(plane, body) : with_real_layout(plane, kind, body);
-}
-
 // With a row to spare, for the pixels that stand in below a frame of odd height.
 FloatPatch patch_in(std::vector<float>& memory, int width, int height, int channels) {
   FloatPatch patch{nullptr, width, height, channels};

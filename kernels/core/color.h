@@ -42,6 +42,10 @@ std::array<int, 3> components_of(const std::array<double, 3>& rgb, const Format&
 // Maps a format's three components to R, G and B in 0..1.
 class RgbConverter {
  public:
+  struct Row {
+    float first, second, third, offset;
+  };
+
   RgbConverter() = default;
   RgbConverter(const Format& format, const Colorimetry& color);
 
@@ -51,10 +55,9 @@ class RgbConverter {
     return saturated(row.offset + row.second * second + row.third * third + row.first * first);
   }
 
+  [[nodiscard]] const std::array<Row, 3>& rows() const { return rows_; }
+
  private:
-  struct Row {
-    float first, second, third, offset;
-  };
   std::array<Row, 3> rows_{};
 };
 

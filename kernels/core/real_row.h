@@ -45,4 +45,10 @@ void with_real_layout(const Plane& plane, SampleKind kind, const Body& body) {
   }
 }
 
+// Calls `body` with the layout of one channel of levels or of floating-point samples.
+template <class Body>
+void with_samples(const Plane& plane, SampleKind kind, const Body& body) {
+  kind == SampleKind::kLevels ? with_flat_layout(plane, body) : with_real_layout(plane, kind, body);
+}
+
 }  // namespace cudavision

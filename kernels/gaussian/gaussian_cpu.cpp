@@ -92,8 +92,7 @@ void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur) {
       }
     });
   };
-  blur.samples == SampleKind::kLevels ? with_flat_layout(in, run)
-                                      : with_real_layout(in, blur.samples, run);
+  with_samples(in, blur.samples, run);
 }
 
 }  // namespace cudavision::cpu
