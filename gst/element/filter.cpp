@@ -341,10 +341,6 @@ void init_filter_class(gpointer type_class, gpointer kind) {
 void init_inspector_class(gpointer type_class, gpointer kind) {
   init_filter_class(type_class, kind);
   install(G_OBJECT_CLASS(type_class), stats_property(stats_of));
-}
-
-void init_leading_class(gpointer type_class, gpointer kind) {
-  init_inspector_class(type_class, kind);
   GST_ELEMENT_CLASS(type_class)->change_state = [](GstElement* self, GstStateChange change) {
     if (change == GST_STATE_CHANGE_NULL_TO_READY) {  // in which a decoder makes a context next
       state_of(self).gpu_choice.lead_into_primary_context(self);
@@ -377,10 +373,6 @@ GType Processor::define_type(const ElementKind& kind) {
 
 GType Inspector::define_type(const ElementKind& kind) {
   return define_processor(kind, init_inspector_class, init_processor<false>);
-}
-
-GType Inspector::define_leading_type(const ElementKind& kind) {
-  return define_processor(kind, init_leading_class, init_processor<false>);
 }
 
 }  // namespace cudavision

@@ -112,12 +112,12 @@ class Processor : public Element {
 template <class Settings>
 using Filter = WithSettings<Processor, Settings>;
 
-// Reads frames and leaves the video alone. It drops no frame for being late, and has `stats`.
+// Reads frames and leaves the video alone. It drops no frame for being late, and has `stats`. It
+// brings its pipeline into the GPU's primary context, where models run: two contexts would take
+// turns.
 class Inspector : public Processor {
  public:
   static GType define_type(const ElementKind& kind);
-  // For one that also brings its pipeline into the GPU's primary context.
-  static GType define_leading_type(const ElementKind& kind);
 };
 
 }  // namespace cudavision

@@ -169,9 +169,12 @@ def test_nodes_that_fall_back_to_the_cpu_give_a_warning(falls_back, tmp_path):
 
 
 @pytest.mark.gpu
-def test_cudadetect_brings_a_pipeline_without_a_context_into_the_models(tmp_path):
-    model = YOLO.save(tmp_path)
-    launched = launch("detect", CUDA, model, env={"GST_DEBUG": "cudadetect:4"})
+@both_elements
+def test_a_pipeline_without_a_context_is_brought_into_the_models(element, tmp_path):
+    model = (
+        YOLO.save(tmp_path) if element == "detect" else mean_color().save(tmp_path / "model.onnx")
+    )
+    launched = launch(element, CUDA, model, env={"GST_DEBUG": f"cuda{element}:4"})
     assert launched.stderr.count("context: the GPU's primary one") == 1
     assert launched.stdout.count("Got context from element") == 1
 

@@ -83,8 +83,6 @@ class Detect : public WithSettings<Inference, DetectSettings> {
       "cudadetect", "GstCudaDetect", "CUDA object detector", "Filter/Analyzer/Video/Hardware",
       "Finds objects with an ONNX or PyTorch model, and passes the video on untouched"};
 
-  static GType define_type(const ElementKind& kind) { return define_leading_type(kind); }
-
   static void declare(Properties<Settings>& table) {
     table.inherit<InferenceSettings>(inference_properties());
     table.number("threshold", &Settings::threshold, 0, 1, "The least confidence that is reported");
