@@ -1,5 +1,6 @@
 #include "source/decoding.h"
 
+#include <gst/base/gsttypefindhelper.h>
 #include <gst/video/video.h>
 
 #include <algorithm>
@@ -158,6 +159,12 @@ bool is_wanted(const Decoding& decoding, const GstCaps* caps, GstElementFactory*
   return !is_jpeg || suits_software(GST_OBJECT_NAME(factory), caps, has_tall_chroma_blocks);
 }
 
+bool is_named_like_a_photo(const std::string& path) {
+  const OwnedString ending(g_ascii_strdown(path.substr(path.rfind('.') + 1).c_str(), -1));
+  const MiniRef<GstCaps> type(gst_type_find_helper_for_extension(nullptr, ending.get()));
+  return type && gst_caps_get_size(type.get()) > 0 && media_type(type.get()).starts_with("image/");
+}
+
 bool is_of_kind(GstElement* element, GstElementFactoryListType kind) {
   GstElementFactory* factory = element != nullptr ? gst_element_get_factory(element) : nullptr;
   return factory != nullptr && gst_element_factory_list_is_type(factory, kind);
@@ -184,6 +191,15 @@ std::string without_decoder(const std::set<std::string>& types) {
     list += codec == type ? type : std::format("{} ({})", name.get(), type);
   }
   return list + ", for which no decoder is installed. `cudavision doctor` lists the decoders.";
+}
+
+std::future<void> load_decoders_early(const Address& address) {
+  const ObjectRef<GstPlugin> plugin(gst_registry_find_plugin(gst_registry_get(), "nvcodec"));
+  if (!plugin || gst_plugin_is_loaded(plugin.get()) || is_named_like_a_photo(address.path)) {
+    return {};
+  }
+  return std::async(std::launch::async,
+                    [] { const ObjectRef<GstPlugin> loaded(gst_plugin_load_by_name("nvcodec")); });
 }
 
 bool is_nvidias(GstElementFactory* factory) {

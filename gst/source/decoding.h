@@ -3,9 +3,12 @@
 
 #include <gst/gst.h>
 
+#include <future>
 #include <optional>
 #include <set>
 #include <string>
+
+#include "readers/address.h"
 
 namespace cudavision {
 
@@ -31,6 +34,10 @@ void set_full_range(GstCaps* caps);
 
 // The rest of a message, after "holds" or "sends". `types` has media types, or names from RTP.
 std::string without_decoder(const std::set<std::string>& types);
+
+// nvcodec takes a second or more to load, as it asks the GPU about every codec. This loads it on
+// another thread, while elements downstream load their models. A photo may not need it.
+std::future<void> load_decoders_early(const Address& address);
 
 bool is_nvidias(GstElementFactory* factory);
 bool is_decoder(GstElement* element);

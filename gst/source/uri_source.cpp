@@ -26,6 +26,7 @@ struct Source {
   std::atomic<bool> is_camera = false;
   // What an HTTP server said as the element got ready, and for which uri.
   std::optional<std::pair<std::string, Answer>> answer;
+  std::future<void> loading_decoders;
   // These two are from start to stop.
   std::optional<Address> address;
   std::unique_ptr<Input> input;
@@ -109,8 +110,11 @@ bool leads_to_camera(GstElement* self, const SourceSettings& settings) {
 // A sink that waits for a first frame holds up all the others, and a camera may be down. At the
 // start it would be too late, as the sinks are then waiting already.
 void get_ready(GstElement* self) {
-  const Source& source = source_of(self);
+  Source& source = source_of(self);
   const auto settings = source.settings.snapshot<SourceSettings>();
+  if (!settings->uri.empty() && source.gpu_choice.uses_gpu()) {
+    source.loading_decoders = load_decoders_early(Address(settings->uri));
+  }
   const bool is_camera = !settings->uri.empty() && leads_to_camera(self, *settings);
   if (is_camera) {
     keep_sinks_from_waiting(source.output);
@@ -170,6 +174,7 @@ GstStateChangeReturn apply_change(GstElement* self, GstStateChange change) {
   }
   if (change == GST_STATE_CHANGE_READY_TO_NULL) {
     source.answer.reset();
+    source.loading_decoders = {};
   }
   if (change == GST_STATE_CHANGE_PAUSED_TO_READY && source.input) {
     source.input->halt();
