@@ -231,6 +231,10 @@ void clear(void* device_memory, std::size_t bytes, CUstream stream) {
 
 void record(const Event& event, CUstream stream) { CHECKED(cuEventRecord, event.get(), stream); }
 
+void order_after(const Event& event, CUstream stream) {
+  CHECKED(cuStreamWaitEvent, stream, event.get(), CU_EVENT_WAIT_DEFAULT);
+}
+
 void wait_for(const Event& event) { CHECKED(cuEventSynchronize, event.get()); }
 
 void wait_for(CUstream stream) { CHECKED(cuStreamSynchronize, stream); }

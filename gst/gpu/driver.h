@@ -67,6 +67,7 @@ void copy(const void* from, void* to, std::size_t bytes, CUstream stream);
 void copy(const Plane& from, const Plane& to, CUstream stream);  // of Image::stored()
 void clear(void* device_memory, std::size_t bytes, CUstream stream);
 void record(const Event& event, CUstream stream);
+void order_after(const Event& event, CUstream stream);  // only the stream waits
 void wait_for(const Event& event);
 void wait_for(CUstream stream);
 

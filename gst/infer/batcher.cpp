@@ -26,8 +26,8 @@ class Batcher::Job {
 };
 
 Batcher::Batcher(std::function<Worker()> load) {
-  std::promise<std::size_t> loaded;
-  most_batch_ = loaded.get_future();
+  std::promise<void> loaded;
+  loaded_ = loaded.get_future();
   thread_ = std::thread([this, load = std::move(load), loaded = std::move(loaded)]() mutable {
     pthread_setname_np(pthread_self(), "cudavision-net");
     Worker worker{};
@@ -37,8 +37,8 @@ Batcher::Batcher(std::function<Worker()> load) {
       loaded.set_exception(std::current_exception());
       return;
     }
-    loaded.set_value(worker.most_batch);
-    serve(worker);
+    loaded.set_value();
+    serve(std::move(worker));
   });
 }
 
@@ -94,21 +94,30 @@ const Batcher::Outcome& Batcher::outcome_of(const Job& job) {
   return job.outcome;
 }
 
-void Batcher::serve(const Worker& worker) {
+void Batcher::serve(Worker worker) {
   std::optional<Batch> running;
+  bool has_served = false;  // since the worker was last improved
   std::unique_lock lock(mutex_);
   while (running || !is_stopping_) {
-    const Clock::time_point time = waiting_.empty() ? Clock::time_point::max() : next_batch_time();
+    const Clock::time_point time =
+        waiting_.empty() ? Clock::time_point::max() : next_batch_time(worker);
     const bool is_due = !is_stopping_ && time <= Clock::now();
     if (running) {
       // The next is queued first, so that the model never waits for this thread. A smaller one
       // rather goes on filling.
       std::optional<Batch> next;
-      if (worker.can_overlap && is_due && waiting_inputs() >= running->inputs.size()) {
+      if (worker.can_overlap && !worker.improved && is_due &&
+          waiting_inputs() >= running->inputs.size()) {
         next = start_batch(worker, lock);
       }
       hand_out(std::move(*running), lock);
       running = std::move(next);
+      has_served = true;
+    } else if (worker.improved && (has_served || waiting_.empty())) {
+      lock.unlock();
+      worker = worker.improved();
+      lock.lock();
+      has_served = false;
     } else if (is_due) {
       running = start_batch(worker, lock);
     } else {
@@ -121,9 +130,6 @@ Batcher::Batch Batcher::start_batch(const Worker& worker, std::unique_lock<std::
   Batch batch = take_batch(worker);
   lock.unlock();
   try {
-    for (const Part& part : batch.parts) {
-      wait_for_inputs(*part.job);
-    }
     batch.finish = worker.start(batch.inputs);
   } catch (const std::exception&) {
     batch.error = std::current_exception();
@@ -140,8 +146,8 @@ std::size_t Batcher::waiting_inputs() const {
   return inputs;
 }
 
-Batcher::Clock::time_point Batcher::next_batch_time() const {
-  std::size_t enough = most_batch_.get();
+Batcher::Clock::time_point Batcher::next_batch_time(const Worker& worker) const {
+  std::size_t enough = worker.most_batch;
   Clock::time_point deadline = Clock::time_point::max();
   std::optional<Clock::duration> automatic_timeout;
   for (const auto& job : waiting_) {

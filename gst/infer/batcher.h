@@ -25,7 +25,7 @@ class Batcher {
   struct Request {
     const void* stream = nullptr;  // tells streams apart, and is never read
     std::vector<ModelInput> inputs;
-    // Returns when the inputs are written. It also keeps alive what they point to.
+    // Returns when the frame has been read. It also keeps alive what they point to.
     std::function<void()> wait_for_inputs;
     // It waits for a batch of this size. With 0, it waits for the streams that are about to send.
     int batch_size = 0;
@@ -43,6 +43,8 @@ class Batcher {
     std::function<Finish(std::span<const ModelInput> inputs)> start;
     // Whether `start` returns at once, and may be called while one earlier batch is unfinished.
     bool can_overlap = false;
+    // If set, it is called between two batches or while there is none, and gives a better worker.
+    std::function<Worker()> improved;
   };
 
   // `load` runs on the batcher's thread, where the worker also ends.
@@ -52,7 +54,7 @@ class Batcher {
   Batcher& operator=(const Batcher&) = delete;
 
   // Throws what `load` threw. Only after that may anything else be called.
-  void wait_until_loaded() const { most_batch_.get(); }
+  void wait_until_loaded() const { loaded_.get(); }
 
   std::shared_ptr<Job> submit(Request request);
   void hurry(Job& job);
@@ -86,8 +88,8 @@ class Batcher {
     std::exception_ptr error;
   };
 
-  void serve(const Worker& worker);
-  [[nodiscard]] Clock::time_point next_batch_time() const;
+  void serve(Worker worker);
+  [[nodiscard]] Clock::time_point next_batch_time(const Worker& worker) const;
   [[nodiscard]] std::size_t expected_streams(Clock::duration timeout) const;
   [[nodiscard]] std::size_t waiting_inputs() const;
   Batch take_batch(const Worker& worker);
@@ -95,7 +97,7 @@ class Batcher {
   Batch start_batch(const Worker& worker, std::unique_lock<std::mutex>& lock);
   static void hand_out(Batch batch, std::unique_lock<std::mutex>& lock);
 
-  std::shared_future<std::size_t> most_batch_;
+  std::shared_future<void> loaded_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<std::shared_ptr<Job>> waiting_;

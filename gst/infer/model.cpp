@@ -44,7 +44,7 @@ std::string failed_on(const BatchShape& shape) {
 }  // namespace
 
 Model::Model(ModelRequest request, const Task& task, const CardProperties& properties,
-             int most_batch)
+             int most_batch, WarmUp warm_up)
     : request_(std::move(request)), task_(task) {
   load(find_runtime(request_.path));
   describe(properties);
@@ -55,9 +55,25 @@ Model::Model(ModelRequest request, const Task& task, const CardProperties& prope
     most_batch = static_cast<int>(
         std::clamp<std::size_t>(3 * kMostPixels / card_.input.tensor_floats(), 1, most_batch));
   }
-  find_batch_sizes(most_batch);
+  plan_batch_sizes(most_batch);
+  // A size can take a tenth of a second, for which the first result should not wait.
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(50);
+  while (!is_warm() && (warm_up == WarmUp::kWhole || std::chrono::steady_clock::now() < deadline)) {
+    warm_next_size();
+  }
   time_largest_batch();
   facts_.warnings = runtime_->facts().warnings;
+}
+
+void Model::warm_further() {
+  warm_next_size();
+  try {
+    if (is_warm()) {
+      time_largest_batch();
+    }
+  } catch (const std::exception& error) {
+    GST_CAT_INFO(request_.log, "The next batch will tell what is wrong: %s", error.what());
+  }
 }
 
 std::function<std::span<const std::byte>()> Model::start(std::span<const ModelInput> inputs) {
@@ -164,13 +180,15 @@ std::string Model::remedy_for_first_run() const {
       request_.precision == Precision::kFp16 ? ", or try precision=fp32" : "");
 }
 
-void Model::find_batch_sizes(int most_batch) {
+void Model::plan_batch_sizes(int most_batch) {
   // Otherwise buckets are made as they are needed, and two inputs show that the model can batch.
   const bool prepares_all = facts_.is_on_gpu && !card_.takes_any_size();
   facts_.uses_graphs = prepares_all && facts_.record.allows_graphs;
+  facts_.most_batch = most_batch;
   std::vector shapes{padded(probe_size_, 1)};
   while (shapes.back().count < (prepares_all ? most_batch : std::min(most_batch, 2))) {
-    shapes.push_back({probe_size_, std::min(next_batch_size(shapes.back().count), most_batch)});
+    cold_sizes_.push_back(std::min(next_batch_size(shapes.back().count), most_batch));
+    shapes.push_back({probe_size_, cold_sizes_.back()});
   }
   try {
     if (prepares_all) {
@@ -180,25 +198,29 @@ void Model::find_batch_sizes(int most_batch) {
   } catch (const std::exception& error) {
     throw failure(failed_on(shapes.front()), error.what());
   }
-  for (const auto& [input, count] : std::span(shapes).subspan(1)) {
-    try {
-      Bucket bucket = make_warm_bucket(count);
-      if (!gives_expected_records(bucket)) {
-        GST_CAT_INFO(request_.log, "The model gives other results in a batch of %d", count);
-        break;
-      }
+  largest_warm_ = shapes.front().count;
+}
+
+void Model::warm_next_size() {
+  const int count = cold_sizes_.front();
+  cold_sizes_.pop_front();
+  try {
+    Bucket bucket = make_warm_bucket(count);
+    if (gives_expected_records(bucket)) {
       buckets_.push_front(std::move(bucket));
-    } catch (const std::exception& error) {
-      GST_CAT_INFO(request_.log, "The model fails on a batch of %d: %s", count, error.what());
-      break;
+      largest_warm_ = count;
+      return;
     }
+    GST_CAT_INFO(request_.log, "The model gives other results in a batch of %d", count);
+  } catch (const std::exception& error) {
+    GST_CAT_INFO(request_.log, "The model fails on a batch of %d: %s", count, error.what());
   }
-  const int largest = buckets_.front().shape.count;
-  facts_.most_batch = prepares_all || largest == 1 ? largest : most_batch;
+  cold_sizes_.clear();
+  facts_.most_batch = largest_warm_;
 }
 
 void Model::time_largest_batch() {
-  const Bucket& largest = buckets_.front();
+  const Bucket& largest = bucket_for({probe_size_, largest_warm_});
   const auto start = std::chrono::steady_clock::now();
   records_of(outputs_of(largest), std::array{probe(0)});
   facts_.batch_time = (std::chrono::steady_clock::now() - start) *
@@ -285,7 +307,16 @@ void Model::fill(const Bucket& bucket, std::span<const ModelInput> inputs) {
   const Executor& executor = runtime_->facts().executor;
   std::vector<const float*> pictures;
   for (const ModelInput& input : inputs) {
-    if (input.place == (facts_.is_on_gpu ? kPrimaryContext : kHost)) {
+    const bool is_in_reach = input.place == (facts_.is_on_gpu ? kPrimaryContext : kHost);
+    // Where the stream can wait, the model is launched while its inputs are still being made.
+    if (input.written != nullptr) {
+      if (is_in_reach && executor.stream) {
+        driver::order_after(input.written->event, *executor.stream);
+      } else {
+        input.written->wait();
+      }
+    }
+    if (is_in_reach) {
       pictures.push_back(input.tensor);
       continue;
     }

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <chrono>
+#include <deque>
 #include <functional>
 #include <list>
 
@@ -19,9 +20,13 @@ struct ModelFacts {
   bool is_on_gpu = false;
   bool uses_graphs = false;
   RecordFormat record;
-  int most_batch = 1;
+  int most_batch = 1;                     // once it is warm
   std::chrono::nanoseconds batch_time{};  // of the largest batch that was tried
 };
+
+// Whether a new model must be ready for every size of batch, or may leave the larger ones for
+// later.
+enum class WarmUp : std::uint8_t { kWhole, kQuick };
 
 // One thread makes it, uses it and destroys it.
 class Model {
@@ -29,9 +34,14 @@ class Model {
   // Of a batch of several, unless the file takes no fewer.
   static constexpr std::size_t kMostPixels = (std::size_t{64} << 20) / 3;
 
-  Model(ModelRequest request, const Task& task, const CardProperties& properties, int most_batch);
+  Model(ModelRequest request, const Task& task, const CardProperties& properties, int most_batch,
+        WarmUp warm_up);
 
   [[nodiscard]] const ModelFacts& facts() const { return facts_; }
+  [[nodiscard]] bool is_warm() const { return cold_sizes_.empty(); }
+  [[nodiscard]] int most_batch_now() const { return is_warm() ? facts_.most_batch : largest_warm_; }
+  // Gets ready for one more size of batch. No batch may be unfinished.
+  void warm_further();
 
   // The inputs have one size. What it returns waits for their records, which stay valid while one
   // more batch is started.
@@ -63,7 +73,8 @@ class Model {
   void describe(const CardProperties& properties);
   void run_each_probe_alone(const CardProperties& properties, int most_batch);
   [[nodiscard]] std::string remedy_for_first_run() const;
-  void find_batch_sizes(int most_batch);
+  void plan_batch_sizes(int most_batch);
+  void warm_next_size();
   void time_largest_batch();
 
   [[nodiscard]] BatchShape padded(Size input, int count) const;
@@ -90,6 +101,8 @@ class Model {
   std::optional<int> safe_batch_;
   Size probe_size_;
   std::vector<float> probes_;  // two unlike inputs
+  std::deque<int> cold_sizes_;
+  int largest_warm_ = 0;
   // In this order, so that each outlives what needs it.
   std::optional<driver::ContextScope> in_context_;
   std::unique_ptr<Runtime> runtime_;

@@ -5,6 +5,9 @@
 #include "core/geometry.h"
 
 namespace cudavision {
+namespace driver {
+struct Mark;
+}
 
 struct ModelInput {
   enum class Place : std::uint8_t { kHost, kPrimaryContext, kOtherContext };
@@ -13,6 +16,7 @@ struct ModelInput {
   Size size;
   const void* query = nullptr;  // what its element asks of the Task
   Place place = Place::kHost;
+  const driver::Mark* written = nullptr;  // whoever reads the tensor waits for this first
 };
 
 }  // namespace cudavision

@@ -24,7 +24,8 @@ auto identity_of(const std::string& path) {
 }
 
 std::shared_ptr<LoadedModel> load_once(const ModelRequest& request, const Task& task,
-                                       const CardProperties& properties, int most_batch) {
+                                       const CardProperties& properties, int most_batch,
+                                       WarmUp warm_up) {
   const std::tuple key(identity_of(request.path), &task, request.cuda_device, request.precision,
                        request.provider, properties.input_width, properties.input_height,
                        properties.head, properties.fit);
@@ -34,7 +35,7 @@ std::shared_ptr<LoadedModel> load_once(const ModelRequest& request, const Task& 
   std::erase_if(models, [](const auto& entry) { return entry.second.expired(); });
   std::shared_ptr<LoadedModel> loaded = models[key].lock();
   if (!loaded) {
-    loaded = std::make_shared<LoadedModel>(request, task, properties, most_batch);
+    loaded = std::make_shared<LoadedModel>(request, task, properties, most_batch, warm_up);
     models[key] = loaded;
   }
   return loaded;
@@ -64,20 +65,34 @@ void check_label_count(const Card& card, std::size_t outputs, const ModelSetting
           : ""));
 }
 
+Batcher::Worker worker_for(const std::shared_ptr<Model>& model, LoadedModel& loaded) {
+  const ModelFacts& facts = model->facts();
+  loaded.batch_time = facts.batch_time;
+  Batcher::Worker worker{static_cast<std::size_t>(model->most_batch_now()),
+                         facts.evidence.file.batch ? SIZE_MAX : Model::kMostPixels,
+                         std::bind_front(&Model::start, model), facts.uses_graphs};
+  if (!model->is_warm()) {
+    worker.improved = [model, &loaded] {
+      model->warm_further();
+      return worker_for(model, loaded);
+    };
+  }
+  return worker;
+}
+
 }  // namespace
 
 LoadedModel::LoadedModel(const ModelRequest& request, const Task& task,
-                         const CardProperties& properties, int most_batch)
-    : batcher([=, this, &task]() -> Batcher::Worker {
-        const auto model = std::make_shared<Model>(request, task, properties, most_batch);
+                         const CardProperties& properties, int most_batch, WarmUp warm_up)
+    : batcher([=, this, &task] {
+        const auto model = std::make_shared<Model>(request, task, properties, most_batch, warm_up);
         facts = model->facts();
-        return {static_cast<std::size_t>(facts.most_batch),
-                facts.evidence.file.batch ? SIZE_MAX : Model::kMostPixels,
-                std::bind_front(&Model::start, model), facts.uses_graphs};
+        return worker_for(model, *this);
       }) {}
 
 SharedModel::SharedModel(const Task& task, const ModelSettings& settings,
-                         std::optional<int> cuda_device, int batch_size, GstDebugCategory* log)
+                         std::optional<int> cuda_device, int batch_size, WarmUp warm_up,
+                         GstDebugCategory* log)
     : path(settings.model) {
   // What is quick to check comes before the seconds that a model takes to load.
   static_cast<void>(task.describe({}, settings));
@@ -89,7 +104,7 @@ SharedModel::SharedModel(const Task& task, const ModelSettings& settings,
     labels = read_labels(settings.labels);
   }
   loaded = load_once({path, cuda_device, settings.precision, settings.provider, log}, task,
-                     settings, std::max(batch_size, kUsualMostBatch));
+                     settings, std::max(batch_size, kUsualMostBatch), warm_up);
   loaded->batcher.wait_until_loaded();
   const ModelFacts& facts = loaded->facts;
   Description description = task.describe(facts.evidence, settings);
