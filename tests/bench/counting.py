@@ -18,9 +18,9 @@ import torch
 
 from bench import detection
 from bench.cases import photo_frame
-from bench.detection import Detecting, row
+from bench.detection import row
 from bench.detector import CLASSES, SIDE
-from bench.streams import STREAMS
+from bench.streams import STREAMS, Streams
 from support.frames import Frame
 from support.pipelines import APP_SOURCE, Pipeline
 
@@ -92,7 +92,7 @@ def save_model(path):
     detection.save_torchscript(Crowd(network).to(picture), picture, path)
 
 
-class TakingTurns(Detecting):
+class TakingTurns(Streams):
     """It rests while another plays, so that its decoders need to start only once."""
 
     def __init__(self, clip, count, elements):

@@ -171,37 +171,14 @@ def package_alone(path, picture):
     return [seconds_in_a_graph(partial(package.run, [each])) for each in batches]
 
 
-class Detecting(Streams):
-    def __init__(self, clip, count, after):
-        super().__init__(clip, count, after, share_context=False)  # as in gst-launch-1.0
-
-    def take(self, kind):
-        """Reads only some, as results come faster than Python reads them."""
-        for _ in range(100):
-            self.read_message(0)
-        return self.messages.pop(kind, [])
-
-    def latest_results(self, seconds):
-        """Those that were made first, while the streams started, are passed over."""
-        deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline and self.read_message(0):
-            pass
-        assert not self.take("error")
-        return self.take("cudadetect")[-500:]
-
-
-def play_many(clip, element):
-    pipeline = Detecting(clip, STREAMS, lambda index: f"{element} ! fakesink name=end{index}")
-    with pipeline:
+def play_many(clip, elements):
+    with Streams(clip, STREAMS, lambda index: f"{elements} ! fakesink name=end{index}") as pipeline:
         rate = pipeline.frames_a_second()
-        # An error may be far down the bus, but its stream has stopped.
-        latest = [pipeline.raw.passages(name, "sink")[-1] for name in pipeline.ends]
-        assert time.monotonic() - min(latest) < 1, "a stream has stopped"
-    return rate, pipeline.latest_results(0.5)
+    return rate, pipeline.latest_results("cudadetect")
 
 
 def seconds_in_element(clip, element):
-    pipeline = Detecting(clip, 1, lambda _: f"{PACED} {element} name=one ! fakesink name=end0")
+    pipeline = Streams(clip, 1, lambda _: f"{PACED} {element} name=one ! fakesink name=end0")
     for pad in ["sink", "src"]:
         pipeline.raw.watch("one", pad)
     with pipeline:
@@ -232,6 +209,10 @@ def rows_for(clip, element, decoders, batch_seconds, frame_seconds):
         yield "their boxes a frame", statistics.fmean(len(r["objects"]) for r in results), "boxes"
         yield "one stream's median time in cudadetect", 1000 * stay, "ms"
         yield "of that, beyond the model's own", 1000 * (stay - frame_seconds), "ms"
+        if alone > decoders:
+            tracked, _ = play_many(clip, f"{element} ! cudatrack")
+            yield f"{STREAMS} streams, detected and tracked", tracked, "frames/s"
+            yield "their share of the decoders", 100 * tracked / decoders, "%"
         for warning in holder.take("warning"):
             print(warning, file=sys.stderr)
 

@@ -21,6 +21,7 @@ from bench import (
     detection,
     elements,
     fleet,
+    startup,
     streams,
     tensors,
     tracking,
@@ -128,6 +129,7 @@ def has_cvcuda():
 PARTS = {
     "gpu": lambda pattern: kernels("gpu", pattern) if has_gpu() else [],
     "streams": lambda _: streams.measure() if has_torch_gpu() else [],
+    "startup": lambda _: startup.measure() if has_torch_gpu() else [],
     "detection": lambda _: detection.measure() if has_torch_gpu() else [],
     "counting": lambda _: counting.measure() if has_torch_gpu() else [],
     "watching": lambda _: watching.measure() if has_torch_gpu() else [],

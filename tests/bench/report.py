@@ -170,6 +170,7 @@ def summary(results):
             "elements",
             "tracking",
             "streams",
+            "startup",
             "detection",
             "counting",
             "watching",

@@ -1,4 +1,4 @@
-"""Many streams of 1080p H.264 through three filters and ResNet-50, beside their decoders alone."""
+"""Many streams of H.264 through three filters and ResNet-50, beside their decoders alone."""
 
 import statistics
 import tempfile
@@ -18,17 +18,18 @@ from cudavision.card import Card, save_model
 from support.frames import Frame
 from support.pipelines import CUDA_CAPS, SECOND, Pipeline, app_sink
 
-STREAMS = 32
+STREAMS, SMALL_STREAMS = 32, 64
 FILTERS = "cudagaussian ! cudahisteq ! cudazoomball"
 SETTLING_SECONDS, SECONDS = 1.5, 3
 MEGABYTE = 10**6
 
 
-def encode_clip(path, ending="! video/x-h264,stream-format=byte-stream"):
-    """Two seconds of a photo that pans, at a camera's 4 Mbit/s."""
-    planes = photo_frame("NV12", 1920, 1080).planes
+def encode_clip(path, ending="! video/x-h264,stream-format=byte-stream", size=(1920, 1080)):
+    """Two seconds of a photo that pans, at a camera's 4 Mbit/s for 1080p."""
+    planes = photo_frame("NV12", *size).planes
+    bitrate = 4000 * size[0] * size[1] // (1920 * 1080)
     with Pipeline(
-        "appsrc name=in format=time ! x264enc bitrate=4000 speed-preset=veryfast "
+        f"appsrc name=in format=time ! x264enc bitrate={bitrate} speed-preset=veryfast "
         f"{ending} ! filesink location={path}"
     ) as pipeline:
         for shift in range(60):
@@ -44,19 +45,36 @@ def encode_clip(path, ending="! video/x-h264,stream-format=byte-stream"):
 
 
 class Streams(Pipeline):
-    """`after(index)` gives what follows each decoder, and names an element `end` and that index."""
+    """`after(index)` gives what follows each decoder, and names an element `end` and that index.
 
-    def __init__(self, clip, count, after, share_context=True):
+    The elements make their own CUDA context, as in gst-launch-1.0.
+    """
+
+    def __init__(self, clip, count, after):
         super().__init__(
             " ".join(
                 f"filesrc location={clip} ! h264parse ! nvh264dec ! {after(index)}"
                 for index in range(count)
             ),
-            share_context=share_context,
+            share_context=False,
         )
         self.ends = [f"end{index}" for index in range(count)]
         for name in self.ends:
             self.raw.watch(name, "sink")
+
+    def take(self, kind):
+        """Reads only some, as results come faster than Python reads them."""
+        for _ in range(100):
+            self.read_message(0)
+        return self.messages.pop(kind, [])
+
+    def latest_results(self, kind):
+        """Once it has stopped. Those from the streams' start are passed over."""
+        while self.read_message(0):
+            pass
+        assert not self.take("error")
+        results = self.take(kind)
+        return results[len(results) // 2 :]
 
     def frames_a_second(self):
         while not all(self.raw.passages(name, "sink") for name in self.ends):
@@ -64,7 +82,10 @@ class Streams(Pipeline):
             time.sleep(0.05)
         start = time.monotonic() + SETTLING_SECONDS
         time.sleep(SETTLING_SECONDS + SECONDS)
-        times = np.concatenate([self.raw.passages(name, "sink") for name in self.ends])
+        passages = [self.raw.passages(name, "sink") for name in self.ends]
+        # An error may be far down the bus, but its stream has stopped.
+        assert time.monotonic() - min(times[-1] for times in passages) < 1, "a stream has stopped"
+        times = np.concatenate(passages)
         return np.count_nonzero((times >= start) & (times < start + SECONDS)) / SECONDS
 
 
@@ -85,7 +106,7 @@ def play(clip, count, after):
     with pipeline:
         rate, used = pipeline.frames_a_second(), free - harness.free_gpu_bytes()
     stays = zip(*(pipeline.raw.passages("classify0", pad) for pad in pads), strict=False)
-    sizes = [result["batch-size"] for result in pipeline.take("cudaclassify")]
+    sizes = [result["batch-size"] for result in pipeline.latest_results("cudaclassify")]
     return Run(rate, used, sizes, [left - came for came, left in stays])
 
 
@@ -127,7 +148,7 @@ def through_python(clip, network):
     return STREAMS * (len(finished) - 9) / (finished[-1] - finished[8])
 
 
-def rows_for(clip, model, network):
+def rows_for(clip, small_clip, model, network):
     def alone(index):
         return f"{CUDA_CAPS} ! fakesink name=end{index}"
 
@@ -139,7 +160,8 @@ def rows_for(clip, model, network):
         return f"{FILTERS} ! {classifier(index)}"
 
     # It keeps the model loaded, so that each run has the same memory to start from.
-    with Pipeline(f"appsrc ! {classifier(0)} async=false"):
+    with Pipeline(f"appsrc ! {classifier(0)} async=false", share_context=False):
+        small_decoders, small = (play(small_clip, SMALL_STREAMS, after) for after in [alone, whole])
         decoders, many, decoder, one = (
             play(clip, count, after) for count in [STREAMS, 1] for after in [alone, whole]
         )
@@ -151,6 +173,14 @@ def rows_for(clip, model, network):
         "%",
     )
     yield "Their mean batch", statistics.fmean(many.batch_sizes), "frames"
+    yield f"{SMALL_STREAMS} decoders of 360p alone", small_decoders.frames_a_second, "frames/s"
+    yield (
+        f"{SMALL_STREAMS} streams of 360p, filtered and classified",
+        small.frames_a_second,
+        "frames/s",
+    )
+    yield "Their share at 360p", 100 * small.frames_a_second / small_decoders.frames_a_second, "%"
+    yield "Their mean batch at 360p", statistics.fmean(small.batch_sizes), "frames"
     yield "One stream, filtered and classified", one.frames_a_second, "frames/s"
     yield (
         "Its median time in cudaclassify",
@@ -177,9 +207,13 @@ def save_resnet(path):
 
 def measure():
     with tempfile.TemporaryDirectory() as name:
-        clip, model = Path(name, "clip.h264"), Path(name, "resnet50.pt")
-        encode_clip(clip)
-        clip.write_bytes(clip.read_bytes() * 200)
+        clips, model = (
+            [Path(name, "large.h264"), Path(name, "small.h264")],
+            Path(name, "resnet50.pt"),
+        )
+        for clip, size in zip(clips, [(1920, 1080), (640, 360)], strict=True):
+            encode_clip(clip, size=size)
+            clip.write_bytes(clip.read_bytes() * 200)
         network = save_resnet(model)
-        for title, value, unit in rows_for(clip, model, network):
+        for title, value, unit in rows_for(*clips, model, network):
             yield {"name": title, "value": value, "unit": unit}
