@@ -23,6 +23,24 @@ class Gamut {
     v_per_red_ = static_cast<float>(levels.chroma_span) / (2 - 2 * kr_) / pixels;
   }
 
+  // One that takes sums, of which a level is `scale` times the sum plus its component's bias, and
+  // gives each level plus `raise`. That costs a pixel nothing.
+  [[nodiscard]] Gamut for_sums(float scale, const std::array<float, 3>& biases, float raise) const {
+    std::array<RgbConverter::Row, 3> rows = rgb_.rows();
+    for (auto& [y, u, v, offset] : rows) {
+      offset += y * biases[0] + u * biases[1] + v * biases[2];
+      y *= scale;
+      u *= scale;
+      v *= scale;
+    }
+    Gamut changed = *this;
+    changed.rgb_ = RgbConverter(rows);
+    changed.black_ += raise;
+    changed.neutral_ += raise;
+    changed.max_ += raise;
+    return changed;
+  }
+
   // The pixels that share a chroma sample. All values are levels, not yet rounded.
   class Block {
    public:

@@ -10,8 +10,10 @@ struct SmallPlane {
   Plane in;
   Plane out;
   SmallWeights weights;
-  float bias;
 };
+
+// A level plus this lies rounded in the low bits of its float, as in nearest_level.
+constexpr float kToLowBits = 0x1p23F;
 
 // Clamps by saturating, which costs nothing.
 class Rounding {
@@ -20,9 +22,8 @@ class Rounding {
       : span_(plan.high - plan.low),
         share_per_sum_(kSumScale / span_),
         share_of_bias_(static_cast<float>((plan.bias - plan.low) / span_)),
-        low_(0x1p23F + plan.low) {}
+        low_(kToLowBits + plan.low) {}
 
-  // In the low bits, as in nearest_level.
   [[nodiscard]] __device__ std::uint32_t level_of(float sum) const {
     return __float_as_uint(saturated(sum * share_per_sum_ + share_of_bias_) * span_ + low_);
   }
@@ -71,7 +72,7 @@ __global__ void __launch_bounds__(kPatchThreads)
 struct YuvJob {
   SmallPlane luma;
   SmallPlane chroma[2];  // both the same where U and V share a plane
-  Gamut gamut;
+  Gamut gamut;           // from sums to the low bits
   Border border;
 };
 
@@ -103,17 +104,15 @@ struct YuvPatches {
     for (int index = 0; index < 2 * 4; ++index) {
       const int y = index / 4;
       const int x = index % 4;
-      Gamut::Block block(job.gamut, with_u.sums[y][x][0] * kSumScale + job.chroma[0].bias,
-                         with_v.sums[y][x][kChannels - 1] * kSumScale + job.chroma[1].bias);
+      Gamut::Block block(job.gamut, with_u.sums[y][x][0], with_v.sums[y][x][kChannels - 1]);
 #pragma unroll
       for (int pixel = 0; pixel < 4; ++pixel) {
         const int row = 2 * y + pixel / 2;
         const int column = 2 * x + pixel % 2;
-        luma.runs[row].set_nearest(
-            column, block.clamp_luma(luma.sums[row][column][0] * kSumScale + job.luma.bias));
+        luma.runs[row].set(column, __float_as_uint(block.clamp_luma(luma.sums[row][column][0])));
       }
-      with_u.runs[y].set_nearest(x * kChannels, block.u());
-      with_v.runs[y].set_nearest(x * kChannels + kChannels - 1, block.v());
+      with_u.runs[y].set(x * kChannels, __float_as_uint(block.u()));
+      with_v.runs[y].set(x * kChannels + kChannels - 1, __float_as_uint(block.v()));
     }
   }
 };
@@ -163,7 +162,7 @@ __global__ void __launch_bounds__(kPatchThreads, sizeof(Sample) == 1 ? 8 : 7)
 }
 
 SmallPlane small_plane(const Plane& in, const Plane& out, const PlaneConvolution& plan) {
-  return {in, out, SmallWeights(plan.weights), static_cast<float>(plan.bias)};
+  return {in, out, SmallWeights(plan.weights)};
 }
 
 bool fits_3x3(const Weights& weights) { return weights.width <= 3 && weights.height <= 3; }
@@ -190,6 +189,10 @@ void convolve_in_registers(const Image& in, const Image& out, const Convolution&
   const auto plane = [&](int index) {
     return small_plane(in.plane(index), out.plane(index), convolution.planes.at(index));
   };
+  const auto bias = [&](int index) {
+    return static_cast<float>(convolution.planes.at(std::min(index, in.plane_count() - 1)).bias);
+  };
+  const Gamut of_sums = gamut.for_sums(kSumScale, {bias(0), bias(1), bias(2)}, kToLowBits);
   const auto launch = [&](auto sample, auto chroma_planes) {
     using Sample = decltype(sample);
     constexpr int kPlanes = decltype(chroma_planes)::value;
@@ -199,7 +202,7 @@ void convolve_in_registers(const Image& in, const Image& out, const Convolution&
            {stream}}(fits_3x3(convolution.planes.front().weights)
                          ? yuv_kernel<Sample, kPlanes, 3>
                          : yuv_kernel<Sample, kPlanes, kMaxRegisterSide>,
-                     YuvJob{plane(0), {plane(1), plane(kPlanes)}, gamut, convolution.border});
+                     YuvJob{plane(0), {plane(1), plane(kPlanes)}, of_sums, convolution.border});
   };
   const auto launch_for = [&](auto sample) {
     in.plane_count() == 2 ? launch(sample, std::integral_constant<int, 1>{})

@@ -48,6 +48,7 @@ class RgbConverter {
 
   RgbConverter() = default;
   RgbConverter(const Format& format, const Colorimetry& color);
+  explicit RgbConverter(const std::array<Row, 3>& rows) : rows_(rows) {}
 
   CUDAVISION_PORTABLE float operator()(int channel, float first, float second, float third) const {
     const Row& row = rows_[channel];
