@@ -187,9 +187,9 @@ class Classify : public WithSettings<Inference, ClassifySettings> {
   static constexpr std::size_t kMaxBoxes = 256;
 
   const std::uint8_t* table_for(const Convolution& convolution, const Image& shape) {
-    const auto entry = tables_.try_emplace(gpu_table(convolution, shape)).first;
-    if (!entry->second) {
-      entry->second = uploaded(entry->first);
+    auto entry = tables_.find(&convolution);
+    if (entry == tables_.end()) {
+      entry = tables_.emplace(&convolution, uploaded(gpu_table(convolution, shape))).first;
     }
     return entry->second.get();
   }
@@ -238,8 +238,8 @@ class Classify : public WithSettings<Inference, ClassifySettings> {
   Derived<std::string, LabelSet> roi_labels_;
   DetectorWatch detector_watch_;
   bool has_warned_of_boxes_ = false;
-  InputMemory scratch_;                                      // for the card's filters
-  std::map<std::vector<std::byte>, driver::Memory> tables_;  // of the card's convolutions
+  InputMemory scratch_;                                  // for the card's filters
+  std::map<const Convolution*, driver::Memory> tables_;  // of those in the card
   const SharedModel* model_of_tables_ = nullptr;
   FrameClock clock_;
   RankingSource ranking_source_;
