@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import shlex
 import sys
 from dataclasses import fields
 from importlib.util import find_spec
@@ -88,6 +89,7 @@ def add_export_options(export: argparse.ArgumentParser) -> None:
 
 def run_export(arguments: argparse.Namespace) -> None:
     from cudavision.export import Options, export
+    from cudavision.messages import say
 
     width, height = arguments.input_size or (None, None)
     given = {"input_width": width, "input_height": height, "output": arguments.scores}
@@ -106,6 +108,9 @@ def run_export(arguments: argparse.Namespace) -> None:
     limit = "up to " if isinstance(card, DetectorCard) and card.takes_any_size else ""
     size = f"{limit}{card.input_width}x{card.input_height}"
     print(f"Wrote {arguments.output}, for an input of {size}")
+    if isinstance(card, DetectorCard) and not limit and arguments.output.suffix != ".pt2":
+        package = shlex.quote(str(arguments.output.with_suffix(".pt2")))
+        say(f"For the fastest form, export on the GPU with: --precision fp16 -o {package}")
     if arguments.weights and not card.labels:
         print("Its classes have only numbers. To name them, give --labels.")
 
