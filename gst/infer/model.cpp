@@ -44,12 +44,11 @@ std::string failed_on(const BatchShape& shape) {
 }  // namespace
 
 Model::Model(ModelRequest request, const Task& task, const CardProperties& properties,
-             int most_batch, WarmUp warm_up)
+             int batch_size, WarmUp warm_up)
     : request_(std::move(request)), task_(task) {
   load(find_runtime(request_.path));
   describe(properties);
-  most_batch =
-      facts_.evidence.file.batch.value_or(std::min(most_batch, safe_batch_.value_or(most_batch)));
+  int most_batch = facts_.evidence.file.batch.value_or(most_batch_for(batch_size));
   run_each_probe_alone(properties, most_batch);
   if (!card_.takes_any_size() && !facts_.evidence.file.batch) {
     most_batch = static_cast<int>(
@@ -131,6 +130,13 @@ void Model::describe(const CardProperties& properties) {
   if (std::exchange(probe_size_, size) != size) {
     probes_ = make_probes(BatchShape{size}.floats_each());
   }
+}
+
+int Model::most_batch_for(int batch_size) const {
+  // The last layers of a model with a small input fill a large GPU only in a large batch.
+  const bool is_small = facts_.is_on_gpu && probe_size_.width * probe_size_.height <= 256 * 256;
+  const int most = std::max(batch_size, is_small && batch_size == 0 ? 64 : 32);
+  return std::min(most, safe_batch_.value_or(most));
 }
 
 void Model::run_each_probe_alone(const CardProperties& properties, int most_batch) {

@@ -34,7 +34,8 @@ class Model {
   // Of a batch of several, unless the file takes no fewer.
   static constexpr std::size_t kMostPixels = (std::size_t{64} << 20) / 3;
 
-  Model(ModelRequest request, const Task& task, const CardProperties& properties, int most_batch,
+  // `batch_size` is the element's, where 0 leaves the choice.
+  Model(ModelRequest request, const Task& task, const CardProperties& properties, int batch_size,
         WarmUp warm_up);
 
   [[nodiscard]] const ModelFacts& facts() const { return facts_; }
@@ -71,6 +72,7 @@ class Model {
 
   void load(LoadModel load_model);
   void describe(const CardProperties& properties);
+  [[nodiscard]] int most_batch_for(int batch_size) const;
   void run_each_probe_alone(const CardProperties& properties, int most_batch);
   [[nodiscard]] std::string remedy_for_first_run() const;
   void plan_batch_sizes(int most_batch);

@@ -11,8 +11,6 @@
 namespace cudavision {
 namespace {
 
-constexpr int kUsualMostBatch = 32;
-
 // A file that has been replaced is another model.
 auto identity_of(const std::string& path) {
   namespace fs = std::filesystem;
@@ -24,7 +22,7 @@ auto identity_of(const std::string& path) {
 }
 
 std::shared_ptr<LoadedModel> load_once(const ModelRequest& request, const Task& task,
-                                       const CardProperties& properties, int most_batch,
+                                       const CardProperties& properties, int batch_size,
                                        WarmUp warm_up) {
   const std::tuple key(identity_of(request.path), &task, request.cuda_device, request.precision,
                        request.provider, properties.input_width, properties.input_height,
@@ -35,7 +33,7 @@ std::shared_ptr<LoadedModel> load_once(const ModelRequest& request, const Task& 
   std::erase_if(models, [](const auto& entry) { return entry.second.expired(); });
   std::shared_ptr<LoadedModel> loaded = models[key].lock();
   if (!loaded) {
-    loaded = std::make_shared<LoadedModel>(request, task, properties, most_batch, warm_up);
+    loaded = std::make_shared<LoadedModel>(request, task, properties, batch_size, warm_up);
     models[key] = loaded;
   }
   return loaded;
@@ -83,9 +81,9 @@ Batcher::Worker worker_for(const std::shared_ptr<Model>& model, LoadedModel& loa
 }  // namespace
 
 LoadedModel::LoadedModel(const ModelRequest& request, const Task& task,
-                         const CardProperties& properties, int most_batch, WarmUp warm_up)
+                         const CardProperties& properties, int batch_size, WarmUp warm_up)
     : batcher([=, this, &task] {
-        const auto model = std::make_shared<Model>(request, task, properties, most_batch, warm_up);
+        const auto model = std::make_shared<Model>(request, task, properties, batch_size, warm_up);
         facts = model->facts();
         return worker_for(model, *this);
       }) {}
@@ -104,7 +102,7 @@ SharedModel::SharedModel(const Task& task, const ModelSettings& settings,
     labels = read_labels(settings.labels);
   }
   loaded = load_once({path, cuda_device, settings.precision, settings.provider, log}, task,
-                     settings, std::max(batch_size, kUsualMostBatch), warm_up);
+                     settings, batch_size, warm_up);
   loaded->batcher.wait_until_loaded();
   const ModelFacts& facts = loaded->facts;
   Description description = task.describe(facts.evidence, settings);

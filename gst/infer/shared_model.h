@@ -11,7 +11,7 @@ namespace cudavision {
 
 struct LoadedModel {
   LoadedModel(const ModelRequest& request, const Task& task, const CardProperties& properties,
-              int most_batch, WarmUp warm_up);
+              int batch_size, WarmUp warm_up);
 
   ModelFacts facts;                                  // as they were when the batcher had loaded
   std::atomic<std::chrono::nanoseconds> batch_time;  // as it is now

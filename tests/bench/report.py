@@ -7,24 +7,39 @@ import numpy as np
 
 VERSION = 1
 HD, UHD = "1920x1080", "3840x2160"
+FORMATS = ["GRAY8", "NV12", "P010_10LE", "RGBA"]
 # An operation, its formats, what it is compared with, and the target: the least speed in times
 # NPP's, or the most time in times the copy's.
 TARGETS = [
     ("Gaussian, 5 taps", ["GRAY8", "RGBA"], "npp", 2),
     ("Gaussian, 13 taps", ["GRAY8"], "npp", 7),
     ("Gaussian, 13 taps", ["RGBA"], "npp", 3),
+    ("Gaussian, 13 taps", ["NV12"], "copy", 1.45),
     ("Gaussian, 65 taps", ["GRAY8", "RGBA"], "npp", 5),
-    ("Convolution, 3x3", ["GRAY8", "NV12", "P010_10LE", "RGBA"], "copy", 2),
-    ("Convolution, 5x5", ["GRAY8", "NV12", "P010_10LE", "RGBA"], "copy", 2),
+    ("Convolution, 3x3", FORMATS, "copy", 2),
+    ("Convolution, 5x5", FORMATS, "copy", 2),
     ("Sobel", ["GRAY8", "NV12", "RGBA"], "copy", 2),
     ("Equalise", ["GRAY8"], "npp", 1.2),
-    ("CLAHE", ["NV12"], "copy", 5),
+    ("CLAHE", ["NV12"], "copy", 2.4),
     ("Grey", ["NV12", "RGBA"], "copy", 1.5),
     ("Mask, fill", ["NV12", "RGBA"], "copy", 1.5),
+    ("Mask, pixelate", ["NV12"], "copy", 1.5),
     ("Zoom ball", ["RGBA"], "copy", 2),
-    ("Zoom ball", ["NV12"], "copy", 2.5),
+    ("Zoom ball", ["NV12"], "copy", 1.8),
     ("Remap, lens", ["RGBA"], "npp", 1.7),
+    ("Remap, lens", ["NV12"], "copy", 2.3),
+    ("Remap, map", ["NV12"], "copy", 3.5),
     ("Classifier input, batch 32", ["NV12"], "copy", 2),
+]
+# An operation, format and content at 4K, another, and the most time in times that other's.
+TARGETS_AMONG_OURS = [
+    (("Equalise", "GRAY8", "flat"), ("Equalise", "GRAY8", "noise"), 1.5),
+    (("Gaussian, 65 taps", "P010_10LE", "noise"), ("Gaussian, 65 taps", "NV12", "noise"), 2.5),
+    *(
+        ((name, format, "noise"), ("Gaussian, 65 taps", format, "noise"), most)
+        for name, most in [("Gaussian, 151 taps", 3), ("Convolution, 65x65 Gaussian", 1.25)]
+        for format in FORMATS
+    ),
 ]
 
 
@@ -87,16 +102,12 @@ def target_rows(results):
                     ratio,
                     verdict(ratio <= target),
                 )
-    flat, noise = (gpu.get(("Equalise", "GRAY8", UHD, content)) for content in ["flat", "noise"])
-    if flat and noise:
-        ratio = flat["us"] / noise["us"]
-        yield (
-            "Equalise, flat frame",
-            "GRAY8",
-            "at most 1.5 times noise",
-            ratio,
-            verdict(ratio <= 1.5),
-        )
+    for own, other, most in TARGETS_AMONG_OURS:
+        rows = [gpu.get((name, format, UHD, content)) for name, format, content in (own, other)]
+        if all(rows):
+            ratio = rows[0]["us"] / rows[1]["us"]
+            target = f"at most {most} times {', '.join(other)}"
+            yield f"{own[0]}, {own[2]}", own[1], target, ratio, verdict(ratio <= most)
 
 
 def gpu_rows(results, size):
