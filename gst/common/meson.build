@@ -5,11 +5,13 @@ common_lib = shared_library(
   files(
     '../gpu/caps.cpp',
     '../gpu/driver.cpp',
+    '../gpu/frame_pool.cpp',
     '../gpu/gpu.cpp',
     '../gpu/gpu_choice.cpp',
     '../gpu/mapped_frame.cpp',
     '../gpu/neighbours.cpp',
     '../gpu/pools.cpp',
+    '../gpu/spares.cpp',
   ),
   files(
     '../meta/detector_watch.cpp',

@@ -29,7 +29,7 @@ driver::Memory Processor::allocate(std::size_t bytes) const {
   if (gpu_ == nullptr) {
     return driver::allocate_on_host(bytes);
   }
-  driver::Memory memory = driver::allocate_on_device(gpu_->context(), bytes);
+  driver::Memory memory = gpu_->allocate(Spares::Place::kDevice, bytes);
   const driver::ContextScope scope(gpu_->context());
   driver::clear(memory.get(), bytes, gpu_->stream_handle());
   return memory;
@@ -59,7 +59,7 @@ void Processor::send(std::span<const std::byte> bytes, std::uint8_t* to) {
   if (parcel.used + bytes.size() > parcel.bytes) {
     const std::size_t size = std::max(2 * (parcel.used + bytes.size()), std::size_t{512} << 10U);
     drain();
-    parcel = {driver::allocate_pinned(gpu_->context(), size), size};
+    parcel = {gpu_->allocate(Spares::Place::kPinned, size), size};
   }
   std::uint8_t* place = parcel.memory.get() + parcel.used;
   std::ranges::copy(bytes, reinterpret_cast<std::byte*>(place));

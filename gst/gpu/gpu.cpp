@@ -6,7 +6,8 @@
 
 namespace cudavision {
 
-Gpu::Gpu(ObjectRef<GstCudaContext> context) : context_(std::move(context)) {
+Gpu::Gpu(ObjectRef<GstCudaContext> context)
+    : context_(std::move(context)), spares_(Spares::of(context_.get())) {
   const driver::ContextScope scope(context_.get());
   try {
     cuda::check_device();
@@ -27,6 +28,15 @@ Gpu::~Gpu() {
   } catch (const std::exception& error) {
     GST_WARNING("Stopping after a CUDA error: %s", error.what());
   }
+}
+
+driver::Memory Gpu::allocate(Spares::Place place, std::size_t bytes) const {
+  const driver::Memory memory = spares_->take_memory(place, bytes);
+  return {memory.get(), [=, owner = std::weak_ptr(life_), spares = std::weak_ptr(spares_)](void*) {
+            if (const std::shared_ptr<Spares> keeper = spares.lock(); keeper && owner.expired()) {
+              keeper->keep_memory(place, bytes, memory);
+            }
+          }};
 }
 
 void Gpu::adopt_stream(MiniRef<GstCudaStream> stream) {
@@ -108,8 +118,8 @@ void Gpu::reserve(Staging& staging, const Image& image) {
   if (staging.bytes != bytes) {
     drain();
     staging = {};
-    staging = {driver::allocate_on_device(context(), bytes),
-               driver::allocate_pinned(context(), bytes), bytes};
+    staging = {allocate(Spares::Place::kDevice, bytes), allocate(Spares::Place::kPinned, bytes),
+               bytes};
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "gpu/driver.h"
 #include "gpu/mapped_frame.h"
+#include "gpu/spares.h"
 
 namespace cudavision {
 
@@ -19,6 +20,10 @@ class Gpu : NoCopy {
   [[nodiscard]] GstCudaContext* context() const { return context_.get(); }
   [[nodiscard]] GstCudaStream* stream() const { return stream_.get(); }
   [[nodiscard]] CUstream stream_handle() const { return gst_cuda_stream_get_handle(stream()); }
+  [[nodiscard]] const std::shared_ptr<Spares>& spares() const { return spares_; }
+
+  // Memory that is released after this Gpu has gone, and so has finished, becomes a spare.
+  [[nodiscard]] driver::Memory allocate(Spares::Place place, std::size_t bytes) const;
 
   // Elements that share a stream are ordered by it, and need not wait for each other.
   void adopt_stream(MiniRef<GstCudaStream> stream);
@@ -48,12 +53,14 @@ class Gpu : NoCopy {
   void wait_for_previous_frame();
 
   ObjectRef<GstCudaContext> context_;
+  std::shared_ptr<Spares> spares_;
   MiniRef<GstCudaStream> stream_;
   Staging input_;
   Staging output_;
   driver::Event previous_done_;
   driver::Event current_done_;
   MiniRef<GstBuffer> previous_input_;
+  std::shared_ptr<void> life_ = std::make_shared<bool>();  // last, so that it goes first
 };
 
 }  // namespace cudavision

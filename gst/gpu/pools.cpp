@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <format>
 
+#include "gpu/frame_pool.h"
+
 namespace cudavision {
 namespace {
 
@@ -43,9 +45,9 @@ bool configure(Offer& offer, GstCaps* caps, const Gpu* gpu, bool with_video_meta
 
 // It grows to what the pipeline needs, and from then on allocates nothing.
 Offer new_pool(GstCaps* caps, const VideoShape& shape, const Gpu* gpu, bool with_video_meta) {
-  Offer offer{ObjectRef<GstBufferPool>(gpu != nullptr ? gst_cuda_buffer_pool_new(gpu->context())
-                                                      : gst_video_buffer_pool_new()),
-              static_cast<guint>(shape.info.size)};
+  Offer offer{
+      gpu != nullptr ? new_frame_pool(*gpu) : ObjectRef<GstBufferPool>(gst_video_buffer_pool_new()),
+      static_cast<guint>(shape.info.size)};
   if (!configure(offer, caps, gpu, with_video_meta)) {
     throw ResourceError(
         GST_RESOURCE_ERROR_NO_SPACE_LEFT,

@@ -9,6 +9,7 @@
 
 #include "common/object.h"
 #include "readers/regex.h"
+#include "source/decoder_loan.h"
 #include "source/parts.h"
 #include "source/photo/header.h"
 
@@ -59,6 +60,15 @@ GValueArray* with_nvidias_first(const GValueArray* factories) {
                                                                                             : 2;
       });
   return sorted;
+}
+
+void make_lending(GValueArray* factories, const GstCaps* caps) {
+  for (GValue& value : std::span(factories->values, factories->n_values)) {
+    auto* factory = GST_ELEMENT_FACTORY_CAST(g_value_get_object(&value));
+    if (const auto lending = is_nvidias(factory) ? lending_factory(factory, caps) : nullptr) {
+      g_value_set_object(&value, lending.get());
+    }
+  }
 }
 
 // JPEG is full-range BT.601, but nvjpegdec says so only if it is told.
@@ -187,7 +197,8 @@ std::string without_decoder(const std::set<std::string>& types) {
 }
 
 bool is_nvidias(GstElementFactory* factory) {
-  return g_strcmp0(gst_plugin_feature_get_plugin_name(GST_PLUGIN_FEATURE(factory)), "nvcodec") == 0;
+  return is_lending(factory) ||
+         g_strcmp0(gst_plugin_feature_get_plugin_name(GST_PLUGIN_FEATURE(factory)), "nvcodec") == 0;
 }
 
 bool is_decoder(GstElement* element) {
@@ -198,18 +209,29 @@ bool is_demuxer(GstElement* element) {
   return is_of_kind(element, GST_ELEMENT_FACTORY_TYPE_DEMUXER);
 }
 
-void Decoding::steer(GstElement* decodebin, GstElement* source) const {
+void Decoding::steer(GstElement* decodebin, GstElement* source, DecoderLoan* loan) const {
   const auto are_tall = std::make_shared<std::atomic<bool>>();
   on_signal<GstPad*, GstCaps*, GstElementFactory*>(
       decodebin, "autoplug-select",
-      [decoding = *this, are_tall](GstPad*, GstCaps* caps, GstElementFactory* factory) {
-        return is_wanted(decoding, caps, factory, *are_tall) ? kTryFactory : kSkipFactory;
+      [decoding = *this, are_tall, loan](GstPad*, GstCaps* caps, GstElementFactory* factory) {
+        if (!is_wanted(decoding, caps, factory, *are_tall)) {
+          return kSkipFactory;
+        }
+        if (loan != nullptr && is_lending(factory)) {
+          loan->prepare(factory, caps, decoding.raw_caps());
+        }
+        return kTryFactory;
       });
   on_signal<GstPad*, GstCaps*, GValueArray*>(
-      decodebin, "autoplug-sort",
-      [](GstPad*, GstCaps*, GValueArray* factories) { return with_nvidias_first(factories); });
+      decodebin, "autoplug-sort", [loan](GstPad*, GstCaps* caps, GValueArray* factories) {
+        GValueArray* sorted = with_nvidias_first(factories);
+        if (loan != nullptr) {
+          make_lending(sorted, caps);
+        }
+        return sorted;
+      });
   on_signal<GstBin*, GstElement*>(
-      decodebin, "deep-element-added", [source, are_tall](GstBin*, GstElement* part) {
+      decodebin, "deep-element-added", [source, are_tall, loan](GstBin*, GstElement* part) {
         if (std::string_view(G_OBJECT_TYPE_NAME(part)) == "GstJpegParse") {
           const ObjectRef<GstPad> input = pad_of(part, "sink");
           note_tall_chroma_blocks(input.get(), are_tall);
@@ -222,6 +244,10 @@ void Decoding::steer(GstElement* decodebin, GstElement* source) const {
           return;
         }
         const std::string name = GST_OBJECT_NAME(gst_element_get_factory(part));
+        if (loan != nullptr && loan->note_added(part)) {
+          log_decision(source, std::format("decoder: {}, from an earlier file", name));
+          return;  // it has its probes
+        }
         log_decision(source, "decoder: " + name);
         if (name.starts_with("nvjpeg")) {
           amend_caps(pad_of(part, "sink").get(), add_jpeg_colorimetry);

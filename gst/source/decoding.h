@@ -9,6 +9,8 @@
 
 namespace cudavision {
 
+class DecoderLoan;
+
 // GstAutoplugSelectResult, which has no public header.
 inline constexpr int kTryFactory = 0;
 inline constexpr int kSkipFactory = 2;
@@ -22,8 +24,8 @@ struct Decoding {
     return keeps_on_gpu ? "video/x-raw(memory:CUDAMemory); video/x-raw" : "video/x-raw";
   }
 
-  // `source` logs the choice.
-  void steer(GstElement* decodebin, GstElement* source) const;
+  // `source` logs the choice. With a `loan`, the decoder may be an earlier file's.
+  void steer(GstElement* decodebin, GstElement* source, DecoderLoan* loan = nullptr) const;
 };
 
 // For the caps of decoded frames.

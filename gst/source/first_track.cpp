@@ -39,7 +39,11 @@ std::uint64_t matroska_track_at(GstPad* pad) {
 }  // namespace
 
 FirstTrack::FirstTrack(const InputPlan& plan, Listener listener)
-    : plan_(plan), listener_(std::move(listener)) {
+    : plan_(plan),
+      listener_(std::move(listener)),
+      loan_(plan.spares && plan.address.kind != Address::Kind::kOther && !temporarily('d')
+                ? std::make_unique<DecoderLoan>(plan.spares)
+                : nullptr) {
   recognise_more_photos();
   GstElement* decodebin =
       plan_.address.kind == Address::Kind::kFile ? open_file() : open_download();
@@ -107,7 +111,7 @@ void FirstTrack::keep_start(GstElement* reader) {
 }
 
 void FirstTrack::follow(GstElement* decodebin, bool is_outer) {
-  plan_.decoding.steer(decodebin, plan_.bin);
+  plan_.decoding.steer(decodebin, plan_.bin, loan_.get());
   timeline_.watch_parts(decodebin);
   on_signal<GstPad*>(decodebin, "pad-added", [this, is_outer](GstPad* pad) {
     reporting_errors(plan_.bin, [&] { (is_outer && is_photo_) ? open_photo(pad) : take(pad); });

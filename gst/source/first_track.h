@@ -6,6 +6,7 @@
 #include <mutex>
 #include <string>
 
+#include "source/decoder_loan.h"
 #include "source/input.h"
 #include "source/photo/header.h"
 #include "source/timeline.h"
@@ -44,6 +45,7 @@ class FirstTrack {
   const InputPlan& plan_;
   Listener listener_;
   Timeline timeline_;
+  std::unique_ptr<DecoderLoan> loan_;  // null without a GPU
   std::atomic<bool> has_type_ = false;
   std::atomic<bool> is_photo_ = false;
   std::atomic<bool> is_found_ = false;

@@ -7,6 +7,7 @@
 #include "common/handles.h"
 #include "common/sleep.h"
 #include "common/stats.h"
+#include "gpu/spares.h"
 #include "readers/address.h"
 #include "source/decoding.h"
 
@@ -35,6 +36,7 @@ struct InputPlan {
   Address address;
   Decoding decoding;
   std::shared_ptr<GstContext> cuda_context;  // null without a GPU
+  std::shared_ptr<Spares> spares;            // the same
 };
 
 // It adds its parts to the bin, where they stay until the bin has stopped.

@@ -1,6 +1,7 @@
 source_sources = files(
   'camera.cpp',
   'connection.cpp',
+  'decoder_loan.cpp',
   'decoding.cpp',
   'finishing.cpp',
   'first_track.cpp',

@@ -140,6 +140,7 @@ void start(GstElement* self) {
   if (const std::unique_ptr<Gpu> gpu = source.gpu_choice.open(self)) {
     plan.decoding = {driver::device_of(gpu->context()), downstream_takes_cuda(source.output)};
     plan.cuda_context = MiniRef<GstContext>(gst_context_new_cuda_context(gpu->context()));
+    plan.spares = gpu->spares();
   }
   source.input = source.is_camera ? open_camera(std::move(plan), std::move(answer))
                                   : open_recording(std::move(plan));

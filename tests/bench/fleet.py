@@ -1,29 +1,26 @@
-"""A fleet worker beside gst-launch-1.0 on the same files, and how many cameras it keeps up with."""
+"""A fleet worker beside gst-launch-1.0 on the same files, and on short ones."""
 
 import json
 import shutil
-import statistics
 import tempfile
-import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path
 
-import harness
-from bench.streams import FILTERS, MEGABYTE, STREAMS, encode_clip, save_resnet
+from bench.streams import FILTERS, STREAMS, encode_clip, save_resnet
 from cudavision.fleet.plan import SINK
 from cudavision.fleet.sources import Source
 from support.commands import cudavision, gst_launch
 from support.fleets import streams_for
-from support.pipelines import Pipeline
-from support.rtsp import Server
 
 OPTIONS = {"filters": FILTERS, "precision": "fp16"}
 FRAME_RATE = 30
-CAMERAS = [32, 64, 96, 128, 144]
-SETTLING_SECONDS, SECONDS = 8, 8
+
+
+def make_clip(path):
+    # The parser gives the last frame its duration, without which an MP4 file cuts it off.
+    encode_clip(path, "bframes=0 ! video/x-h264,stream-format=byte-stream ! h264parse ! mp4mux")
 
 
 def repeat(clip, seconds):
@@ -86,66 +83,20 @@ def file_rows(clip, model):
     yield f"{STREAMS} files of 40 s under gst-launch-1.0", launched, "frames/s"
     ways = {"in a fleet worker's pipelines": in_a_worker}
     ways |= {"under cudavision fleet": on_ray} if find_spec("ray") else {}
+    speeds = {}
     for title, way in ways.items():
-        own = speed(way, 40, STREAMS)
+        speeds[way] = own = speed(way, 40, STREAMS)
         yield f"The same {title}", own, "frames/s"
         yield f"Share of gst-launch-1.0's speed {title}", 100 * own / launched, "%"
-    yield "256 files of 4 s in a fleet worker's pipelines", speed(in_a_worker, 4, 256), "frames/s"
-
-
-def watch_cameras(streams, count, free_bytes):
-    time.sleep(SETTLING_SECONDS)
-    streams.take_activity()
-    start, cpu_start = time.monotonic(), time.process_time()
-    time.sleep(SECONDS)
-    counts = streams.take_activity().counts
-    seconds = time.monotonic() - start
-    total = sum((each.new for each in counts), Counter())
-    yield (
-        f"{count} cameras: frames classified",
-        100 * total["frames"] / (count * FRAME_RATE * seconds),
-        "%",
-    )
-    yield f"{count} cameras: frames dropped", total["drops"], "frames"
-    yield (
-        f"{count} cameras: median latency",
-        1000 * statistics.median(each.latency for each in counts),
-        "ms",
-    )
-    yield f"{count} cameras: CPU", (time.process_time() - cpu_start) / seconds, "cores"
-    yield f"{count} cameras: GPU memory", (free_bytes - harness.free_gpu_bytes()) / MEGABYTE, "MB"
-
-
-def camera_rows(clip, model):
-    long_clip = repeat(clip, 2 * len(CAMERAS) * (SETTLING_SECONDS + SECONDS))
-    free_bytes = harness.free_gpu_bytes()
-    with (
-        Server(clip.parent) as server,
-        ThreadPoolExecutor(max(CAMERAS)) as pool,
-        streams_for("cuda", model=model, **OPTIONS) as streams,
-    ):
-        # Paced, as a key frame would overflow the socket.
-        server.feed = Pipeline(
-            f"filesrc location={long_clip} ! qtdemux ! h264parse ! clocksync "
-            "! rtph264pay config-interval=-1 ! identity sleep-time=200 "
-            f"! udpsink host=127.0.0.1 port={server.feed_port} bind-address=127.0.0.1 "
-            "sync=false async=false"
-        )
-        server.feed.raw.play()
-        server.start()
-        source = Source(server.uri, "camera", "", is_camera=True)
-        for before, count in zip([0, *CAMERAS], CAMERAS, strict=False):
-            for index in range(before, count):
-                pool.submit(streams.run, source, clip.with_name(f"camera{index}.jsonl"))
-            yield from watch_cameras(streams, count, free_bytes)
+    short = speed(in_a_worker, 4, 256)
+    yield "256 files of 4 s in a fleet worker's pipelines", short, "frames/s"
+    yield "Their share of its speed on long files", 100 * short / speeds[in_a_worker], "%"
 
 
 def measure():
     with tempfile.TemporaryDirectory() as name:
         clip, model = Path(name, "clip.mp4"), Path(name, "resnet50.pt")
-        # The parser gives the last frame its duration, without which an MP4 file cuts it off.
-        encode_clip(clip, "bframes=0 ! video/x-h264,stream-format=byte-stream ! h264parse ! mp4mux")
+        make_clip(clip)
         save_resnet(model)
-        for rows in [file_rows, camera_rows]:
-            for title, value, unit in rows(clip, model):
-                yield {"name": title, "value": value, "unit": unit}
+        for title, value, unit in file_rows(clip, model):
+            yield {"name": title, "value": value, "unit": unit}

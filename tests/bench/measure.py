@@ -17,6 +17,7 @@ import numpy as np
 import torch
 
 from bench import (
+    cameras,
     counting,
     detection,
     elements,
@@ -132,6 +133,7 @@ PARTS = {
     "counting": lambda _: counting.measure() if has_torch_gpu() else [],
     "watching": lambda _: watching.measure() if has_torch_gpu() else [],
     "fleet": lambda _: fleet.measure() if has_torch_gpu() else [],
+    "cameras": lambda _: cameras.measure() if has_torch_gpu() else [],
     "tensors": lambda pattern: tensors.measure(pattern) if has_torch_gpu() else [],
     "user_kernels": lambda pattern: user_kernels.measure(pattern, has_torch_gpu()),
     "elements": through_elements,

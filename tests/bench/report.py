@@ -174,6 +174,7 @@ def summary(results):
             "counting",
             "watching",
             "fleet",
+            "cameras",
         ]
         for row in results.get(part, [])
     ]

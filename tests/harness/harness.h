@@ -32,6 +32,7 @@ py::dict read_sample(GstSample* sample, std::optional<std::uint8_t> poison);
 void write_metadata(const py::object& frame, GstBuffer* buffer);
 void read_metadata(GstBuffer* buffer, py::dict& fields);
 
+void bind_arrivals(py::module_& module);
 void bind_kernels(py::module_& module);
 void bind_pipeline(py::module_& module);
 void register_stand_in_webcam();

@@ -7,7 +7,7 @@ endforeach
 if tests_option.require(python.found(), error_message: 'The tests need python3.').allowed()
   python.extension_module(
     'harness',
-    files('buffers.cpp', 'kernels.cpp', 'metadata.cpp', 'module.cpp', 'pipeline.cpp', 'stand_in_webcam.cpp'),
+    files('arrivals.cpp', 'buffers.cpp', 'kernels.cpp', 'metadata.cpp', 'module.cpp', 'pipeline.cpp', 'stand_in_webcam.cpp'),
     dependencies: [
       harness_deps,
       python.dependency(include_type: 'system', required: tests_option, disabler: true),

@@ -62,6 +62,7 @@ PYBIND11_MODULE(harness, module) {
     }
   });
   harness::register_stand_in_webcam();
+  harness::bind_arrivals(module);
   harness::bind_kernels(module);
   harness::bind_pipeline(module);
 }

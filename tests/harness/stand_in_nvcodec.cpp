@@ -1,6 +1,6 @@
 // Takes nvcodec's place, with two GPUs' VP8 decoders whose names do not tell their GPUs. They
 // decode in software. As in nvcodec, there are none while CUDA_VISIBLE_DEVICES is empty.
-#include <gst/gst.h>
+#include <gst/video/video.h>
 
 #include <array>
 
@@ -13,7 +13,34 @@ struct Decoder {
 
 constexpr std::array kDecoders{Decoder{"nvvp8dec", 1}, Decoder{"nvvp8device1dec", 0}};
 
+GstVideoDecoderClass* software_class = nullptr;
+
+// As in nvcodec, a session lasts from the first frame until the decoder stops or closes.
+gboolean set_session(GstVideoDecoder* decoder, bool is_open) {
+  if ((g_object_get_data(G_OBJECT(decoder), "session") != nullptr) != is_open) {
+    g_printerr("A session %s.\n", is_open ? "begins" : "ends");
+    g_object_set_data(G_OBJECT(decoder), "session", is_open ? decoder : nullptr);
+  }
+  return TRUE;
+}
+
+void add_sessions(GstVideoDecoderClass* decoder_class) {
+  software_class = GST_VIDEO_DECODER_CLASS(g_type_class_peek_parent(decoder_class));
+  decoder_class->open = [](GstVideoDecoder*) -> gboolean { return TRUE; };
+  decoder_class->handle_frame = [](GstVideoDecoder* decoder, GstVideoCodecFrame* frame) {
+    set_session(decoder, true);
+    return software_class->handle_frame(decoder, frame);
+  };
+  decoder_class->stop = [](GstVideoDecoder* decoder) -> gboolean {
+    return software_class->stop(decoder) && set_session(decoder, false);
+  };
+  decoder_class->close = [](GstVideoDecoder* decoder) { return set_session(decoder, false); };
+}
+
 void init_decoder_class(gpointer type_class, gpointer data) {
+  if (GST_IS_VIDEO_DECODER_CLASS(type_class)) {
+    add_sessions(GST_VIDEO_DECODER_CLASS(type_class));
+  }
   GObjectClass* object_class = G_OBJECT_CLASS(type_class);
   object_class->get_property = [](GObject*, guint id, GValue* value, GParamSpec*) {
     g_value_set_uint(value, id - 1);
