@@ -60,6 +60,28 @@ std::string ask_for_challenges(const Address& address, Trust& trust, const std::
   return head;
 }
 
+// A depayloader knows from RTP's marker that a frame is complete. That of parsebin would pass on
+// its pieces, and the parser would then hold the frame until the next one comes.
+ObjectRef<GstPad> in_whole_frames(GstElement* pipeline, GstPad* rtp) {
+  const MiniRef<GstCaps> caps = caps_at(rtp);
+  const char* name =
+      gst_structure_get_string(gst_caps_get_structure(caps.get(), 0), "encoding-name");
+  const std::string codec = OwnedString(g_ascii_strdown(name != nullptr ? name : "", -1)).get();
+  const std::string factory = std::format("rtp{}depay", codec);
+  if ((codec != "h264" && codec != "h265") || !is_installed(factory.c_str())) {
+    return share_object(rtp);
+  }
+  GstElement* depayloader = add_part(pipeline, factory.c_str());
+  GstElement* filter =
+      add_part(pipeline, "capsfilter",
+               {{"caps", std::format("video/x-{},stream-format=byte-stream,alignment=au", codec)}});
+  link_in_order({depayloader, filter});
+  gst_element_sync_state_with_parent(filter);
+  gst_element_sync_state_with_parent(depayloader);
+  gst_pad_link_full(rtp, pad_of(depayloader, "sink").get(), GST_PAD_LINK_CHECK_NOTHING);
+  return pad_of(filter, "src");
+}
+
 class Rtsp : public Protocol {
  public:
   explicit Rtsp(const Place& place)
@@ -100,7 +122,13 @@ class Rtsp : public Protocol {
       has_description_ = true;
       return !has_video_ && offered_.suits(caps) && !has_video_.exchange(true);
     });
-    link_when_added(source_, parsed_.add_parser(place.pipeline, place.next));
+    GstElement* parser = parsed_.add_parser(place.pipeline, place.next);
+    on_signal<GstPad*>(source_, "pad-added", [pipeline = place.pipeline, parser](GstPad* pad) {
+      if (const ObjectRef<GstPad> input = pad_of(parser, "sink"); !gst_pad_is_linked(input.get())) {
+        gst_pad_link_full(in_whole_frames(pipeline, pad).get(), input.get(),
+                          GST_PAD_LINK_CHECK_NOTHING);
+      }
+    });
   }
 
   void keep_alive() override {

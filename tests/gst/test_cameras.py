@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import harness
 from cudavision.card import Card
 from support import models, reference
 from support.commands import run
@@ -71,6 +72,25 @@ def test_codecs_and_transports(route, codec, offered, transport, audio, tmp_path
         assert mean_color(frame) == pytest.approx(RED, abs=0.03)
     assert all(first.pts < second.pts for first, second in pairwise(frames))
     assert connected["decoder"].startswith("nv") == (route.backend == "cuda" and not ON_STAND_IN)
+
+
+@needs_server
+def test_a_frame_in_several_slices_does_not_wait_for_the_next_one(tmp_path):
+    need_decoder("h264", "cpu")
+    places = ["rtpjitterbuffer.src", "avdec_h264.sink"]
+    arrivals, latest = harness.Arrivals(places), dict.fromkeys(places, 0)
+
+    def has_last_frame_passed():
+        for place in places:
+            latest[place] = arrivals.take(place)[:, 1].max(initial=latest[place])
+        return min(latest.values()) == max(latest.values()) > 0
+
+    with Server(tmp_path) as server:
+        server.send(encoder="option-string=slices=3")
+        with Pipeline(f"{camera(server.start().uri, 'timeout=60')} ! {app_sink()}") as pipeline:
+            pipeline.pull()
+            server.feed.raw.pause()
+            wait_until(has_last_frame_passed)
 
 
 @needs_server

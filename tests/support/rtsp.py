@@ -104,7 +104,8 @@ class Server:
         if self.feed:
             self.feed.raw.stop()
 
-    def send(self, width=320, height=240, rate=30, source="pattern=red"):
+    def send(self, width=320, height=240, rate=30, source="pattern=red", encoder=""):
+        """`source` and `encoder` are properties of videotestsrc and x264enc."""
         if self.feed:
             self.feed.raw.stop()
         video = (
@@ -116,7 +117,8 @@ class Server:
         sink = f"udpsink host=127.0.0.1 port={self.feed_port} bind-address=127.0.0.1"
         silence = "fakesrc sizetype=fixed sizemax=160 filltype=zero datarate=8000 format=time"
         sound = f"{silence} ! audio/x-alaw,rate=8000,channels=1 ! rtppcmapay ! {sink}"
-        self.feed = Pipeline(f"{video} ! {CODECS[self.codec][2]} ! {sink} {sound * self.audio}")
+        packets = CODECS[self.codec][2].replace(H264, f"{H264} {encoder}")
+        self.feed = Pipeline(f"{video} ! {packets} ! {sink} {sound * self.audio}")
         self.feed.raw.play()
 
     def start(self):
