@@ -43,27 +43,36 @@ def serve(server, clip):
     """The packets are paced, as a key frame would overflow the server's socket."""
     server.feed = Pipeline(
         f"filesrc location={clip} ! qtdemux ! h264parse ! clocksync "
-        "! rtph264pay name=sender config-interval=-1 ! identity sleep-time=200 "
-        f"! udpsink host=127.0.0.1 port={server.feed_port} bind-address=127.0.0.1 "
+        "! rtph264pay name=frames config-interval=-1 ! identity sleep-time=200 "
+        f"! udpsink name=packets host=127.0.0.1 port={server.feed_port} bind-address=127.0.0.1 "
         "sync=false async=false",
         share_context=False,
     )
-    server.feed.raw.watch("sender", "sink")
+    for name in ["frames", "packets"]:
+        server.feed.raw.watch(name, "sink")
     server.feed.raw.play()
     server.start()
 
 
+def sending_times(server, start, end):
+    """Of each frame's last packet, from about `start` to about `end`."""
+    frames, packets = (
+        np.array(server.feed.raw.passages(name, "sink")) for name in ["frames", "packets"]
+    )
+    times = packets[packets.searchsorted(frames[1:]) - 1]
+    assert times[-1] > end, "a feed has stopped"
+    # The first and the last follow a pause, so that no earlier frame is still on its way then.
+    is_inside = (times >= start) & (times <= end)
+    marks = np.flatnonzero(is_inside & (np.diff(times, prepend=0) > 0.9 / FRAME_RATE))
+    return times[marks[0] : marks[-1] + 1]
+
+
 class Span:
-    """The frames that the cameras' servers were given between two times."""
+    """The frames that were sent between two times, but for each server's last."""
 
     def __init__(self, servers, start, end):
         """`servers` has the server of each camera."""
-        self.sent = {}
-        for server in set(servers):
-            times = np.array(server.feed.raw.passages("sender", "sink"))
-            assert times[-1] > end, "a feed has stopped"
-            # With the first one after the end, before which the last one arrives.
-            self.sent[server.port] = times[times.searchsorted(start) : times.searchsorted(end) + 1]
+        self.sent = {server.port: sending_times(server, start, end) for server in set(servers)}
         self.frames = sum(len(self.sent[server.port]) - 1 for server in servers)
 
     def milliseconds(self, passages):
@@ -105,7 +114,11 @@ def step_rows(streams, servers, seconds, arrivals, places):
         yield f"median from arrival to {title}", np.median(after), "ms"
         yield f"99th percentile from arrival to {title}", np.percentile(after, 99), "ms"
     yield "longest from arrival to its result", after.max(), "ms"
-    yield "99th percentile from sending to its result", np.percentile(before + after, 99), "ms"
+    yield (
+        "99th percentile from entering the server to its result",
+        np.percentile(before + after, 99),
+        "ms",
+    )
     yield "frames sent", span.frames, "frames"
     yield "frames without a result", span.frames - len(after), "frames"
     yield "CPU", cores, "cores"
