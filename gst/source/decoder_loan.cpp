@@ -20,6 +20,7 @@ struct NvdecSession {
   std::atomic<bool> has_failed = false;
   bool is_kept = false;
   bool must_negotiate = false;
+  std::unique_ptr<GstVideoCodecState, Releaser<gst_video_codec_state_unref>> format;
 };
 
 constexpr const char* kSessionKey = "cudavision-session";
@@ -62,7 +63,20 @@ gboolean open_decoder(GstVideoDecoder* decoder) {
   return nvcodec_class(decoder).open(decoder);
 }
 
+gboolean note_format(GstVideoDecoder* decoder, GstVideoCodecState* format) {
+  session_of(decoder).format.reset(gst_video_codec_state_ref(format));
+  return nvcodec_class(decoder).set_format(decoder, format);
+}
+
 GstFlowReturn handle_frame(GstVideoDecoder* decoder, GstVideoCodecFrame* frame) {
+  if (NvdecSession& session = session_of(decoder); session.must_negotiate && session.format &&
+                                                   !GST_VIDEO_CODEC_FRAME_IS_SYNC_POINT(frame) &&
+                                                   temporarily('K')) {
+    session.must_negotiate = false;
+    nvcodec_class(decoder).stop(decoder);
+    nvcodec_class(decoder).start(decoder);
+    nvcodec_class(decoder).set_format(decoder, session.format.get());
+  }
   GstFlowReturn flow = nvcodec_class(decoder).handle_frame(decoder, frame);
   if (std::exchange(session_of(decoder).must_negotiate, false) && flow == GST_FLOW_OK &&
       !gst_pad_has_current_caps(decoder->srcpad) && !gst_video_decoder_negotiate(decoder)) {
@@ -106,6 +120,7 @@ void init_lending_class(gpointer type_class, gpointer /*data*/) {
   G_OBJECT_CLASS(type_class)->dispose = dispose_decoder;
   GstVideoDecoderClass* decoder_class = GST_VIDEO_DECODER_CLASS(type_class);
   decoder_class->open = open_decoder;
+  decoder_class->set_format = note_format;
   decoder_class->handle_frame = handle_frame;
   decoder_class->sink_event = note_end;
   decoder_class->stop = stop_decoder;
