@@ -79,7 +79,7 @@ gboolean set_config(GstBufferPool* pool, GstStructure* config) try {
   state.stream = MiniRef<GstCudaStream>(gst_buffer_pool_config_get_cuda_stream(config));
   const bool is_plain =
       gst_buffer_pool_config_get_cuda_alloc_method(config) != GST_CUDA_MEMORY_ALLOC_MMAP;
-  state.layout = state.stream && is_plain && !temporarily('m') ? layout_for(caps) : std::nullopt;
+  state.layout = state.stream && is_plain ? layout_for(caps) : std::nullopt;
   if (!state.layout) {
     return pool_class_of(GST_TYPE_CUDA_BUFFER_POOL).set_config(pool, config);
   }

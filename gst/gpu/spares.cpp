@@ -77,9 +77,6 @@ driver::Memory Spares::take_memory(Place place, std::size_t bytes) {
 }
 
 void Spares::keep_memory(Place place, std::size_t bytes, driver::Memory memory) {
-  if (temporarily('m')) {
-    return;
-  }
   keep(memory_kind(place, bytes), bytes, std::move(memory));
 }
 

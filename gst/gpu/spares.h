@@ -13,11 +13,6 @@
 
 namespace cudavision {
 
-inline bool temporarily(char letter) {
-  const char* text = g_getenv("CV_X");
-  return text != nullptr && std::string_view(text).find(letter) != std::string_view::npos;
-}
-
 // The started elements of a context own it together. What nobody takes is freed after a moment.
 class Spares : NoCopy {
  public:

@@ -18,8 +18,8 @@ constexpr std::string_view kLendingSuffix = "-reusable";
 struct NvdecSession {
   std::atomic<bool> has_ended = false;
   std::atomic<bool> has_failed = false;
-  bool is_kept = false;
-  bool must_negotiate = false;
+  bool is_kept = false;       // from a stop to the next start
+  bool is_inherited = false;  // from that start to the first frame
   std::unique_ptr<GstVideoCodecState, Releaser<gst_video_codec_state_unref>> format;
 };
 
@@ -56,10 +56,7 @@ GObject* construct_decoder(GType type, guint count, GObjectConstructParam* prope
 gboolean open_decoder(GstVideoDecoder* decoder) {
   NvdecSession& session = session_of(decoder);
   session.has_ended = false;
-  session.must_negotiate = std::exchange(session.is_kept, false);
-  if (session.must_negotiate && temporarily('B')) {
-    return TRUE;
-  }
+  session.is_inherited = std::exchange(session.is_kept, false);
   return nvcodec_class(decoder).open(decoder);
 }
 
@@ -69,21 +66,25 @@ gboolean note_format(GstVideoDecoder* decoder, GstVideoCodecState* format) {
 }
 
 GstFlowReturn handle_frame(GstVideoDecoder* decoder, GstVideoCodecFrame* frame) {
-  if (NvdecSession& session = session_of(decoder); session.must_negotiate && session.format &&
-                                                   !GST_VIDEO_CODEC_FRAME_IS_SYNC_POINT(frame) &&
-                                                   temporarily('K')) {
-    session.must_negotiate = false;
-    nvcodec_class(decoder).stop(decoder);
-    nvcodec_class(decoder).start(decoder);
-    nvcodec_class(decoder).set_format(decoder, session.format.get());
+  NvdecSession& session = session_of(decoder);
+  GstVideoDecoderClass& nvcodec = nvcodec_class(decoder);
+  bool is_inherited = std::exchange(session.is_inherited, false);
+  // Without a key frame, it would build on the last file's pictures.
+  if (is_inherited && session.format && !GST_VIDEO_CODEC_FRAME_IS_SYNC_POINT(frame)) {
+    is_inherited = false;
+    nvcodec.stop(decoder);
+    nvcodec.start(decoder);
+    nvcodec.set_format(decoder, session.format.get());
   }
-  GstFlowReturn flow = nvcodec_class(decoder).handle_frame(decoder, frame);
-  if (std::exchange(session_of(decoder).must_negotiate, false) && flow == GST_FLOW_OK &&
-      !gst_pad_has_current_caps(decoder->srcpad) && !gst_video_decoder_negotiate(decoder)) {
+  GstFlowReturn flow = nvcodec.handle_frame(decoder, frame);
+  // For VP8 and AV1, nvcodec sees nothing new. It would negotiate only in the middle of its first
+  // output, two frames from now, and free the CUDA stream that it is using (GStreamer 1.28.1).
+  if (is_inherited && flow == GST_FLOW_OK && !gst_pad_has_current_caps(decoder->srcpad) &&
+      !gst_video_decoder_negotiate(decoder)) {
     flow = GST_FLOW_NOT_NEGOTIATED;
   }
   if (flow < GST_FLOW_EOS) {
-    session_of(decoder).has_failed = true;
+    session.has_failed = true;
   }
   return flow;
 }

@@ -182,16 +182,6 @@ void add_finishing(GstElement* bin, bool on_gpu, std::vector<GstElement*>& chain
   amend_caps(pad_of(converter, "sink").get(), mend_description);
   if (!on_gpu) {
     log_decision(bin, "memory: system");
-    if (temporarily('T')) {
-      insert_converter_on_demand(filter,
-                                 add_patient_part(bin, "videoflip", {{"video-direction", "auto"}}),
-                                 add("capsfilter"));
-      GstElement* one = chain.back();
-      insert_converter_on_demand(
-          one, add_patient_part(bin, "videoconvertscale", {{"method", "bilinear2"}}),
-          add("capsfilter"));
-      return;
-    }
     add("videoflip", {{"video-direction", "auto"}});
     add("videoconvertscale", {{"method", "bilinear2"}});
     return;
@@ -200,10 +190,6 @@ void add_finishing(GstElement* bin, bool on_gpu, std::vector<GstElement*>& chain
   if (is_installed("cudaconvertscale")) {
     log_decision(bin, "memory: CUDA");
     GstElement* upload = add("cudaupload");
-    if (temporarily('c')) {
-      add("cudaconvertscale", {{"video-direction", "auto"}});
-      return;
-    }
     insert_converter_on_demand(
         upload, add_patient_part(bin, "cudaconvertscale", {{"video-direction", "auto"}}),
         add("capsfilter"));

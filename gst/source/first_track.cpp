@@ -41,7 +41,7 @@ std::uint64_t matroska_track_at(GstPad* pad) {
 FirstTrack::FirstTrack(const InputPlan& plan, Listener listener)
     : plan_(plan),
       listener_(std::move(listener)),
-      loan_(plan.spares && plan.address.kind != Address::Kind::kOther && !temporarily('d')
+      loan_(plan.spares && plan.address.kind != Address::Kind::kOther
                 ? std::make_unique<DecoderLoan>(plan.spares)
                 : nullptr) {
   recognise_more_photos();

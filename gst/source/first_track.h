@@ -45,7 +45,7 @@ class FirstTrack {
   const InputPlan& plan_;
   Listener listener_;
   Timeline timeline_;
-  std::unique_ptr<DecoderLoan> loan_;  // null without a GPU
+  std::unique_ptr<DecoderLoan> loan_;  // with a GPU, for a file or a download
   std::atomic<bool> has_type_ = false;
   std::atomic<bool> is_photo_ = false;
   std::atomic<bool> is_found_ = false;
