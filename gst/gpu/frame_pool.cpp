@@ -23,35 +23,38 @@ GstBufferPoolClass& pool_class_of(GType type) {
   return *static_cast<GstBufferPoolClass*>(g_type_class_peek(type));
 }
 
-// Under a GstCudaMemory, which frees it with the context current.
+// Under a GstCudaMemory, which releases it with the context current.
 class FrameBlock : NoCopy {
  public:
-  explicit FrameBlock(GstBufferPool* pool) : pool_(PoolInstance::state_of(pool)) {
-    const std::shared_ptr<Spares> spares = pool_.spares.lock();
-    memory_ = spares ? spares->take_memory(kPlace, bytes())
-                     : driver::allocate_on_device(GST_CUDA_BUFFER_POOL(pool)->context, bytes());
+  FrameBlock(GstBufferPool* pool, std::size_t bytes)
+      : spares_(PoolInstance::state_of(pool).spares),
+        stream_(PoolInstance::state_of(pool).stream),
+        bytes_(bytes) {
+    const std::shared_ptr<Spares> spares = spares_.lock();
+    memory_ = spares ? spares->take_memory(kPlace, bytes)
+                     : driver::allocate_on_device(GST_CUDA_BUFFER_POOL(pool)->context, bytes);
   }
 
   [[nodiscard]] CUdeviceptr address() const { return reinterpret_cast<CUdeviceptr>(memory_.get()); }
 
   void keep_as_spare() {
-    if (const std::shared_ptr<Spares> spares = pool_.spares.lock()) {
-      spares->keep_memory(kPlace, bytes(), std::move(memory_));
+    if (const std::shared_ptr<Spares> spares = spares_.lock()) {
+      spares->keep_memory(kPlace, bytes_, std::move(memory_));
     }
   }
 
   static void release(gpointer data) try {
     const std::unique_ptr<FrameBlock> block(static_cast<FrameBlock*>(data));
-    driver::wait_for(gst_cuda_stream_get_handle(block->pool_.stream.get()));
+    driver::wait_for(gst_cuda_stream_get_handle(block->stream_.get()));
     block->keep_as_spare();
   } catch (const std::exception& error) {
     GST_WARNING("Freeing a frame after a CUDA error: %s", error.what());
   }
 
  private:
-  [[nodiscard]] std::size_t bytes() const { return pool_.layout->size; }
-
-  PoolState pool_;  // as it was configured then
+  std::weak_ptr<Spares> spares_;
+  std::shared_ptr<GstCudaStream> stream_;
+  std::size_t bytes_;
   driver::Memory memory_;
 };
 
@@ -83,7 +86,8 @@ gboolean set_config(GstBufferPool* pool, GstStructure* config) try {
   if (!state.layout) {
     return pool_class_of(GST_TYPE_CUDA_BUFFER_POOL).set_config(pool, config);
   }
-  FrameBlock(pool).keep_as_spare();  // so that a full GPU shows now, as with GStreamer's pool
+  // So that a full GPU shows now, as with GStreamer's pool.
+  FrameBlock(pool, state.layout->size).keep_as_spare();
   gst_buffer_pool_config_set_params(config, caps, state.layout->size, least, most);
   return pool_class_of(GST_TYPE_BUFFER_POOL).set_config(pool, config);
 } catch (const std::exception& error) {
@@ -103,7 +107,7 @@ GstFlowReturn alloc_buffer(GstBufferPool* pool, GstBuffer** buffer,
     return pool_class_of(GST_TYPE_CUDA_BUFFER_POOL).alloc_buffer(pool, buffer, params);
   }
   GstVideoInfo& video = *state.layout;
-  auto* block = new FrameBlock(pool);
+  auto* block = new FrameBlock(pool, video.size);
   *buffer = gst_buffer_new();
   gst_buffer_append_memory(
       *buffer, gst_cuda_allocator_alloc_wrapped(nullptr, GST_CUDA_BUFFER_POOL(pool)->context,

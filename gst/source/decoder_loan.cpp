@@ -5,6 +5,8 @@
 
 #include <gst/video/video.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <format>
 
@@ -14,6 +16,8 @@ namespace cudavision {
 namespace {
 
 constexpr std::string_view kLendingSuffix = "-reusable";
+constexpr std::array<std::string_view, 5> kLentCodecs{"video/x-h264", "video/x-h265", "video/x-vp8",
+                                                      "video/x-vp9", "video/x-av1"};
 
 struct NvdecSession {
   std::atomic<bool> has_ended = false;
@@ -67,7 +71,7 @@ gboolean note_format(GstVideoDecoder* decoder, GstVideoCodecState* format) {
 
 GstFlowReturn handle_frame(GstVideoDecoder* decoder, GstVideoCodecFrame* frame) {
   NvdecSession& session = session_of(decoder);
-  GstVideoDecoderClass& nvcodec = nvcodec_class(decoder);
+  const GstVideoDecoderClass& nvcodec = nvcodec_class(decoder);
   bool is_inherited = std::exchange(session.is_inherited, false);
   // Without a key frame, it would build on the last file's pictures.
   if (is_inherited && session.format && !GST_VIDEO_CODEC_FRAME_IS_SYNC_POINT(frame)) {
@@ -132,7 +136,7 @@ void register_lending_factory(GstElementFactory* original, const std::string& na
   const ObjectRef<GstPluginFeature> loaded(gst_plugin_feature_load(GST_PLUGIN_FEATURE(original)));
   const GType parent =
       loaded ? gst_element_factory_get_element_type(GST_ELEMENT_FACTORY(loaded.get())) : 0;
-  if (!g_type_is_a(parent, GST_TYPE_VIDEO_DECODER)) {
+  if (g_type_is_a(parent, GST_TYPE_VIDEO_DECODER) == FALSE) {
     return;
   }
   GTypeQuery sizes;
@@ -146,9 +150,7 @@ void register_lending_factory(GstElementFactory* original, const std::string& na
 }  // namespace
 
 ObjectRef<GstElementFactory> lending_factory(GstElementFactory* factory, const GstCaps* caps) {
-  const std::string type = media_type(caps);
-  if (type != "video/x-h264" && type != "video/x-h265" && type != "video/x-vp8" &&
-      type != "video/x-vp9" && type != "video/x-av1") {
+  if (std::ranges::find(kLentCodecs, media_type(caps)) == kLentCodecs.end()) {
     return nullptr;
   }
   const std::string name = std::format("{}{}", GST_OBJECT_NAME(factory), kLendingSuffix);

@@ -1,5 +1,6 @@
 #include "source/finishing.h"
 
+#include <gst/base/gstbasetransform.h>
 #include <gst/video/video.h>
 
 #include <variant>
@@ -140,8 +141,8 @@ bool takes_as_it_is(GstPad* output, GstCaps* caps) {
 // cudaconvertscale loads its kernels for each stream, even if it has nothing to do, and that holds
 // up all work in the context. So until it is needed, it only answers the queries about caps.
 void insert_converter_on_demand(GstElement* before, GstElement* converter, GstElement* after) {
-  GstPad* from = pad_of(before, "src").get();
-  GstPad* to = pad_of(after, "src").get();
+  GstPad* from = GST_BASE_TRANSFORM_SRC_PAD(before);
+  GstPad* to = GST_BASE_TRANSFORM_SRC_PAD(after);
   const auto is_needed = [=](const GstPadProbeInfo& info) {
     if (GST_IS_EVENT(info.data)) {
       return asks_for_turning(GST_EVENT_CAST(info.data)) || !takes_as_it_is(to, new_caps_in(info));
@@ -160,13 +161,14 @@ void insert_converter_on_demand(GstElement* before, GstElement* converter, GstEl
     return GST_PAD_PROBE_REMOVE;
   });
   constexpr int kUnanswered = GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM | GST_PAD_PROBE_TYPE_PUSH;
-  add_probe(from, kUnanswered, [input = pad_of(converter, "sink").get()](GstPadProbeInfo& info) {
-    const GstQueryType type = GST_QUERY_TYPE(info.data);
-    return (type == GST_QUERY_CAPS || type == GST_QUERY_ACCEPT_CAPS) &&
-                   gst_pad_query(input, GST_PAD_PROBE_INFO_QUERY(&info))
-               ? GST_PAD_PROBE_HANDLED
-               : GST_PAD_PROBE_OK;
-  });
+  add_probe(from, kUnanswered,
+            [input = GST_BASE_TRANSFORM_SINK_PAD(converter)](GstPadProbeInfo& info) {
+              const GstQueryType type = GST_QUERY_TYPE(info.data);
+              return (type == GST_QUERY_CAPS || type == GST_QUERY_ACCEPT_CAPS) &&
+                             gst_pad_query(input, GST_PAD_PROBE_INFO_QUERY(&info))
+                         ? GST_PAD_PROBE_HANDLED
+                         : GST_PAD_PROBE_OK;
+            });
 }
 
 }  // namespace
