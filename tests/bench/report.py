@@ -186,6 +186,7 @@ def summary(results):
             "counting",
             "watching",
             "fleet",
+            "cameras",
         ]
         for row in results.get(part, [])
     ]
