@@ -161,10 +161,10 @@ def rows_for(clip, small_clip, model, network):
 
     # It keeps the model loaded, so that each run has the same memory to start from.
     with Pipeline(f"appsrc ! {classifier(0)} async=false", share_context=False):
-        small_decoders, small = (play(small_clip, SMALL_STREAMS, after) for after in [alone, whole])
-        decoders, many, decoder, one = (
-            play(clip, count, after) for count in [STREAMS, 1] for after in [alone, whole]
-        )
+        # Our elements' memory stays a few seconds as spares, so a run without them comes between.
+        decoder, decoders = play(clip, 1, alone), play(clip, STREAMS, alone)
+        one, small_decoders = play(clip, 1, whole), play(small_clip, SMALL_STREAMS, alone)
+        many, small = play(clip, STREAMS, whole), play(small_clip, SMALL_STREAMS, whole)
     yield f"{STREAMS} decoders alone", decoders.frames_a_second, "frames/s"
     yield f"{STREAMS} streams, filtered and classified", many.frames_a_second, "frames/s"
     yield (
