@@ -42,10 +42,12 @@ void copy_plane(const Plane&, const Plane&, Queue) { refuse(); }
 void draw(const Image&, const Image&, const TiledShapes&, const std::uint8_t*, CudaStream) {
   refuse();
 }
+void equalize(const Image&, const Image&, const HisteqParams&, std::uint8_t*, CudaStream) {
+  refuse();
+}
 void equalize_luma(const Image&, const Image&, const HisteqParams&, std::uint8_t*, CudaStream) {
   refuse();
 }
-void fill_by_stencil(const MaskedPlane&, Queue) { refuse(); }
 void fill_plane(const Plane&, int, Queue) { refuse(); }
 void fill_region(const Image&, const Image&, const RegionFill&, CudaStream) { refuse(); }
 void gray_rgb(const Image&, const Image&, CudaStream) { refuse(); }
@@ -54,8 +56,7 @@ void make_pixels(const tensor::View&, const tensor::View&, const tensor::PerPixe
   refuse();
 }
 void make_rgb(const RgbPlan&, CudaStream) { refuse(); }
-void measure_cells(const Plane&, const Patches&, CudaStream) { refuse(); }
-void paint_patches(const MaskedPlane&, const Patches&, CudaStream) { refuse(); }
+void paint_mask(const MaskPlan&, std::span<const Patch>, CudaStream) { refuse(); }
 void preprocess(std::span<const PreprocessPlan>, float*, CudaStream) { refuse(); }
 void remap(const Image&, const Image&, const Point<float>*, Interpolation, CudaStream) { refuse(); }
 void sobel_luma(const Image&, const Image&, const SobelParams&, CudaStream) { refuse(); }

@@ -23,19 +23,22 @@ struct ScratchLayout {
       throw std::invalid_argument(std::format("tiles is {}, but must be from 1 to {} for {}.",
                                               tiles, most, shape.format().name));
     }
-    const std::size_t all_tiles = std::size_t{1} * shape.plane(0).stack.frames * tiles * tiles;
+    const std::size_t frames = shape.plane(0).stack.frames;
+    const std::size_t all_tiles = frames * tiles * tiles;
     const std::size_t entries = all_tiles * levels;
     smoothed = entries * sizeof(std::uint32_t);
     curves = smoothed + entries * sizeof(float);
     const std::size_t entries_past_last_tile = std::size_t{1} * (tiles + 1) * levels;
     finished_blocks = curves + (entries + entries_past_last_tile) * sizeof(std::uint16_t);
-    end = finished_blocks + sizeof(std::uint32_t) * all_tiles;
+    progress = finished_blocks + sizeof(std::uint32_t) * all_tiles;
+    end = progress + sizeof(std::uint32_t) * frames;
   }
 
   int tiles;
   std::size_t smoothed;
   std::size_t curves;
   std::size_t finished_blocks;
+  std::size_t progress;
   std::size_t end;
 };
 
@@ -55,6 +58,7 @@ HisteqPlan::HisteqPlan(const Image& in, const HisteqParams& params, std::uint8_t
   smoothed = reinterpret_cast<float*>(scratch + layout.smoothed);
   curves = scratch + layout.curves;
   finished_blocks = reinterpret_cast<std::uint32_t*>(scratch + layout.finished_blocks);
+  progress = reinterpret_cast<std::uint32_t*>(scratch + layout.progress);
 
   // If either side needs padding, OpenCV pads both.
   tiles = layout.tiles;
@@ -70,10 +74,13 @@ HisteqPlan::HisteqPlan(const Image& in, const HisteqParams& params, std::uint8_t
 
 void histeq(const Image& in, const Image& out, const HisteqParams& params, std::uint8_t* scratch,
             const Executor& executor) {
-  executor.stream ? cuda::equalize_luma(in, out, params, scratch, *executor.stream)
-                  : cpu::equalize_luma(in, out, params, scratch);
+  if (executor.stream) {
+    cuda::equalize(in, out, params, scratch, *executor.stream);
+    return;
+  }
+  cpu::equalize_luma(in, out, params, scratch);
   for (int index = in.luma_plane_count(); index < in.plane_count(); ++index) {
-    copy_plane(in.plane(index), out.plane(index), executor.for_plane(index));
+    cpu::copy_plane(in.plane(index), out.plane(index));
   }
 }
 

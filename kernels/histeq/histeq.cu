@@ -1,177 +1,239 @@
-// Two launches. The first counts, and the last block to finish a tile turns its counts into a
-// curve; the second applies the curves.
-#include <cub/block/block_scan.cuh>
+// One launch does it all. Its first blocks count a frame and make its curves, the next copy its
+// chroma, and the last wait for the curves and apply them. As in CUB's scans, such a wait ends
+// because blocks start in their order. In a batch, a frame's second pass follows soon after its
+// first, and so finds it in the cache.
+#include <cuda/atomic>
 
-#include "core/border.h"
-#include "histeq/plan.h"
-#include "luma/luma.cuh"
+#include "histeq/count.cuh"
+
+#ifndef MINB
+#define MINB 4
+#endif
+extern int tune[8];
 
 namespace cudavision::cuda {
 namespace {
 
-constexpr int kHisteqThreads = 1024;
-constexpr int kRunsPerThread = 4;
+template <class View>
+using LumaPanel = Panel<LumaRun<View>, View::kPlanes == 1 ? 4 : 2>;
+template <class View>
+using ChromaPanel = Panel<VectorRun<typename View::Sample, 1>>;
 
-// A block's counts. Each level has several, which the lanes of a warp share out. With 8 bits a lane
-// has its own bank, so that no picture, not even a flat one, makes increments collide. With 16 bits
-// there is no room, and they go straight to the tile's counts.
-template <class Sample>
-class Tally {
- public:
-  static constexpr int kWords = 8192;
+template <class View>
+struct Equalization {
+  View in;
+  View out;
+  HisteqPlan plan;
+  TiledCurves<typename View::Sample> tiled;
+  std::array<Plane, kMaxPlanes - 1> chroma_in{};  // flattened
+  std::array<Plane, kMaxPlanes - 1> chroma_out{};
 
-  __device__ Tally(const HisteqPlan& plan, int tile, std::uint32_t* shared_words)
-      : plan_(plan),
-        tile_(tile),
-        columns_(sizeof(Sample) == 1 ? 32 : kWords / plan.level_count()),
-        words_(shared_words) {
-    for (int index = static_cast<int>(threadIdx.x); index < kWords; index += kHisteqThreads) {
-      words_[index] = 0;
-    }
-    __syncthreads();
+  // The grid goes in steps. Each counts one frame, and finishes the one that is `lag` before it.
+  int lag = 0;
+  int blocks_per_tile = 0;
+  int chroma_planes = 0;
+  int chroma_panels = 0;  // of one plane
+  int luma_panels = 0;
+  int t_direct = 0, t_reverse = 0, t_sleep = 0;
+
+  [[nodiscard]] CUDAVISION_PORTABLE int tiles() const { return plan.tiles * plan.tiles; }
+  [[nodiscard]] CUDAVISION_PORTABLE int blocks_per_step() const {
+    return tiles() * blocks_per_tile + chroma_planes * chroma_panels + luma_panels;
   }
-
-  __device__ void add(int level, std::uint32_t count) const {
-    if (columns_ == 0) {
-      atomicAdd(&plan_.count_of(tile_, level), count);
-    } else {
-      atomicAdd(&words_[level * columns_ + (threadIdx.x & (columns_ - 1))], count);
-    }
-  }
-
-  __device__ void add_to_tile() const {
-    __syncthreads();
-    const int level = static_cast<int>(threadIdx.x);
-    if (level < plan_.level_count()) {
-      std::uint32_t count = 0;
-      for (int column = 0; column < columns_; ++column) {
-        count += words_[level * columns_ + ((level + column) & (columns_ - 1))];
-      }
-      atomicAdd(&plan_.count_of(tile_, level), count);
-    }
-  }
-
- private:
-  const HisteqPlan& plan_;
-  int tile_;
-  int columns_;
-  std::uint32_t* words_;
 };
 
-// Each thread takes consecutive levels. It clears the counts.
-template <class Sample>
-__device__ void make_curve(const HisteqPlan& plan, int tile) {
-  using Scan = cub::BlockScan<std::uint32_t, kHisteqThreads, cub::BLOCK_SCAN_WARP_SCANS>;
-  __shared__ typename Scan::TempStorage scan_storage;
-  __shared__ std::uint32_t darkest;
-
-  const int share = sizeof(Sample) == 1 ? 1 : divide_up(plan.level_count(), kHisteqThreads);
-  const int begin = static_cast<int>(threadIdx.x) * share;
-  const int end = min(begin + share, plan.level_count());
-  std::uint32_t* counts = plan.counts + tile * plan.level_count();
-  const auto clipped = [&](int level) { return min(__ldcg(counts + level), plan.clip); };
-
-  HistogramSums own{};
-  for (int level = begin; level < end; ++level) {
-    own.total += clipped(level);
-    own.darkest = own.darkest == 0 ? own.total : own.darkest;
-  }
-  std::uint32_t up_to = 0;
-  std::uint32_t total = 0;
-  Scan(scan_storage).ExclusiveSum(own.total, up_to, total);
-  if (up_to == 0 && own.total > 0) {
-    darkest = own.darkest;
-  }
+// A frame's progress counts its finished curves, and then the panels that have seen them all. The
+// last of those wraps it to zero, ready for the next frame.
+template <class View>
+__device__ void report_curve(const Equalization<View>& job, int frame) {
   __syncthreads();
-  for (int level = begin; level < end; ++level) {
-    up_to += share == 1 ? own.total : clipped(level);
-    counts[level] = 0;
-    plan.set_curve<Sample>(tile, level, up_to, {total, darkest});
+  if (threadIdx.x == 0) {
+    ::cuda::atomic_ref<std::uint32_t, ::cuda::thread_scope_device>(job.plan.progress[frame])
+        .fetch_add(1, ::cuda::memory_order_release);
   }
-}
-
-// A tile's rows are covered with aligned runs, which may overhang it on both sides.
-CUDAVISION_PORTABLE int runs_per_row(const HisteqPlan& plan, int pixels_per_run) {
-  const bool may_overhang_left = plan.tiles > 1 && plan.tile_width % pixels_per_run != 0;
-  return divide_up(plan.tile_width, pixels_per_run) + (may_overhang_left ? 1 : 0);
 }
 
 template <class View>
-__global__ void __launch_bounds__(kHisteqThreads)
-    count_kernel(View ins, const __grid_constant__ HisteqPlan plan) {
-  using Run = LumaRun<View>;
-  using Sample = typename View::Sample;
-  __shared__ std::uint32_t shared_words[Tally<Sample>::kWords];
-  __shared__ bool is_last_block;
-  const Overlap overlap;
-  const View in = ins.of_frame(blockIdx.z);
-  const Box box = plan.tile(static_cast<int>(blockIdx.y));
-  const int tile = static_cast<int>(blockIdx.z * gridDim.y + blockIdx.y);  // among all frames'
-  const unsigned row_runs = runs_per_row(plan, Run::kPixels);
-
-  Run runs[kRunsPerThread];
-  Point<int> starts[kRunsPerThread];
-  const auto is_wide = [&](Point<int> start) {
-    return start.y < min(box.bottom, in.height) && Run::fits(in, start.x);
-  };
-#pragma unroll
-  for (int index = 0; index < kRunsPerThread; ++index) {
-    const unsigned run = (index * gridDim.x + blockIdx.x) * kHisteqThreads + threadIdx.x;
-    starts[index] = {(box.left / Run::kPixels + static_cast<int>(run % row_runs)) * Run::kPixels,
-                     box.top + static_cast<int>(run / row_runs)};
-    if (is_wide(starts[index])) {
-      runs[index] = Run::load(in, starts[index].x, starts[index].y, Wide<true>{});
-    }
-  }
-
-  const Tally<Sample> tally(plan, tile, shared_words);
-#pragma unroll
-  for (int index = 0; index < kRunsPerThread; ++index) {
-    const auto [x, y] = starts[index];
-    if (is_wide(starts[index])) {
-#pragma unroll
-      for (int i = 0; i < Run::kPixels; ++i) {
-        tally.add(runs[index].level(in, i),
-                  static_cast<unsigned>(x + i - box.left) < static_cast<unsigned>(box.width()));
-      }
-    } else if (y < box.bottom) {
-      const int row = inside(y, in.height, Border::kReflect101);
-#pragma unroll 1
-      for (int at = max(x, box.left); at < min(x + Run::kPixels, box.right); ++at) {
-        const int column = inside(at, in.width, Border::kReflect101);
-        tally.add(View::rounded(load_luma(in, column, row, Wide<false>{})), 1);
-      }
-    }
-  }
-  tally.add_to_tile();
-
-  __syncthreads();
+__device__ void wait_for_curves(const Equalization<View>& job, int frame) {
   if (threadIdx.x == 0) {
-    __threadfence();
-    // Wraps to zero, ready for the next frame.
-    is_last_block = atomicInc(&plan.finished_blocks[tile], gridDim.x - 1) == gridDim.x - 1;
-    __threadfence();
+    const ::cuda::atomic_ref<std::uint32_t, ::cuda::thread_scope_device> progress(
+        job.plan.progress[frame]);
+    while (static_cast<int>(progress.load(::cuda::memory_order_acquire)) < job.tiles()) {
+      __nanosleep(job.t_sleep);
+    }
+    atomicInc(&job.plan.progress[frame], job.tiles() + job.luma_panels - 1);
   }
   __syncthreads();
-  if (is_last_block) {
-    make_curve<Sample>(plan, tile);
+}
+
+// The part of the tiles' curves that a panel needs, in shared memory. An entry holds one level of
+// four neighbouring curves, so a pixel takes one lookup.
+template <class Sample>
+class NearCurves {
+ public:
+  __device__ NearCurves(const TiledCurves<Sample>& curves, const Box& panel, uint4* shared)
+      : curves_(curves),
+        tiles_{curves.column_of(panel.left).index, curves.row_of(panel.top).index,
+               curves.column_of(panel.right - 1).index + 1,
+               curves.row_of(panel.bottom - 1).index + 1},
+        entries_(reinterpret_cast<Entry*>(shared)) {}
+
+  [[nodiscard]] __device__ bool fit() const {
+    return tiles_.width() * tiles_.height() * curves_.stride() * Entry::kWords <= kTallyWords;
   }
+
+  __device__ void fetch() const {
+    const unsigned columns = tiles_.width();
+    const unsigned levels = curves_.stride();
+    const unsigned count = columns * tiles_.height() * levels;
+#pragma unroll 4
+    for (unsigned index = threadIdx.x; index < count; index += kPanelThreads) {
+      const unsigned tile = index >> (__ffs(static_cast<int>(levels)) - 1);
+      const Neighbours around = curves_.around(curves_.index_of(
+          static_cast<int>(index & (levels - 1)), tiles_.left + static_cast<int>(tile % columns),
+          tiles_.top + static_cast<int>(tile / columns)));
+      Entry entry{};
+      entry.set(0, around.top_left);
+      entry.set(1, around.top_right);
+      entry.set(2, around.bottom_left);
+      entry.set(3, around.bottom_right);
+      entries_[index] = entry;
+    }
+    __syncthreads();
+  }
+
+  __device__ int operator()(int level, int x, int y) const {
+    const Footing column = curves_.column_of(x);
+    const Footing row = curves_.row_of(y);
+    const int row_start = (row.index - tiles_.top) * tiles_.width() - tiles_.left;
+    const Entry entry =
+        entries_[row_start * curves_.stride() + column.index * curves_.stride() + level];
+    return static_cast<int>(
+        nearest_level(bilinear(entry.as_float(0), entry.as_float(1), entry.as_float(2),
+                               entry.as_float(3), column.fraction, row.fraction)));
+  }
+
+ private:
+  using Entry = PixelRun<Sample, 1, 4>;
+
+  const TiledCurves<Sample>& curves_;
+  Box tiles_;  // those at the top left of some pixel
+  Entry* entries_;
+};
+
+template <class View>
+__device__ void apply_curves(const Equalization<View>& job, int frame, int index, uint4* shared) {
+  using Sample = typename View::Sample;
+  const HisteqPlan& plan = job.plan;
+  const View in = job.in.of_frame(frame);
+  const LumaPanel<View> panel(in, index);
+  typename LumaPanel<View>::Runs runs{};
+  panel.load(in, runs);
+  // Column by column, since what depends on x is then needed only for a moment.
+  const auto apply = [&](const auto& curve) {
+#pragma unroll
+    for (int i = 0; i < LumaRun<View>::kPixels; ++i) {
+#pragma unroll
+      for (int run = 0; run < panel.kRuns; ++run) {
+        const int level = runs[run].level(in, i);
+        const int wanted = curve(level, panel.x() + i, panel.y(run));
+        runs[run].change(i, [&](int component) {
+          return View::kComponents == 1 ? wanted : shifted(component, wanted - level);
+        });
+      }
+    }
+  };
+
+  wait_for_curves(job, frame);
+  if (plan.is_global) {
+    const GlobalCurve<Sample> curve(plan, frame);
+    if (!job.t_direct && (sizeof(Sample) == 1 || plan.level_count() <= kTallyWords)) {
+      auto* near = reinterpret_cast<Sample*>(shared);
+#pragma unroll 4
+      for (int level = static_cast<int>(threadIdx.x); level < plan.level_count();
+           level += kPanelThreads) {
+        near[level] = curve(level, 0, 0);
+      }
+      __syncthreads();
+      apply([=](int level, int /*x*/, int /*y*/) -> int { return near[level]; });
+    } else {
+      apply(curve);
+    }
+  } else {
+    const TiledCurves<Sample> curves = job.tiled.of_frame(frame);
+    if (const NearCurves<Sample> near(curves, panel.box(), shared); near.fit()) {
+      near.fetch();
+      apply(near);
+    } else {
+      apply(curves);
+    }
+  }
+  panel.store(job.out.of_frame(frame), runs);
+}
+
+template <class View>
+__global__ void __launch_bounds__(kPanelThreads, MINB)
+    equalize_kernel(const __grid_constant__ Equalization<View> job, int frames) {
+  __shared__ uint4 shared[kTallyWords / 4];
+  const int step = static_cast<int>(blockIdx.x / job.blocks_per_step());
+  int block = static_cast<int>(blockIdx.x % job.blocks_per_step());
+  if (block < job.tiles() * job.blocks_per_tile) {
+    const int tile = block / job.blocks_per_tile;
+    if (step < frames &&
+        Counting<View>::count(job.in.of_frame(step), job.plan, job.plan.tile(tile),
+                              step * job.tiles() + tile, block % job.blocks_per_tile,
+                              job.blocks_per_tile, shared)) {
+      report_curve(job, step);
+    }
+    return;
+  }
+  block -= job.tiles() * job.blocks_per_tile;
+  const int frame = step - job.lag;
+  if (frame < 0) {
+    return;
+  }
+  if (View::kComponents == 1 && block < job.chroma_planes * job.chroma_panels) {
+    const int plane = block / job.chroma_panels;
+    const ChromaPanel<View> panel(job.chroma_in[plane], block % job.chroma_panels);
+    typename ChromaPanel<View>::Runs runs;
+    panel.load(job.chroma_in[plane].at(frame, 0), runs);
+    panel.store(job.chroma_out[plane].at(frame, 0), runs);
+    return;
+  }
+  block -= job.chroma_planes * job.chroma_panels;
+  // From the bottom up, as what was counted last is the likeliest to be in the cache.
+  apply_curves(job, frame, job.t_reverse ? job.luma_panels - 1 - block : block, shared);
+}
+
+void equalize_planes(const Image& in, const Image& out, int planes, const HisteqPlan& plan,
+                     CudaStream stream) {
+  with_luma(in, [&]<class View>(const View& source, auto /*layout*/) {
+    Equalization<View> job{source, View(out), plan, TiledCurves<typename View::Sample>(plan)};
+    for (int index = in.luma_plane_count(); index < planes; ++index) {
+      job.chroma_in.at(job.chroma_planes) = in.plane(index).flattened();
+      job.chroma_out.at(job.chroma_planes++) = out.plane(index).flattened();
+    }
+    job.chroma_panels = ChromaPanel<View>::count_in(job.chroma_in[0]);
+    job.luma_panels = LumaPanel<View>::count_in(source);
+    job.blocks_per_tile = divide_up(Counting<View>::rounds_per_tile(plan), tune[0]);
+    const int frames = source.frames();
+    job.lag = smaller(frames - 1, divide_up(tune[1], job.blocks_per_step()));
+    job.t_direct = tune[2], job.t_reverse = tune[3], job.t_sleep = tune[4];
+    Launch{"equalise the histogram", (frames + job.lag) * job.blocks_per_step(), kPanelThreads,
+           {stream}}(equalize_kernel<View>, job, frames);
+  });
 }
 
 }  // namespace
 
+void equalize(const Image& in, const Image& out, const HisteqParams& params, std::uint8_t* scratch,
+              CudaStream stream) {
+  equalize_planes(in, out, in.plane_count(), {in, params, scratch}, stream);
+}
+
 void equalize_luma(const Image& in, const Image& out, const HisteqParams& params,
                    std::uint8_t* scratch, CudaStream stream) {
-  const HisteqPlan plan(in, params, scratch);
-  with_luma(in, [&]<class View>(const View& source, auto /*layout*/) {
-    const int runs = runs_per_row(plan, LumaRun<View>::kPixels) * plan.tile_height;
-    const dim3 grid(divide_up(runs, kHisteqThreads * kRunsPerThread), plan.tiles * plan.tiles,
-                    source.frames());
-    Launch{"count the histogram", grid, kHisteqThreads, {stream}}(count_kernel<View>, source, plan);
-    with_curve<typename View::Sample>(plan, [&](const auto& curve) {
-      apply_curve(source, View(out), curve, "equalise the histogram", {stream, true});
-    });
-  });
+  equalize_planes(in, out, in.luma_plane_count(), {in, params, scratch}, stream);
 }
 
 }  // namespace cudavision::cuda

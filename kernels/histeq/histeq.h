@@ -38,6 +38,9 @@ void equalize_luma(const Image& in, const Image& out, const HisteqParams& params
 namespace cuda {
 void equalize_luma(const Image& in, const Image& out, const HisteqParams& params,
                    std::uint8_t* scratch, CudaStream stream);
-}
+// This copies the chroma too, in the same launch.
+void equalize(const Image& in, const Image& out, const HisteqParams& params, std::uint8_t* scratch,
+              CudaStream stream);
+}  // namespace cuda
 
 }  // namespace cudavision

@@ -142,10 +142,11 @@ void equalize_luma(const Image& in, const Image& out, const HisteqParams& params
       }
     });
     for_each_row(tiles, 16 * plan.level_count(), [&](int tile) { make_curve<Sample>(plan, tile); });
-    with_curve<Sample>(plan, [&](const auto& curve) {
+    const auto apply = [&](const auto& curve) {
       change_luma<PlaneLayout>(source, View(out),
                                [curve](auto&&... strip) { look_up(curve, strip...); });
-    });
+    };
+    plan.is_global ? apply(GlobalCurve<Sample>(plan)) : apply(TiledCurves<Sample>(plan));
   });
 }
 

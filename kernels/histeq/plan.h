@@ -32,6 +32,7 @@ struct HisteqPlan {
   float* smoothed;
   void* curves;                    // as samples
   std::uint32_t* finished_blocks;  // one a tile
+  std::uint32_t* progress;         // one a frame
 
   [[nodiscard]] CUDAVISION_PORTABLE int level_count() const { return levels.max + 1; }
 
@@ -89,14 +90,12 @@ struct HisteqPlan {
 
 template <class Sample>
 struct GlobalCurve {
-  const Sample* curve;
-  int level_count;
-
-  [[nodiscard]] CUDAVISION_PORTABLE GlobalCurve of_frame(unsigned frame) const {
-    return {curve + frame * level_count, level_count};
-  }
+  CUDAVISION_PORTABLE explicit GlobalCurve(const HisteqPlan& plan, int frame = 0)
+      : curve(static_cast<const Sample*>(plan.curves) + frame * plan.level_count()) {}
 
   CUDAVISION_PORTABLE int operator()(int level, int /*x*/, int /*y*/) const { return curve[level]; }
+
+  const Sample* curve;
 };
 
 // Blends the curves of the four tiles whose centres are nearest.
@@ -143,11 +142,12 @@ class TiledCurves {
                             row.fraction);
   }
 
- private:
+  // The entries of a curve.
   [[nodiscard]] CUDAVISION_PORTABLE int stride() const {
     return sizeof(Sample) == 1 ? 256 : level_count_;
   }
 
+ private:
   [[nodiscard]] CUDAVISION_PORTABLE Footing among_tiles(int pixel, float per_tile) const {
     return footing(
         clamped(static_cast<float>(pixel) * per_tile - 0.5F, 0.F, static_cast<float>(tiles_ - 1)));
@@ -159,13 +159,5 @@ class TiledCurves {
   int tiles_;
   Point<float> per_tile_;
 };
-
-// Calls `body` with the function from a level and its pixel to the new level.
-template <class Sample, class Body>
-void with_curve(const HisteqPlan& plan, const Body& body) {
-  plan.is_global
-      ? body(GlobalCurve<Sample>{static_cast<const Sample*>(plan.curves), plan.level_count()})
-      : body(TiledCurves<Sample>(plan));
-}
 
 }  // namespace cudavision

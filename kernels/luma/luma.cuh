@@ -1,4 +1,4 @@
-// Runs of pixels with their luma, and the kernel that changes it.
+// Runs of pixels with their luma.
 #pragma once
 
 #include "core/pointwise.cuh"
@@ -85,37 +85,5 @@ struct LumaRun {
     }
   }
 };
-
-template <class View, class Curve>
-__global__ void __launch_bounds__(Pointwise<LumaRun<View>>::kThreads)
-    curve_kernel(View ins, View outs, Curve curves) {
-  using Run = LumaRun<View>;
-  const Overlap overlap;
-  const View in = ins.of_frame(blockIdx.z);
-  const Curve curve = curves.of_frame(blockIdx.z);
-  const typename Pointwise<Run>::Share share(in);
-  Overlap::wait_for_previous();
-  share.transform(outs.of_frame(blockIdx.z), [&](const Run& run, int x, int y) {
-    Run changed = run;
-#pragma unroll
-    for (int i = 0; i < Run::kPixels; ++i) {
-      const int level = run.level(in, i);
-      const int wanted = curve(level, x + i, y);
-      changed.change(i, [&](int component) {
-        return View::kComponents == 1 ? wanted : shifted(component, wanted - level);
-      });
-    }
-    return changed;
-  });
-}
-
-// Gives each pixel the luma curve(level, x, y), and keeps its colour. x may be past the row's end.
-// It may overlap a kernel that makes what the curve reads.
-template <class View, class Curve>
-void apply_curve(const View& in, const View& out, const Curve& curve, const char* action,
-                 Queue queue) {
-  Pointwise<LumaRun<View>>::launch(action, in, queue, in.frames())(curve_kernel<View, Curve>, in,
-                                                                   out, curve);
-}
 
 }  // namespace cudavision::cuda

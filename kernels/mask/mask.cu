@@ -1,113 +1,380 @@
+// Two launches for all planes. The first finds the means of the cells. The second writes each
+// sample once, so what is hidden never reaches the output. It starts beside the first, and only the
+// panels that a patch touches wait for the means.
+#include <algorithm>
 #include <cub/block/block_reduce.cuh>
 
-#include "core/topmost.cuh"
+#include "core/panel.cuh"
 #include "luma/luma.cuh"
 #include "mask/passes.h"
+
+#ifndef KFEW
+#define KFEW 64
+#endif
+#ifndef MRUNS
+#define MRUNS 4
+#endif
+#ifndef MMINB
+#define MMINB 4
+#endif
+extern int tune[8];
 
 namespace cudavision::cuda {
 namespace {
 
-template <class Sample, int kChannels>
-using Filling = Pointwise<VectorRun<Sample, kChannels>>;
+// The patches travel with a launch, which takes longer if it is large.
+constexpr int kFewPatches = KFEW;
+
+template <int kCapacity>
+struct MaskJob {
+  MaskPlan plan;
+  std::array<int, kMaxPlanes> panels;
+  int count;
+  std::array<Patch, kCapacity> patches;
+};
 
 template <class Sample, int kChannels>
-__global__ void __launch_bounds__(Filling<Sample, kChannels>::kThreads)
-    fill_kernel(const __grid_constant__ MaskedPlane plane) {
+using MaskPanel = Panel<VectorRun<Sample, kChannels>, MRUNS>;
+
+// Calls `body` with the plane's count of channels as a constant.
+template <class Sample, class Body>
+__device__ void with_channels(const Plane& plane, const Body& body) {
+  if (plane.channels == 1) {
+    body(std::integral_constant<int, 1>{});
+  } else if (plane.channels == 2) {
+    body(std::integral_constant<int, 2>{});
+  } else if constexpr (sizeof(Sample) == 1) {
+    plane.channels == 3 ? body(std::integral_constant<int, 3>{})
+                        : body(std::integral_constant<int, 4>{});
+  }
+}
+
+// A bit for each pixel of the run at x that lies from `begin` up to `end`.
+template <class Run>
+__device__ unsigned pixels_within(int x, int begin, int end) {
+  return ~(~0U << clamped(end - x, 0, Run::kPixels)) & ~0U << clamped(begin - x, 0, Run::kPixels);
+}
+
+constexpr int kMeasureThreads = 128;
+constexpr int kMeasuredRuns = 4;  // by a thread at a time
+
+// Into how many bands a cell is best cut.
+CUDAVISION_PORTABLE int parts_for(const Box& cell, const Plane& plane) {
+  constexpr int kBytesPerPart = 16 * kMeasuredRuns * kMeasureThreads;
+  const int row_bytes = cell.width() * plane.channels * plane.sample_bytes();
+  return smaller(cell.height(), divide_up(row_bytes * cell.height(), kBytesPerPart));
+}
+
+// Adds up this thread's share of a box, whose rows are covered with aligned runs.
+template <class Sample, int kChannels>
+__device__ void add_runs(const Plane& in, const Box& box, unsigned long long* sums) {
   using Run = VectorRun<Sample, kChannels>;
-  using Weights = PixelRun<std::uint8_t, 1, Run::kPixels>;
-  static_assert(Stencil::kSquare % Run::kPixels == 0);
-  const Overlap overlap;
-  const typename Filling<Sample, kChannels>::Share share(plane.in);
-  share.transform(plane.out, [&](const Run& run, int x, int y) {
-    Run filled = run;
-    const auto fill = [&](const auto& new_level) {
+  const int first_run = box.left / Run::kPixels;
+  const unsigned row_runs = divide_up(box.right, Run::kPixels) - first_run;
+  const unsigned count = row_runs * box.height();
+#pragma unroll 1
+  for (unsigned first = threadIdx.x; first < count; first += kMeasuredRuns * kMeasureThreads) {
+    Run runs[kMeasuredRuns];
+    unsigned pixels[kMeasuredRuns];
 #pragma unroll
-      for (int index = 0; index < Run::kSamples; ++index) {
-        if (index % kChannels < 3) {
-          filled.set(index, new_level(index, plane.color[index % kChannels]));
+    for (int index = 0; index < kMeasuredRuns; ++index) {
+      const unsigned wanted = first + index * kMeasureThreads;
+      const unsigned run = min(wanted, count - 1);
+      const int x = (first_run + static_cast<int>(run % row_runs)) * Run::kPixels;
+      runs[index] = Run::load(in, x, box.top + static_cast<int>(run / row_runs), Wide<true>{});
+      pixels[index] = wanted < count ? pixels_within<Run>(x, box.left, box.right) : 0;
+    }
+    std::uint32_t own[kChannels]{};
+#pragma unroll
+    for (int index = 0; index < kMeasuredRuns; ++index) {
+#pragma unroll
+      for (int sample = 0; sample < Run::kSamples; ++sample) {
+        if ((pixels[index] >> (sample / kChannels) & 1U) != 0) {
+          own[sample % kChannels] += runs[index].sample(sample);
         }
       }
-    };
-    const int summary = plane.stencil.summary_at(x, y);
-    if (summary == 255) {
-      fill([](int, float color) { return nearest_level(color); });
-    } else if (summary == Stencil::kMixed) {
-      // The stencil's rows are padded to whole runs.
-      const Weights weights = Weights::load(plane.stencil.weights, x, y, Wide<true>{});
-      fill([&](int index, float color) {
-        return covered(run.as_float(index), color, weights.as_float(index / kChannels));
-      });
     }
-    return filled;
-  });
+#pragma unroll
+    for (int channel = 0; channel < smaller(kChannels, 3); ++channel) {
+      sums[channel] += own[channel];
+    }
+  }
 }
 
-template <class Sample>
-__global__ void __launch_bounds__(kBoxThreads)
-    measure_kernel(Plane in, const __grid_constant__ Patches patches) {
-  using Reduce = cub::BlockReduce<std::uint64_t, kBoxThreads>;
-  __shared__ typename Reduce::TempStorage storage[3];
-  const int index = static_cast<int>(blockIdx.y);
-  const int cell = static_cast<int>(blockIdx.z);
-  const Patch& patch = patches.list[index];
-  if (cell >= patch.columns * patch.rows) {
+// The same, where runs do not fit.
+template <class Sample, int kChannels>
+__device__ void add_pixels(const Plane& in, const Box& box, unsigned long long* sums) {
+  const unsigned width = box.width();
+#pragma unroll 4
+  for (unsigned pixel = threadIdx.x; pixel < width * box.height(); pixel += kMeasureThreads) {
+    const auto samples = in.samples<Sample>(box.top + static_cast<int>(pixel / width))
+                             .from((box.left + static_cast<int>(pixel % width)) * kChannels);
+#pragma unroll
+    for (int channel = 0; channel < smaller(kChannels, 3); ++channel) {
+      sums[channel] += samples[channel];
+    }
+  }
+}
+
+// A large cell is cut into bands for up to `most_parts` blocks.
+template <class Sample, int kChannels>
+__device__ void measure_part(const MaskedPlane& plane, const Box& box, Cell& cell, int part,
+                             int most_parts) {
+  using Run = VectorRun<Sample, kChannels>;
+  using Reduce = cub::BlockReduce<unsigned long long, kMeasureThreads>;
+  constexpr int kColors = smaller(kChannels, 3);
+  __shared__ typename Reduce::TempStorage storage[kColors];
+  const int parts = min(most_parts, parts_for(box, plane.in));
+  if (part >= parts) {
     return;
   }
-  const Box box = patch.cell(cell);
-  std::uint64_t sums[3]{};
-  for_each_own_pixel(box, [&](int x, int y) {
-#pragma unroll
-    for (int channel = 0; channel < 3; ++channel) {
-      sums[channel] += channel < in.channels ? in.samples<Sample>(y)[x * in.channels + channel] : 0;
-    }
-  });
-#pragma unroll
-  for (int channel = 0; channel < 3; ++channel) {
-    const std::uint64_t sum = Reduce(storage[channel]).Sum(sums[channel]);
-    if (threadIdx.x == 0 && sum > 0) {
-      atomicAdd(&patches.cell_of(index, cell).sums[channel], sum);
-    }
-  }
-}
+  const Box band{box.left, box.top + box.height() * part / parts, box.right,
+                 box.top + box.height() * (part + 1) / parts};
+  unsigned long long sums[kColors]{};
+  Run::fits(plane.in, (box.right - 1) / Run::kPixels * Run::kPixels)
+      ? add_runs<Sample, kChannels>(plane.in, band, sums)
+      : add_pixels<Sample, kChannels>(plane.in, band, sums);
 
-__global__ void __launch_bounds__(kBoxThreads)
-    average_kernel(const __grid_constant__ Patches patches) {
-  const int index = static_cast<int>(blockIdx.x);
-  const Patch& patch = patches.list[index];
-  for (int cell = static_cast<int>(threadIdx.x); cell < patch.columns * patch.rows;
-       cell += kBoxThreads) {
-    patches.turn_sums_into_means(index, cell);
-  }
-}
-
-template <class Sample>
-__device__ void paint_pixel(const MaskedPlane& plane, const Patches& patches, int index, int x,
-                            int y) {
-  const Patch& patch = patches.list[index];
-  const int column = patches.cell_along(x - patch.left, patch.box().width(), patch.columns);
-  const float t = place_in_cell(x - patch.left, patch.box().width(), patch.columns, column);
-  const Stroke stroke = patches.stroke(plane, index, column, y);
-  const int weight = patches.paint == Paint::kOriginal ? 0
-                     : patch.is_solid                  ? 255
-                                                       : plane.stencil.weight_at(x, y);
-  const auto source = plane.in.samples<Sample>(y).from(x * plane.in.channels);
-  const auto target = plane.out.samples<Sample>(y).from(x * plane.in.channels);
 #pragma unroll
-  for (int channel = 0; channel < 3; ++channel) {
-    if (channel < plane.in.channels) {
-      target.set(channel,
-                 covered(source[channel], stroke.at(channel, t), static_cast<float>(weight)));
+  for (int channel = 0; channel < kColors; ++channel) {
+    sums[channel] = Reduce(storage[channel]).Sum(sums[channel]);
+  }
+  if (threadIdx.x != 0) {
+    return;
+  }
+  // The bits above a sum count the parts that are in it, so the last part knows that it is.
+  constexpr unsigned long long kOnePart = 1ULL << 48U;
+#pragma unroll
+  for (int channel = 0; channel < kColors; ++channel) {
+    const int component = plane.first_component + channel;
+    const unsigned long long before =
+        parts == 1 ? 0 : atomicAdd(&cell.sums[component], kOnePart + sums[channel]);
+    if (static_cast<int>(before / kOnePart) == parts - 1) {
+      cell.sums[component] = 0;
+      cell.means[component] = mean_over(box, before % kOnePart + sums[channel]);
     }
   }
 }
 
-template <class Sample>
-__global__ void __launch_bounds__(kBoxThreads)
-    paint_kernel(const __grid_constant__ MaskedPlane plane,
-                 const __grid_constant__ Patches patches) {
-  for_each_topmost_pixel(
-      patches.count, [&](int index) { return patches.list[index].box(); },
-      [&](int index, int x, int y) { paint_pixel<Sample>(plane, patches, index, x, y); });
+// The grid has the parts of each cell along x, the patches along y, and the planes along z.
+template <class Sample, int kCapacity>
+__global__ void __launch_bounds__(kMeasureThreads, 12)
+    measure_kernel(const __grid_constant__ MaskJob<kCapacity> job, int parts) {
+  const Overlap overlap;
+  const MaskedPlane& plane = job.plan.planes[blockIdx.z];
+  const int index = static_cast<int>(blockIdx.y);
+  const int cell = static_cast<int>(blockIdx.x) / parts;
+  const Patch patch = job.plan.on_plane(job.patches[index], plane);
+  if (cell < patch.columns * patch.rows) {
+    with_channels<Sample>(plane.in, [&](auto channels) {
+      measure_part<Sample, channels()>(plane, patch.cell(cell), job.plan.cells_of(index)[cell],
+                                       static_cast<int>(blockIdx.x) % parts, parts);
+    });
+  }
+}
+
+// Paints a run from the top layer down, so that each pixel is painted once, from its own level.
+template <class Sample, int kChannels>
+class PaintedRun {
+ public:
+  using Run = VectorRun<Sample, kChannels>;
+  static_assert(Stencil::kSquare % Run::kPixels == 0);
+
+  __device__ PaintedRun(const MaskedPlane& plane, Run& run, int x, int y)
+      : plane_(plane), run_(run), x_(x), y_(y) {}
+
+  __device__ void paint(const Patch& patch, const Cell* cells) {
+    if (y_ < patch.top || y_ >= patch.bottom) {
+      return;
+    }
+    unsigned pixels = unpainted_ & pixels_within<Run>(x_, patch.left, patch.right);
+    unpainted_ &= ~pixels;
+    if (pixels == 0 || patch.paint == Paint::kOriginal) {
+      return;
+    }
+    const int row = patch.row_at(y_);
+    for (int column = patch.column_at(max(x_, static_cast<int>(patch.left))); pixels != 0;
+         ++column) {
+      const Stroke stroke = patch.stroke(plane_, cells, column, row, y_);
+      const unsigned in_column = pixels & pixels_within<Run>(x_, 0, patch.start_of(column + 1));
+      pixels &= ~in_column;
+      if (patch.is_solid && patch.paint != Paint::kSpline) {
+        set(in_column, [&](int index) { return nearest_level(stroke.constant[index % kChannels]); });
+      } else {
+        const Weights weights = patch.is_solid ? even_weights(255) : stencil_weights();
+        set(in_column, [&](int index) {
+          const float t = patch.place_in_column(x_, column, index / kChannels);
+          return covered(run_.as_float(index), stroke.at(index % kChannels, t),
+                         weights.as_float(index / kChannels));
+        });
+      }
+    }
+  }
+
+  __device__ void fill_by_stencil() {
+    const int summary = plane_.stencil.summary_at(x_, y_);
+    if (summary == 255) {
+      set(unpainted_, [&](int index) { return nearest_level(plane_.color[index % kChannels]); });
+    } else if (summary == Stencil::kMixed) {
+      const Weights weights = stencil_weights();
+      set(unpainted_, [&](int index) {
+        return covered(run_.as_float(index), plane_.color[index % kChannels],
+                       weights.as_float(index / kChannels));
+      });
+    }
+  }
+
+ private:
+  using Weights = PixelRun<std::uint8_t, 1, Run::kPixels>;
+
+  __device__ static Weights even_weights(int weight) {
+    Weights weights;
+#pragma unroll
+    for (std::uint32_t& word : weights.words) {
+      word = weight * 0x01010101U;
+    }
+    return weights;
+  }
+
+  // The stencil's rows are padded to whole runs.
+  [[nodiscard]] __device__ Weights stencil_weights() const {
+    const Stencil& stencil = plane_.stencil;
+    return stencil.weights.data == nullptr ? even_weights(stencil.uniform)
+                                           : Weights::load(stencil.weights, x_, y_, Wide<true>{});
+  }
+
+  // Sets the colours of the pixels that have a bit in `pixels`.
+  template <class NewLevel>
+  __device__ void set(unsigned pixels, const NewLevel& new_level) {
+#pragma unroll
+    for (int index = 0; index < Run::kSamples; ++index) {
+      if (index % kChannels < 3) {
+        const std::uint32_t level = new_level(index);
+        if ((pixels >> (index / kChannels) & 1U) != 0) {
+          run_.set(index, level);
+        }
+      }
+    }
+  }
+
+  const MaskedPlane& plane_;
+  Run& run_;
+  int x_;
+  int y_;
+  unsigned unpainted_ = ~0U;  // a bit for each pixel
+};
+
+// Sets a bit for each patch that touches the box, and tells whether any does.
+template <int kCapacity>
+__device__ bool find_patches(const MaskJob<kCapacity>& job, const MaskedPlane& plane,
+                             const Box& box, std::uint32_t* bits) {
+  bool any = false;
+  for (int index = static_cast<int>(threadIdx.x); index < round_up(job.count, 32);
+       index += kPanelThreads) {
+    const bool touches =
+        index < job.count &&
+        !intersection(job.plan.on_plane(job.patches[index], plane).box(), box).is_empty();
+    const std::uint32_t word = __ballot_sync(~0U, touches);
+    if (index % 32 == 0) {
+      bits[index / 32] = word;
+    }
+    any = any || touches;
+  }
+  return job.count > 0 && __syncthreads_or(any) != 0;
+}
+
+template <class Sample, int kChannels, int kCapacity>
+__device__ void mask_panel(const MaskJob<kCapacity>& job, const MaskedPlane& plane, int index,
+                           std::uint32_t* bits) {
+  using Run = VectorRun<Sample, kChannels>;
+  const MaskPanel<Sample, kChannels> panel(plane.in, index);
+  const bool has_patches = find_patches(job, plane, panel.box(), bits);
+  const int x = panel.x();
+  if (x >= plane.in.width) {
+    return;
+  }
+  const bool is_wide = Run::fits(plane.in, x) && Run::fits(plane.out, x);
+
+  // Most of a frame goes this way, with all loads under way at once.
+  if (is_wide && !has_patches) {
+    Run runs[panel.kRuns];
+    panel.load(plane.in, runs, Wide<true>{});
+#pragma unroll
+    for (int run = 0; run < panel.kRuns; ++run) {
+      if (job.plan.fills && panel.y(run) < plane.in.height) {
+        PaintedRun<Sample, kChannels>(plane, runs[run], x, panel.y(run)).fill_by_stencil();
+      }
+    }
+    panel.store(plane.out, runs, Wide<true>{});
+    return;
+  }
+
+#pragma unroll 1
+  for (int place = 0; place < panel.kRuns && panel.y(place) < plane.in.height; ++place) {
+    const int y = panel.y(place);
+    Run run;
+    with_access(is_wide, [&](auto access) { run = Run::load(plane.in, x, y, access); });
+    if (has_patches) {
+      Overlap::wait_for_previous();
+    }
+    PaintedRun<Sample, kChannels> painted(plane, run, x, y);
+    for (int word = divide_up(job.count, 32) - 1; word >= 0; --word) {
+      for (std::uint32_t rest = bits[word]; rest != 0;) {
+        const int bit = 31 - __clz(static_cast<int>(rest));
+        rest ^= 1U << bit;
+        const int patch = 32 * word + bit;
+        painted.paint(job.plan.on_plane(job.patches[patch], plane), job.plan.cells_of(patch));
+      }
+    }
+    if (job.plan.fills) {
+      painted.fill_by_stencil();
+    }
+    with_access(is_wide, [&](auto access) { run.store(plane.out, x, y, access); });
+  }
+}
+
+// The grid has the panels of one plane after another.
+template <class Sample, int kCapacity>
+__global__ void __launch_bounds__(kPanelThreads, MMINB)
+    mask_kernel(const __grid_constant__ MaskJob<kCapacity> job) {
+  __shared__ std::uint32_t bits[divide_up(kCapacity, 32)];
+  const Overlap overlap;
+  int index = 0;
+  int panel = static_cast<int>(blockIdx.x);
+  while (panel >= job.panels[index]) {
+    panel -= job.panels[index++];
+  }
+  const MaskedPlane& plane = job.plan.planes[index];
+  with_channels<Sample>(
+      plane.in, [&](auto channels) { mask_panel<Sample, channels()>(job, plane, panel, bits); });
+}
+
+template <class Sample, int kCapacity>
+void launch_mask(const MaskPlan& plan, std::span<const Patch> patches, CudaStream stream) {
+  MaskJob<kCapacity> job{.plan = plan, .count = static_cast<int>(patches.size())};
+  std::ranges::copy(patches, job.patches.begin());
+  int panels = 0;
+  for (int index = 0; index < plan.plane_count; ++index) {
+    const Plane& plane = plan.planes.at(index).in;
+    with_layout(plane, [&]<class PlaneLayout>(PlaneLayout /*layout*/) {
+      panels += job.panels.at(index) =
+          MaskPanel<typename PlaneLayout::Sample, PlaneLayout::kChannels>::count_in(plane);
+    });
+  }
+
+  if (plan.measured > 0) {
+    int cells = 0;
+    int parts = 0;
+    for (const Patch& patch : patches.first(plan.measured)) {
+      cells = std::max(cells, patch.columns * patch.rows);
+      parts = std::max(parts, parts_for(patch.cell(0), plan.planes[0].in));
+    }
+    parts = std::min(divide_up(parts, tune[6]), divide_up(tune[7], cells * plan.measured));
+    Launch{"measure the mask's cells", dim3(cells * parts, plan.measured, plan.plane_count),
+           kMeasureThreads, {stream}}(measure_kernel<Sample, kCapacity>, job, parts);
+  }
+  Launch{"paint the mask", panels, kPanelThreads, {stream, plan.measured > 0}}(
+      mask_kernel<Sample, kCapacity>, job);
 }
 
 constexpr int kRegionThreads = 256;
@@ -141,31 +408,16 @@ __global__ void __launch_bounds__(kRegionThreads)
 
 }  // namespace
 
-void fill_by_stencil(const MaskedPlane& plane, Queue queue) {
-  with_layout(plane.in, [&](auto layout) {
-    using Sample = typename decltype(layout)::Sample;
-    constexpr int kChannels = decltype(layout)::kChannels;
-    Filling<Sample, kChannels>::launch("fill the mask", plane.in, queue)(
-        fill_kernel<Sample, kChannels>, plane);
+void paint_mask(const MaskPlan& plan, std::span<const Patch> patches, CudaStream stream) {
+  with_flat_layout(plan.planes[0].in, [&]<class PlaneLayout>(PlaneLayout /*layout*/) {
+    using Sample = typename PlaneLayout::Sample;
+#ifdef FEW
+    launch_mask<Sample, kFewPatches>(plan, patches, stream);
+#else
+    std::ssize(patches) <= kFewPatches && !tune[5] ? launch_mask<Sample, kFewPatches>(plan, patches, stream)
+                                       : launch_mask<Sample, kMaxPatches>(plan, patches, stream);
+#endif
   });
-}
-
-void measure_cells(const Plane& in, const Patches& patches, CudaStream stream) {
-  dim3 grid =
-      grid_for_boxes(patches.count, [&](int index) { return patches.list.at(index).cell(0); }, 32);
-  grid.z = patches.most_cells;
-  Launch{"measure the mask's cells", grid, kBoxThreads, {stream}}(
-      in.sample_bytes() == 1 ? measure_kernel<std::uint8_t> : measure_kernel<std::uint16_t>, in,
-      patches);
-  Launch{"average the mask's cells", patches.count, kBoxThreads, {stream}}(average_kernel, patches);
-}
-
-void paint_patches(const MaskedPlane& plane, const Patches& patches, CudaStream stream) {
-  const dim3 grid =
-      grid_for_boxes(patches.count, [&](int index) { return patches.list.at(index).box(); });
-  Launch{"paint the mask", grid, kBoxThreads, {stream}}(
-      plane.in.sample_bytes() == 1 ? paint_kernel<std::uint8_t> : paint_kernel<std::uint16_t>,
-      plane, patches);
 }
 
 void fill_region(const Image& in, const Image& out, const RegionFill& fill, CudaStream stream) {

@@ -2,6 +2,7 @@
 
 #include "luma/luma_cpu.h"
 #include "mask/passes.h"
+#include "planes/planes.h"
 
 namespace cudavision::cpu {
 namespace {
@@ -50,26 +51,22 @@ void fill_stretch(const MaskedPlane& plane, int y, int begin, int end, int summa
 }
 
 template <class PlaneLayout>
-void paint_row(const MaskedPlane& plane, const Patches& patches, int index, int y) {
-  const Patch patch = patches.list[index];
-  const int width = patch.box().width();
-  const auto start_of = [&](int column) {
-    return patch.left +
-           divide_up(2 * width * column - patches.half_step() * patch.columns, 2 * patch.columns);
-  };
+void paint_row(const MaskedPlane& plane, Patch patch, const Cell* cells, int y) {
+  const int row = patch.row_at(y);
   for (int column = 0; column < patch.columns; ++column) {
-    const Stroke stroke = patches.stroke(plane, index, column, y);
+    const int begin = patch.start_of(column);
+    const int end = patch.start_of(column + 1);
+    const Stroke stroke = patch.stroke(plane, cells, column, row, y);
     const auto paint = [&](auto weight_at) {
-      change_stretch<PlaneLayout>(
-          plane, y, start_of(column), start_of(column + 1), [=](int level, int x, int channel) {
-            const float t = place_in_cell(x - patch.left, width, patch.columns, column);
-            return covered(static_cast<float>(level), stroke.at(channel, t), weight_at(x));
-          });
+      change_stretch<PlaneLayout>(plane, y, begin, end, [=](int level, int x, int channel) {
+        const float t = patch.place_in_column(begin, column, x - begin);
+        return covered(static_cast<float>(level), stroke.at(channel, t), weight_at(x));
+      });
     };
-    if (patches.paint == Paint::kOriginal) {
-      fill_stretch<PlaneLayout>(plane, y, start_of(column), start_of(column + 1), 0);
-    } else if (patch.is_solid && patches.paint != Paint::kSpline) {
-      paint_stretch<PlaneLayout>(plane, y, start_of(column), start_of(column + 1), stroke.constant);
+    if (patch.paint == Paint::kOriginal) {
+      fill_stretch<PlaneLayout>(plane, y, begin, end, 0);
+    } else if (patch.is_solid && patch.paint != Paint::kSpline) {
+      paint_stretch<PlaneLayout>(plane, y, begin, end, stroke.constant);
     } else if (patch.is_solid || plane.stencil.weights.data == nullptr) {
       paint([weight = patch.is_solid ? 255 : plane.stencil.uniform](int) {
         return static_cast<float>(weight);
@@ -83,10 +80,11 @@ void paint_row(const MaskedPlane& plane, const Patches& patches, int index, int 
 }
 
 template <class PlaneLayout>
-void sum_cell(const Plane& in, const Box& box, Cell& cell) {
+void measure_cell(const MaskedPlane& plane, const Box& box, Cell& cell) {
   constexpr int kChannels = PlaneLayout::kChannels;
+  std::array<std::uint64_t, 3> totals{};
   for (int y = box.top; y < box.bottom; ++y) {
-    const auto row = PlaneLayout::row(in, y);
+    const auto row = PlaneLayout::row(plane.in, y);
     std::array<std::uint32_t, 3> sums{};
     for (int x = box.left; x < box.right; ++x) {
       const std::uint32_t pixel = row.template pixel<kChannels>(x);
@@ -96,12 +94,13 @@ void sum_cell(const Plane& in, const Box& box, Cell& cell) {
       }
     }
     for (int channel = 0; channel < 3; ++channel) {
-      cell.sums[channel] += sums[channel];
+      totals[channel] += sums[channel];
     }
   }
+  for (int channel = 0; channel < std::min(kChannels, 3); ++channel) {
+    cell.means[plane.first_component + channel] = mean_over(box, totals[channel]);
+  }
 }
-
-}  // namespace
 
 void fill_by_stencil(const MaskedPlane& plane) {
   with_layout(plane.in, [&]<class PlaneLayout>(PlaneLayout /*layout*/) {
@@ -117,37 +116,54 @@ void fill_by_stencil(const MaskedPlane& plane) {
   });
 }
 
-void measure_cells(const Plane& in, const Patches& patches) {
-  with_layout(in, [&]<class PlaneLayout>(PlaneLayout /*layout*/) {
-    const Box largest = patches.list.at(patches.count - 1).cell(0);
-    for_each_row(
-        patches.count * patches.most_cells, largest.width() * largest.height() / 2, [&](int task) {
-          const int index = task / patches.most_cells;
-          const int cell = task % patches.most_cells;
-          if (const Patch& patch = patches.list[index]; cell < patch.columns * patch.rows) {
-            sum_cell<PlaneLayout>(in, patch.cell(cell), patches.cell_of(index, cell));
-            patches.turn_sums_into_means(index, cell);
-          }
-        });
+void measure_cells(const MaskPlan& plan, const MaskedPlane& plane, std::span<const Patch> patches) {
+  with_layout(plane.in, [&]<class PlaneLayout>(PlaneLayout /*layout*/) {
+    const Box largest = patches[plan.measured - 1].cell(0);
+    for_each_row(plan.measured * plan.most_cells, largest.width() * largest.height() / 2, [&](int task) {
+      const int index = task / plan.most_cells;
+      const int cell = task % plan.most_cells;
+      if (const Patch& patch = patches[index]; cell < patch.columns * patch.rows) {
+        measure_cell<PlaneLayout>(plane, patch.cell(cell), plan.cells_of(index)[cell]);
+      }
+    });
   });
 }
 
-void paint_patches(const MaskedPlane& plane, const Patches& patches) {
-  const auto list = std::span(patches.list).first(patches.count);
+void paint_patches(const MaskPlan& plan, const MaskedPlane& plane, std::span<const Patch> patches) {
   Box all;
-  for (const Patch& patch : list) {
+  for (const Patch& patch : patches) {
     all = hull(all, patch.box());
+  }
+  if (all.is_empty()) {
+    return;
   }
   with_layout(plane.in, [&]<class PlaneLayout>(PlaneLayout /*layout*/) {
     for_each_row(all.height(), all.width() * plane.in.channels, [&](int row) {
       const int y = all.top + row;
-      for (int index = 0; index < patches.count; ++index) {
-        if (y >= list[index].top && y < list[index].bottom) {
-          paint_row<PlaneLayout>(plane, patches, index, y);
+      for (int index = 0; index < std::ssize(patches); ++index) {
+        if (const Patch& patch = patches[index];
+            y >= patch.top && y < patch.bottom && patch.left < patch.right) {
+          paint_row<PlaneLayout>(plane, patch, plan.cells_of(index), y);
         }
       }
     });
   });
+}
+
+}  // namespace
+
+void paint_mask(const MaskPlan& plan, std::span<const Patch> patches) {
+  std::array<Patch, kMaxPatches> room{};
+  const auto on_plane = std::span(room).first(patches.size());
+  for (const MaskedPlane& plane : std::span(plan.planes).first(plan.plane_count)) {
+    std::ranges::transform(patches, on_plane.begin(),
+                           [&](const Patch& patch) { return plan.on_plane(patch, plane); });
+    plan.fills ? fill_by_stencil(plane) : copy_plane(plane.in, plane.out);
+    if (plan.measured > 0) {
+      measure_cells(plan, plane, on_plane);
+    }
+    paint_patches(plan, plane, on_plane);
+  }
 }
 
 void fill_region(const Image& in, const Image& out, const RegionFill& fill) {

@@ -1,8 +1,9 @@
-// A mask is drawn plane by plane, in up to three passes: a fill over the whole plane, the means of
-// cells, and patches. These are the passes' parameters and pixel maths, for both back ends.
+// A mask is drawn in up to three layers: the frame, a fill by the stencil, and patches, which may
+// show the means of their cells. These are their parameters and pixel maths, for both back ends.
 #pragma once
 
 #include <array>
+#include <span>
 
 #include "mask/mask.h"
 #include "mask/stencil.h"
@@ -13,26 +14,8 @@ struct MaskedPlane {
   Plane in;
   Plane out;
   Stencil stencil;
-  std::array<float, 3> color;  // by channel
-};
-
-// A box on one plane, cut into cells. It is small, as all of them travel with a kernel's launch.
-struct Patch {
-  std::int16_t left, top, right, bottom;
-  std::uint8_t columns, rows;
-  bool is_solid;  // wholly painted, where others go by the stencil
-
-  [[nodiscard]] CUDAVISION_PORTABLE Box box() const { return {left, top, right, bottom}; }
-
-  [[nodiscard]] CUDAVISION_PORTABLE Box cell(int index) const {
-    const auto across = [&](int column) {
-      return left + divide_up(column * (right - left), columns);
-    };
-    const auto down = [&](int row) { return top + divide_up(row * (bottom - top), rows); };
-    const int column = index % columns;
-    const int row = index / columns;
-    return {across(column), down(row), across(column + 1), down(row + 1)};
-  }
+  std::array<float, 3> color{};  // by channel
+  int first_component = 0;       // the planes before it have this many channels
 };
 
 enum class Paint : std::uint8_t { kColor, kOriginal, kMeans, kSpline };
@@ -48,70 +31,87 @@ struct Stroke {
   }
 };
 
-// Where a pixel's centre lies within its cell, along an axis of `pixels` in `count` cells.
-CUDAVISION_PORTABLE float place_in_cell(int pixel, int pixels, int count, int cell) {
-  return static_cast<float>((2 * pixel + 1) * count - cell * 2 * pixels) *
+// Where a pixel's centre lies within its cell, along an axis of `pixels` in `count` cells. The
+// pixel is `ahead` of the given one, which lets a run's pixels share most of the work.
+CUDAVISION_PORTABLE float place_in_cell(int pixel, int pixels, int count, int cell, int ahead = 0) {
+  const auto start = static_cast<float>((2 * pixel + 1) * count - cell * 2 * pixels);
+  return (start + static_cast<float>(ahead) * static_cast<float>(2 * count)) *
          (0.5F / static_cast<float>(pixels));
 }
 
-// Sums are whole numbers, so that the order of adding has no effect. They are zero between frames.
+// Each has an entry for each colour channel of each plane.
 struct Cell {
-  std::array<unsigned long long, 3> sums;  // by channel; the type that atomicAdd takes
+  // Whole numbers, so that the order of adding has no effect. They are zero between frames.
+  std::array<unsigned long long, 3> sums;  // the type that atomicAdd takes
   std::array<float, 3> means;
 };
 
-// Where patches overlap, the last one shows.
-struct Patches {
-  Paint paint = Paint::kColor;
-  int count = 0;
-  int most_cells = 0;
-  Cell* cells = nullptr;
-  std::array<Patch, kMaxMaskBoxes> list;
+CUDAVISION_PORTABLE float mean_over(const Box& box, std::uint64_t sum) {
+  return static_cast<float>(static_cast<double>(sum) / (box.width() * box.height()));
+}
 
-  [[nodiscard]] CUDAVISION_PORTABLE Cell& cell_of(int patch, int cell) const {
-    return cells[patch * most_cells + cell];
+// A box, cut into cells. It is small, as all of them travel with a kernel's launch.
+struct Patch {
+  std::int16_t left, top, right, bottom;
+  std::uint8_t columns, rows;
+  Paint paint;
+  bool is_solid;  // wholly painted, where others go by the stencil
+
+  [[nodiscard]] CUDAVISION_PORTABLE Box box() const { return {left, top, right, bottom}; }
+
+  [[nodiscard]] CUDAVISION_PORTABLE Box cell(int index) const {
+    const auto across = [&](int column) {
+      return left + divide_up(column * (right - left), columns);
+    };
+    const auto down = [&](int row) { return top + divide_up(row * (bottom - top), rows); };
+    const int column = index % columns;
+    const int row = index / columns;
+    return {across(column), down(row), across(column + 1), down(row + 1)};
   }
 
-  CUDAVISION_PORTABLE void turn_sums_into_means(int index, int cell) const {
-    auto& [sums, means] = cell_of(index, cell);
-    const Box box = list[index].cell(cell);
-    for (int channel = 0; channel < 3; ++channel) {
-      means[channel] =
-          static_cast<float>(static_cast<double>(sums[channel]) / (box.width() * box.height()));
-      sums[channel] = 0;
-    }
+  // The cell in which a pixel is painted, and the first pixel of a column of cells.
+  [[nodiscard]] CUDAVISION_PORTABLE int column_at(int x) const {
+    return (2 * (x - left) + half_step()) * columns / (2 * (right - left));
+  }
+  [[nodiscard]] CUDAVISION_PORTABLE int row_at(int y) const {
+    return (2 * (y - top) + half_step()) * rows / (2 * (bottom - top));
+  }
+  [[nodiscard]] CUDAVISION_PORTABLE int start_of(int column) const {
+    return left + divide_up(2 * (right - left) * column - half_step() * columns, 2 * columns);
   }
 
-  // A square goes by a pixel's start, as in Patch::cell, and the spline by its centre.
-  [[nodiscard]] CUDAVISION_PORTABLE int half_step() const {
-    return paint == Paint::kSpline ? 1 : 0;
-  }
-  [[nodiscard]] CUDAVISION_PORTABLE int cell_along(int pixel, int pixels, int cell_count) const {
-    return (2 * pixel + half_step()) * cell_count / (2 * pixels);
+  [[nodiscard]] CUDAVISION_PORTABLE float place_in_column(int x, int column, int ahead) const {
+    return place_in_cell(x - left, right - left, columns, column, ahead);
   }
 
-  [[nodiscard]] CUDAVISION_PORTABLE Stroke stroke(const MaskedPlane& plane, int index, int column,
-                                                  int y) const {
-    const Patch& patch = list[index];
-    const int row = cell_along(y - patch.top, patch.box().height(), patch.rows);
-    const auto means = [&](int right, int down) -> const std::array<float, 3>& {
-      return cell_of(index, clamped(row + down, 0, patch.rows - 1) * patch.columns +
-                                clamped(column + right, 0, patch.columns - 1))
-          .means;
+  // `cells` are the patch's own, and `row` is row_at(y).
+  [[nodiscard]] CUDAVISION_PORTABLE Stroke stroke(const MaskedPlane& plane, const Cell* cells,
+                                                  int column, int row, int y) const {
+    const auto means = [&](int across, int down) {
+      const std::array<float, 3>& all = cells[clamped(row + down, 0, rows - 1) * columns +
+                                              clamped(column + across, 0, columns - 1)]
+                                            .means;
+      return std::array{all[plane.first_component], all[smaller(plane.first_component + 1, 2)],
+                        all[2]};
     };
     if (paint != Paint::kSpline) {
       return {paint == Paint::kMeans ? means(0, 0) : plane.color};
     }
-    const float t = place_in_cell(y - patch.top, patch.box().height(), patch.rows, row);
-    std::array<std::array<float, 3>, 3> across{};
-    for (int right = -1; right <= 1; ++right) {
-      const Stroke down = spline(means(right, -1), means(right, 0), means(right, 1));
-      across[right + 1] = {down.at(0, t), down.at(1, t), down.at(2, t)};
+    const float t = place_in_cell(y - top, bottom - top, rows, row);
+    std::array<std::array<float, 3>, 3> sides{};
+    for (int across = -1; across <= 1; ++across) {
+      const Stroke down = spline(means(across, -1), means(across, 0), means(across, 1));
+      sides[across + 1] = {down.at(0, t), down.at(1, t), down.at(2, t)};
     }
-    return spline(across[0], across[1], across[2]);
+    return spline(sides[0], sides[1], sides[2]);
   }
 
  private:
+  // A square goes by a pixel's start, as in cell(), and the spline by its centre.
+  [[nodiscard]] CUDAVISION_PORTABLE int half_step() const {
+    return paint == Paint::kSpline ? 1 : 0;
+  }
+
   // The quadratic B-spline across the middle one of three cells.
   CUDAVISION_PORTABLE static Stroke spline(const std::array<float, 3>& before,
                                            const std::array<float, 3>& middle,
@@ -123,6 +123,38 @@ struct Patches {
       stroke.square[channel] = (before[channel] + after[channel]) / 2 - middle[channel];
     }
     return stroke;
+  }
+};
+
+// One for each zone and box, and one for the whole frame.
+inline constexpr int kMaxPatches = kMaxMaskBoxes + 1;
+
+// It goes with a list of patches, in the frame's pixels. Where they overlap, the last one shows.
+struct MaskPlan {
+  std::array<MaskedPlane, kMaxPlanes> planes;
+  int plane_count = 0;
+  bool fills = false;  // by the stencil, beneath the patches
+  int measured = 0;    // this many patches, which come first, need the means of their cells
+  int most_cells = 0;
+  Cell* cells = nullptr;
+
+  [[nodiscard]] CUDAVISION_PORTABLE Cell* cells_of(int patch) const {
+    return patch < measured ? cells + patch * most_cells : nullptr;
+  }
+
+  // A chroma sample is hidden if any of its pixels is, so patches that hide grow to whole samples,
+  // and those that reveal shrink, perhaps to nothing.
+  [[nodiscard]] CUDAVISION_PORTABLE Patch on_plane(Patch patch, const MaskedPlane& plane) const {
+    const bool reveals = patch.paint == Paint::kOriginal;
+    const auto sample = [](int pixel, int shift, bool rounds_up) {
+      return static_cast<std::int16_t>((pixel + (rounds_up ? (1 << shift) - 1 : 0)) >> shift);
+    };
+    const Plane& frame = planes[0].in;
+    patch.left = sample(patch.left, plane.in.shift_x, reveals);
+    patch.top = sample(patch.top, plane.in.shift_y, reveals);
+    patch.right = sample(patch.right, plane.in.shift_x, !reveals || patch.right == frame.width);
+    patch.bottom = sample(patch.bottom, plane.in.shift_y, !reveals || patch.bottom == frame.height);
+    return patch;
   }
 };
 
@@ -142,16 +174,12 @@ struct RegionFill {
 };
 
 namespace cpu {
-void fill_by_stencil(const MaskedPlane& plane);
-void measure_cells(const Plane& in, const Patches& patches);
-void paint_patches(const MaskedPlane& plane, const Patches& patches);
+void paint_mask(const MaskPlan& plan, std::span<const Patch> patches);
 void fill_region(const Image& in, const Image& out, const RegionFill& fill);
 }  // namespace cpu
 
 namespace cuda {
-void fill_by_stencil(const MaskedPlane& plane, Queue queue);
-void measure_cells(const Plane& in, const Patches& patches, CudaStream stream);
-void paint_patches(const MaskedPlane& plane, const Patches& patches, CudaStream stream);
+void paint_mask(const MaskPlan& plan, std::span<const Patch> patches, CudaStream stream);
 void fill_region(const Image& in, const Image& out, const RegionFill& fill, CudaStream stream);
 }  // namespace cuda
 

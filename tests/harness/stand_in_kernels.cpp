@@ -79,11 +79,11 @@ void sobel_luma(const Image& in, const Image& out, const SobelParams& params, Cu
 void gray_rgb(const Image& in, const Image& out, CudaStream stream) {
   launch(stream, [=] { cpu::gray_rgb(in, out); });
 }
-void equalize_luma(const Image& in, const Image& out, const HisteqParams& params,
-                   std::uint8_t* scratch, CudaStream stream) {
+void equalize(const Image& in, const Image& out, const HisteqParams& params, std::uint8_t* scratch,
+              CudaStream stream) {
   launch(stream, [=] {
     for (int index = 0; index < in.plane(0).stack.count(); ++index) {
-      cpu::equalize_luma(from_stack(in, index), from_stack(out, index), params, scratch);
+      histeq(from_stack(in, index), from_stack(out, index), params, scratch, {});
     }
   });
 }
@@ -95,14 +95,9 @@ void remap(const Image& in, const Image& out, const Point<float>* map, Interpola
            CudaStream stream) {
   launch(stream, [=] { cpu::remap(in, out, map, interpolation); });
 }
-void fill_by_stencil(const MaskedPlane& plane, Queue queue) {
-  launch(queue.stream, [=] { cpu::fill_by_stencil(plane); });
-}
-void measure_cells(const Plane& in, const Patches& patches, CudaStream stream) {
-  launch(stream, [=] { cpu::measure_cells(in, patches); });
-}
-void paint_patches(const MaskedPlane& plane, const Patches& patches, CudaStream stream) {
-  launch(stream, [=] { cpu::paint_patches(plane, patches); });
+void paint_mask(const MaskPlan& plan, std::span<const Patch> patches, CudaStream stream) {
+  launch(stream,
+         [=, kept = std::vector(patches.begin(), patches.end())] { cpu::paint_mask(plan, kept); });
 }
 void draw(const Image& in, const Image& out, const TiledShapes& tiled, const std::uint8_t* glyphs,
           CudaStream stream) {
