@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cub/block/block_scan.cuh>
+#include <cuda/atomic>
 
 #include "core/border.h"
 #include "core/panel.cuh"
@@ -15,6 +16,8 @@ namespace cudavision::cuda {
 #define CRUNS 4
 #endif
 inline constexpr int kTallyWords = 8192;
+
+using Counter = ::cuda::atomic_ref<std::uint32_t, ::cuda::thread_scope_device>;
 
 // A block's counts. Each level has several, which the lanes of a warp share out. With 8 bits a lane
 // has its own bank, so that no picture, not even a flat one, makes increments collide. With 16 bits
@@ -66,6 +69,21 @@ class Tally {
   int columns_;
   uint4* quads_;
 };
+
+// Whether the others of these blocks have all been here, so that this one sees what they wrote.
+__device__ inline bool is_last_of(int blocks, std::uint32_t& finished) {
+  __syncthreads();
+  if (blocks == 1) {
+    return true;
+  }
+  const bool is_last =
+      threadIdx.x == 0 &&
+      static_cast<int>(Counter(finished).fetch_add(1, ::cuda::memory_order_acq_rel)) == blocks - 1;
+  if (is_last) {
+    finished = 0;  // for the next frame
+  }
+  return __syncthreads_or(is_last) != 0;
+}
 
 // Each thread takes consecutive levels. It clears the counts.
 template <class Sample>
@@ -167,15 +185,7 @@ struct Counting {
     }
     tally.add_to_tile();
 
-    __syncthreads();
-    bool is_last = false;
-    if (threadIdx.x == 0) {
-      __threadfence();
-      // Wraps to zero, ready for the next frame.
-      is_last = static_cast<int>(atomicInc(&plan.finished_blocks[tile], blocks - 1)) == blocks - 1;
-      __threadfence();
-    }
-    if (__syncthreads_or(is_last) == 0) {
+    if (!is_last_of(blocks, plan.finished_blocks[tile])) {
       return false;
     }
     make_curve<typename View::Sample>(plan, tile);

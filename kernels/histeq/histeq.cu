@@ -2,8 +2,6 @@
 // chroma, and the last wait for the curves and apply them. As in CUB's scans, such a wait ends
 // because blocks start in their order. In a batch, a frame's second pass follows soon after its
 // first, and so finds it in the cache.
-#include <cuda/atomic>
-
 #include "histeq/count.cuh"
 
 #ifndef MINB
@@ -48,16 +46,14 @@ template <class View>
 __device__ void report_curve(const Equalization<View>& job, int frame) {
   __syncthreads();
   if (threadIdx.x == 0) {
-    ::cuda::atomic_ref<std::uint32_t, ::cuda::thread_scope_device>(job.plan.progress[frame])
-        .fetch_add(1, ::cuda::memory_order_release);
+    Counter(job.plan.progress[frame]).fetch_add(1, ::cuda::memory_order_release);
   }
 }
 
 template <class View>
 __device__ void wait_for_curves(const Equalization<View>& job, int frame) {
   if (threadIdx.x == 0) {
-    const ::cuda::atomic_ref<std::uint32_t, ::cuda::thread_scope_device> progress(
-        job.plan.progress[frame]);
+    const Counter progress(job.plan.progress[frame]);
     while (static_cast<int>(progress.load(::cuda::memory_order_acquire)) < job.tiles()) {
       __nanosleep(job.t_sleep);
     }

@@ -133,6 +133,7 @@ PARTS = {
     "watching": lambda _: watching.measure() if has_torch_gpu() else [],
     "fleet": lambda _: fleet.measure() if has_torch_gpu() else [],
     "tensors": lambda pattern: tensors.measure(pattern) if has_torch_gpu() else [],
+    "batch": lambda pattern: tensors.measure_batch(pattern) if has_cvcuda() else [],
     "user_kernels": lambda pattern: user_kernels.measure(pattern, has_torch_gpu()),
     "elements": through_elements,
     "tracking": lambda _: tracking.measure(),

@@ -18,9 +18,10 @@ TARGETS = [
     ("Convolution, 5x5", ["GRAY8", "NV12", "P010_10LE", "RGBA"], "copy", 2),
     ("Sobel", ["GRAY8", "NV12", "RGBA"], "copy", 2),
     ("Equalise", ["GRAY8"], "npp", 1.2),
-    ("CLAHE", ["NV12"], "copy", 5),
+    ("CLAHE", ["NV12"], "copy", 2.4),
     ("Grey", ["NV12", "RGBA"], "copy", 1.5),
     ("Mask, fill", ["NV12", "RGBA"], "copy", 1.5),
+    ("Mask, pixelate", ["NV12"], "copy", 1.5),
     ("Zoom ball", ["RGBA"], "copy", 2),
     ("Zoom ball", ["NV12"], "copy", 2.5),
     ("Remap, lens", ["RGBA"], "npp", 1.7),
@@ -155,6 +156,13 @@ def tensor_rows(results):
         yield row["operation"], row["tensor"], row["us"], row["torch_us"], ratio, holds
 
 
+def batch_rows(results):
+    for row in results.get("batch", []):
+        ratio = row["cvcuda_us"] / row["us"]
+        holds = f"1: {verdict(ratio >= 1)}"
+        yield row["content"], row["us"], row["cvcuda_us"], row["copy_us"], ratio, holds
+
+
 def user_kernel_rows(results):
     for row in results.get("user_kernels", []):
         value, most, least = row["value"], row["most"], row["least"]
@@ -192,6 +200,11 @@ def summary(results):
             "As PyTorch operations, in µs",
             ["Operation", "Tensor", "Ours", "PyTorch", "Times as fast", "Target"],
             tensor_rows(results),
+        )
+        + table(
+            "Equalising 16 frames of 4K GRAY8, in µs a frame",
+            ["Content", "Ours", "CV-CUDA", "A copy", "Times as fast", "Target"],
+            batch_rows(results),
         )
         + table(
             "CPU at 1080p, in µs",

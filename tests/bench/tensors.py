@@ -1,4 +1,4 @@
-"""The PyTorch operations, called from Python, beside torchvision's or plain PyTorch's forms."""
+"""The PyTorch operations, called from Python, beside torchvision, plain PyTorch or CV-CUDA."""
 
 import re
 from functools import partial
@@ -7,7 +7,8 @@ import torch
 from torch.nn import functional
 
 import cudavision
-from bench.cases import PHOTO
+from bench.cases import PHOTO, photo_frame
+from bench.with_torch import CvCuda
 from three_ways import Ways, all_ways, seconds_a_call, white_of
 
 # A title, a shape, a type, and how many times as fast ours must be. In floats, and with a hard
@@ -49,3 +50,26 @@ def measure(pattern):
                 "torch_us": 1e6 * min(seconds_a_call(way, ring, 3) for way in ways.pytorch),
                 "bar": None if name == "mask, hard" else target,
             }
+
+
+def measure_batch(pattern):
+    """Equalisation of a batch of 4K frames, timed in turn with CV-CUDA's and with a copy."""
+    frame = photo_frame("GRAY8", 3840, 2160)
+    peer = CvCuda(frame)
+    photo = peer.interleaved(frame.planes[0])
+    for content, batch in {"photo": photo, "noise": torch.randint_like(photo, 256)}.items():
+        if not re.search(pattern, f"Equalise/GRAY8/3840x2160/{content}"):
+            continue
+        planar = batch.view(peer.FRAMES, 1, frame.height, frame.width)
+        ways = {
+            "us": partial(cudavision.histeq, planar),
+            "cvcuda_us": peer.equalizer_of(batch),
+            "copy_us": batch.clone,
+        }
+        if (ways["us"]().view_as(batch).short() - ways["cvcuda_us"]()).abs().max() > 1:
+            yield f"CV-CUDA's equalisation of the {content} differs from ours"
+            continue
+        yield {"content": content} | {
+            key: 1e6 * seconds_a_call(lambda way: way(), [way] * 50) / peer.FRAMES
+            for key, way in ways.items()
+        }

@@ -231,6 +231,21 @@ class CvCuda(InBatches):
         torch.cuda.synchronize()
         return [planes[0][-1].cpu().numpy()]
 
+    def stream(self):
+        return self.cvcuda.as_stream(torch.cuda.current_stream().cuda_stream)
+
+    def equalizer_of(self, batch):
+        """A function that equalises this interleaved batch."""
+        output = torch.zeros_like(batch)
+        target, source = (self.cvcuda.as_tensor(each, "NHWC") for each in (output, batch))
+        stream = self.stream()
+
+        def run():
+            self.cvcuda.histogrameq_into(target, source, stream=stream)
+            return output
+
+        return run
+
     def convolve(self, weights):
         if len(self.steps) > 1:
             return []
@@ -242,7 +257,7 @@ class CvCuda(InBatches):
         )
         anchors = on_device(np.full((self.FRAMES, 2), len(weights) // 2, np.int32))
         anchors = cvcuda.as_tensor(anchors, "NC")
-        stream = cvcuda.as_stream(torch.cuda.current_stream().cuda_stream)
+        stream = self.stream()
 
         def run(sources):
             border = cvcuda.Border.REPLICATE

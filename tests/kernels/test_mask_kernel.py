@@ -74,6 +74,18 @@ def test_a_large_box_of_16_bits(mode, on_gpu):
 
 
 @each_cover
+@each_mode
+@pytest.mark.parametrize(("count", "cells", "height"), [(2, 1, 400), (40, 3, 80), (100, 2, 80)])
+def test_large_cells_and_crowds_of_boxes(cover, mode, count, cells, height, on_gpu):
+    """A GPU shares a large cell among blocks, and looks through the boxes 32 at a time."""
+    source = Frame.noise("NV12", 600, height, "aligned")
+    boxes = random_boxes(np.random.default_rng(count), source, count)
+    options = {"cover": cover, "mode": mode, "cells": cells, "boxes": boxes}
+    output = run_kernel("mask", source, on_gpu, **options)
+    assert_filtered(output, source, "mask", is_dithered=False, **options)
+
+
+@each_cover
 def test_too_many_boxes_hide_more_and_never_less(cover, on_gpu):
     source = Frame.of("GRAY8", [np.full((300, 300), 200)])
     boxes = [(x, y, 3 + x % 7, 4) for x in range(0, 300, 10) for y in range(0, 300, 10)]

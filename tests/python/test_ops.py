@@ -104,6 +104,19 @@ def test_a_batch_in_any_layout_equals_its_pictures_alone(name, options, dtype, d
 
 
 @each_torch_device
+@pytest.mark.parametrize("name", ["histeq", "clahe"])
+def test_each_picture_of_a_long_batch_gets_its_own_curves(name, device):
+    """A GPU counts the later pictures while it finishes the earlier ones."""
+    frames = 40 if device == "cuda" else 4
+    batch = noise((frames, 1, 720, 1280), torch.uint8, device)
+    batch //= torch.arange(1, frames + 1, dtype=torch.uint8, device=device).view(-1, 1, 1, 1)
+    theirs = cv2.equalizeHist if name == "histeq" else cv2.createCLAHE(2).apply
+    expected = np.stack([theirs(picture) for picture in batch[:, 0].cpu().numpy()])
+    result = getattr(cudavision, name)(batch)[:, 0].cpu().numpy()
+    assert abs(result - expected.astype(np.int16)).max() <= (name == "clahe")
+
+
+@each_torch_device
 @each_operation
 def test_an_empty_batch_and_one_too_large_for_a_launch(name, options, device):
     for dtype in [torch.uint8, torch.float32]:
@@ -150,7 +163,7 @@ def test_it_works_on_the_current_stream_in_few_launches(name, options, dtype):
     graph.replay()
     assert torch.equal(result, expected)
     launches = runtime.cudaGraphGetNodes(graph.raw_cuda_graph())[2]
-    assert launches == (1 if name not in ("histeq", "clahe") else 3 if dtype == torch.uint8 else 5)
+    assert launches == (1 if name not in ("histeq", "clahe") else 2 if dtype == torch.uint8 else 4)
 
 
 @each_operation
