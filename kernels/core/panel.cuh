@@ -8,12 +8,9 @@
 namespace cudavision::cuda {
 
 inline constexpr int kPanelThreads = 256;
-#ifndef ACROSS
-#define ACROSS 16
-#endif
 
 // A View is a plane, or another view with a width and a height.
-template <class Run, int kRunCount = 4>
+template <class Run, int kRunCount>
 class Panel {
  public:
   static constexpr int kRuns = kRunCount;
@@ -75,7 +72,7 @@ class Panel {
   }
 
  private:
-  static constexpr int kRunsAcross = ACROSS;
+  static constexpr int kRunsAcross = 16;
   static constexpr int kRowStep = kPanelThreads / kRunsAcross;
   static constexpr int kWidth = kRunsAcross * Run::kPixels;
   static constexpr int kHeight = kRowStep * kRuns;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cub/block/block_scan.cuh>
+
 #include <cuda/atomic>
 
 #include "core/border.h"
@@ -12,9 +13,6 @@
 
 namespace cudavision::cuda {
 
-#ifndef CRUNS
-#define CRUNS 4
-#endif
 inline constexpr int kTallyWords = 8192;
 
 using Counter = ::cuda::atomic_ref<std::uint32_t, ::cuda::thread_scope_device>;
@@ -76,9 +74,8 @@ __device__ inline bool is_last_of(int blocks, std::uint32_t& finished) {
   if (blocks == 1) {
     return true;
   }
-  const bool is_last =
-      threadIdx.x == 0 &&
-      static_cast<int>(Counter(finished).fetch_add(1, ::cuda::memory_order_acq_rel)) == blocks - 1;
+  const bool is_last = threadIdx.x == 0 && static_cast<int>(Counter(finished).fetch_add(
+                                               1, ::cuda::memory_order_acq_rel)) == blocks - 1;
   if (is_last) {
     finished = 0;  // for the next frame
   }
@@ -136,7 +133,7 @@ __device__ void make_curve(const HisteqPlan& plan, int tile) {
 template <class View>
 struct Counting {
   using Run = LumaRun<View>;
-  static constexpr int kRuns = View::kPlanes == 1 ? CRUNS : 2;  // of a thread in a round
+  static constexpr int kRuns = View::kPlanes == 1 ? 4 : 2;  // of a thread in a round
   static constexpr int kRunsPerRound = kRuns * kPanelThreads;
 
   CUDAVISION_PORTABLE static bool runs_overhang(const HisteqPlan& plan) {

@@ -4,18 +4,13 @@
 // first, and so finds it in the cache.
 #include "histeq/count.cuh"
 
-#ifndef MINB
-#define MINB 4
-#endif
-extern int tune[8];
-
 namespace cudavision::cuda {
 namespace {
 
 template <class View>
 using LumaPanel = Panel<LumaRun<View>, View::kPlanes == 1 ? 4 : 2>;
 template <class View>
-using ChromaPanel = Panel<VectorRun<typename View::Sample, 1>>;
+using ChromaPanel = Panel<VectorRun<typename View::Sample, 1>, 4>;
 
 template <class View>
 struct Equalization {
@@ -27,12 +22,12 @@ struct Equalization {
   std::array<Plane, kMaxPlanes - 1> chroma_out{};
 
   // The grid goes in steps. Each counts one frame, and finishes the one that is `lag` before it.
+  int frames = 0;
   int lag = 0;
   int blocks_per_tile = 0;
   int chroma_planes = 0;
   int chroma_panels = 0;  // of one plane
   int luma_panels = 0;
-  int t_direct = 0, t_reverse = 0, t_sleep = 0;
 
   [[nodiscard]] CUDAVISION_PORTABLE int tiles() const { return plan.tiles * plan.tiles; }
   [[nodiscard]] CUDAVISION_PORTABLE int blocks_per_step() const {
@@ -54,8 +49,14 @@ template <class View>
 __device__ void wait_for_curves(const Equalization<View>& job, int frame) {
   if (threadIdx.x == 0) {
     const Counter progress(job.plan.progress[frame]);
-    while (static_cast<int>(progress.load(::cuda::memory_order_acquire)) < job.tiles()) {
-      __nanosleep(job.t_sleep);
+    for (int looks = 0; static_cast<int>(progress.load(::cuda::memory_order_acquire)) < job.tiles();
+         ++looks) {
+      // With scratch that was not zero they would never come, and an error is better than a hang.
+      constexpr int kLooksInManySeconds = 1 << 24;
+      if (looks == kLooksInManySeconds) {
+        __trap();
+      }
+      __nanosleep(100);
     }
     atomicInc(&job.plan.progress[frame], job.tiles() + job.luma_panels - 1);
   }
@@ -143,7 +144,7 @@ __device__ void apply_curves(const Equalization<View>& job, int frame, int index
   wait_for_curves(job, frame);
   if (plan.is_global) {
     const GlobalCurve<Sample> curve(plan, frame);
-    if (!job.t_direct && (sizeof(Sample) == 1 || plan.level_count() <= kTallyWords)) {
+    if (sizeof(Sample) == 1 || plan.level_count() <= kTallyWords) {
       auto* near = reinterpret_cast<Sample*>(shared);
 #pragma unroll 4
       for (int level = static_cast<int>(threadIdx.x); level < plan.level_count();
@@ -168,14 +169,14 @@ __device__ void apply_curves(const Equalization<View>& job, int frame, int index
 }
 
 template <class View>
-__global__ void __launch_bounds__(kPanelThreads, MINB)
-    equalize_kernel(const __grid_constant__ Equalization<View> job, int frames) {
+__global__ void __launch_bounds__(kPanelThreads, 4)
+    equalize_kernel(const __grid_constant__ Equalization<View> job) {
   __shared__ uint4 shared[kTallyWords / 4];
   const int step = static_cast<int>(blockIdx.x / job.blocks_per_step());
   int block = static_cast<int>(blockIdx.x % job.blocks_per_step());
   if (block < job.tiles() * job.blocks_per_tile) {
     const int tile = block / job.blocks_per_tile;
-    if (step < frames &&
+    if (step < job.frames &&
         Counting<View>::count(job.in.of_frame(step), job.plan, job.plan.tile(tile),
                               step * job.tiles() + tile, block % job.blocks_per_tile,
                               job.blocks_per_tile, shared)) {
@@ -198,7 +199,18 @@ __global__ void __launch_bounds__(kPanelThreads, MINB)
   }
   block -= job.chroma_planes * job.chroma_panels;
   // From the bottom up, as what was counted last is the likeliest to be in the cache.
-  apply_curves(job, frame, job.t_reverse ? job.luma_panels - 1 - block : block, shared);
+  apply_curves(job, frame, job.luma_panels - 1 - block, shared);
+}
+
+// Each block clears a tally and adds it up, so it takes several rounds if there is enough work.
+template <class View>
+int blocks_for_tile(const HisteqPlan& plan, int all_tiles) {
+  constexpr int kEnoughBlocks = 256;
+  constexpr int kLeastRounds = sizeof(typename View::Sample);
+  constexpr int kMostRounds = 4;
+  const int rounds = Counting<View>::rounds_per_tile(plan);
+  const int wanted = divide_up(kEnoughBlocks, all_tiles);
+  return divide_up(rounds, clamped(divide_up(rounds, wanted), kLeastRounds, kMostRounds));
 }
 
 void equalize_planes(const Image& in, const Image& out, int planes, const HisteqPlan& plan,
@@ -211,12 +223,13 @@ void equalize_planes(const Image& in, const Image& out, int planes, const Histeq
     }
     job.chroma_panels = ChromaPanel<View>::count_in(job.chroma_in[0]);
     job.luma_panels = LumaPanel<View>::count_in(source);
-    job.blocks_per_tile = divide_up(Counting<View>::rounds_per_tile(plan), tune[0]);
-    const int frames = source.frames();
-    job.lag = smaller(frames - 1, divide_up(tune[1], job.blocks_per_step()));
-    job.t_direct = tune[2], job.t_reverse = tune[3], job.t_sleep = tune[4];
-    Launch{"equalise the histogram", (frames + job.lag) * job.blocks_per_step(), kPanelThreads,
-           {stream}}(equalize_kernel<View>, job, frames);
+    job.frames = source.frames();
+    job.blocks_per_tile = blocks_for_tile<View>(plan, job.frames * job.tiles());
+    // About as many as a large GPU runs at once, so that the curves are done when they are needed.
+    constexpr int kBlocksBetweenPasses = 500;
+    job.lag = smaller(job.frames - 1, divide_up(kBlocksBetweenPasses, job.blocks_per_step()));
+    const dim3 grid((job.frames + job.lag) * job.blocks_per_step());
+    Launch{"equalise the histogram", grid, kPanelThreads, {stream}}(equalize_kernel<View>, job);
   });
 }
 

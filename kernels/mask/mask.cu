@@ -1,29 +1,19 @@
 // Two launches for all planes. The first finds the means of the cells. The second writes each
 // sample once, so what is hidden never reaches the output. It starts beside the first, and only the
 // panels that a patch touches wait for the means.
-#include <algorithm>
 #include <cub/block/block_reduce.cuh>
+
+#include <algorithm>
 
 #include "core/panel.cuh"
 #include "luma/luma.cuh"
 #include "mask/passes.h"
 
-#ifndef KFEW
-#define KFEW 64
-#endif
-#ifndef MRUNS
-#define MRUNS 4
-#endif
-#ifndef MMINB
-#define MMINB 4
-#endif
-extern int tune[8];
-
 namespace cudavision::cuda {
 namespace {
 
 // The patches travel with a launch, which takes longer if it is large.
-constexpr int kFewPatches = KFEW;
+constexpr int kFewPatches = 64;
 
 template <int kCapacity>
 struct MaskJob {
@@ -34,7 +24,7 @@ struct MaskJob {
 };
 
 template <class Sample, int kChannels>
-using MaskPanel = Panel<VectorRun<Sample, kChannels>, MRUNS>;
+using MaskPanel = Panel<VectorRun<Sample, kChannels>, 4>;
 
 // Calls `body` with the plane's count of channels as a constant.
 template <class Sample, class Body>
@@ -56,6 +46,12 @@ __device__ unsigned pixels_within(int x, int begin, int end) {
 }
 
 constexpr int kMeasureThreads = 128;
+// On a multiprocessor. This holds their registers down, which leaves room for the second launch.
+#if __CUDA_ARCH__ >= 800
+constexpr int kMeasureBlocks = 12;
+#else
+constexpr int kMeasureBlocks = 8;
+#endif
 constexpr int kMeasuredRuns = 4;  // by a thread at a time
 
 // Into how many bands a cell is best cut.
@@ -158,7 +154,7 @@ __device__ void measure_part(const MaskedPlane& plane, const Box& box, Cell& cel
 
 // The grid has the parts of each cell along x, the patches along y, and the planes along z.
 template <class Sample, int kCapacity>
-__global__ void __launch_bounds__(kMeasureThreads, 12)
+__global__ void __launch_bounds__(kMeasureThreads, kMeasureBlocks)
     measure_kernel(const __grid_constant__ MaskJob<kCapacity> job, int parts) {
   const Overlap overlap;
   const MaskedPlane& plane = job.plan.planes[blockIdx.z];
@@ -199,7 +195,8 @@ class PaintedRun {
       const unsigned in_column = pixels & pixels_within<Run>(x_, 0, patch.start_of(column + 1));
       pixels &= ~in_column;
       if (patch.is_solid && patch.paint != Paint::kSpline) {
-        set(in_column, [&](int index) { return nearest_level(stroke.constant[index % kChannels]); });
+        set(in_column,
+            [&](int index) { return nearest_level(stroke.constant[index % kChannels]); });
       } else {
         const Weights weights = patch.is_solid ? even_weights(255) : stencil_weights();
         set(in_column, [&](int index) {
@@ -335,7 +332,7 @@ __device__ void mask_panel(const MaskJob<kCapacity>& job, const MaskedPlane& pla
 
 // The grid has the panels of one plane after another.
 template <class Sample, int kCapacity>
-__global__ void __launch_bounds__(kPanelThreads, MMINB)
+__global__ void __launch_bounds__(kPanelThreads, 4)
     mask_kernel(const __grid_constant__ MaskJob<kCapacity> job) {
   __shared__ std::uint32_t bits[divide_up(kCapacity, 32)];
   const Overlap overlap;
@@ -369,9 +366,12 @@ void launch_mask(const MaskPlan& plan, std::span<const Patch> patches, CudaStrea
       cells = std::max(cells, patch.columns * patch.rows);
       parts = std::max(parts, parts_for(patch.cell(0), plan.planes[0].in));
     }
-    parts = std::min(divide_up(parts, tune[6]), divide_up(tune[7], cells * plan.measured));
-    Launch{"measure the mask's cells", dim3(cells * parts, plan.measured, plan.plane_count),
-           kMeasureThreads, {stream}}(measure_kernel<Sample, kCapacity>, job, parts);
+    constexpr int kEnoughParts = 4096;
+    parts = std::min(parts, divide_up(kEnoughParts, cells * plan.measured));
+    Launch{"measure the mask's cells",
+           dim3(cells * parts, plan.measured, plan.plane_count),
+           kMeasureThreads,
+           {stream}}(measure_kernel<Sample, kCapacity>, job, parts);
   }
   Launch{"paint the mask", panels, kPanelThreads, {stream, plan.measured > 0}}(
       mask_kernel<Sample, kCapacity>, job);
@@ -411,12 +411,8 @@ __global__ void __launch_bounds__(kRegionThreads)
 void paint_mask(const MaskPlan& plan, std::span<const Patch> patches, CudaStream stream) {
   with_flat_layout(plan.planes[0].in, [&]<class PlaneLayout>(PlaneLayout /*layout*/) {
     using Sample = typename PlaneLayout::Sample;
-#ifdef FEW
-    launch_mask<Sample, kFewPatches>(plan, patches, stream);
-#else
-    std::ssize(patches) <= kFewPatches && !tune[5] ? launch_mask<Sample, kFewPatches>(plan, patches, stream)
+    std::ssize(patches) <= kFewPatches ? launch_mask<Sample, kFewPatches>(plan, patches, stream)
                                        : launch_mask<Sample, kMaxPatches>(plan, patches, stream);
-#endif
   });
 }
 

@@ -119,13 +119,14 @@ void fill_by_stencil(const MaskedPlane& plane) {
 void measure_cells(const MaskPlan& plan, const MaskedPlane& plane, std::span<const Patch> patches) {
   with_layout(plane.in, [&]<class PlaneLayout>(PlaneLayout /*layout*/) {
     const Box largest = patches[plan.measured - 1].cell(0);
-    for_each_row(plan.measured * plan.most_cells, largest.width() * largest.height() / 2, [&](int task) {
-      const int index = task / plan.most_cells;
-      const int cell = task % plan.most_cells;
-      if (const Patch& patch = patches[index]; cell < patch.columns * patch.rows) {
-        measure_cell<PlaneLayout>(plane, patch.cell(cell), plan.cells_of(index)[cell]);
-      }
-    });
+    for_each_row(plan.measured * plan.most_cells, largest.width() * largest.height() / 2,
+                 [&](int task) {
+                   const int index = task / plan.most_cells;
+                   const int cell = task % plan.most_cells;
+                   if (const Patch& patch = patches[index]; cell < patch.columns * patch.rows) {
+                     measure_cell<PlaneLayout>(plane, patch.cell(cell), plan.cells_of(index)[cell]);
+                   }
+                 });
   });
 }
 
