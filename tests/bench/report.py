@@ -166,6 +166,13 @@ def tensor_rows(results):
         yield row["operation"], row["tensor"], row["us"], row["torch_us"], ratio, holds
 
 
+def batch_rows(results):
+    for row in results.get("batch", []):
+        ratio = row["cvcuda_us"] / row["us"]
+        holds = f"1: {verdict(ratio >= 1)}"
+        yield row["content"], row["us"], row["cvcuda_us"], row["copy_us"], ratio, holds
+
+
 def user_kernel_rows(results):
     for row in results.get("user_kernels", []):
         value, most, least = row["value"], row["most"], row["least"]
@@ -205,6 +212,11 @@ def summary(results):
             "As PyTorch operations, in µs",
             ["Operation", "Tensor", "Ours", "PyTorch", "Times as fast", "Target"],
             tensor_rows(results),
+        )
+        + table(
+            "Equalising 16 frames of 4K GRAY8, in µs a frame",
+            ["Content", "Ours", "CV-CUDA", "A copy", "Times as fast", "Target"],
+            batch_rows(results),
         )
         + table(
             "CPU at 1080p, in µs",
