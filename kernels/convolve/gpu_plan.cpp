@@ -52,7 +52,7 @@ std::optional<PlaneBlur> as_blur(const PlaneConvolution& plan, const Convolution
                             blur.vertical.weights.at(std::abs(y - weights.height / 2)));
     }
   }
-  const bool keeps_alpha = plane.channels < 4 || blur.radius() <= cuda::kMaxTensorRadius;
+  const bool keeps_alpha = plane.channels < 4 || blur.radius() <= cuda::kMaxRadiusBesideAlpha;
   return error <= plan.tolerance && keeps_alpha ? std::optional(blur) : std::nullopt;
 }
 

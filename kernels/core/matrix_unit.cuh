@@ -21,21 +21,10 @@ __device__ inline std::uint32_t halves_of(float low, float high) {
   return word_of(__floats2half2_rn(low, high));
 }
 
+// Of the row lane_group() and the one 8 further down: the columns 2 * lane_in_group() and the next.
+// Then the same, 8 columns further right.
 struct LeftFactor {
   std::uint32_t words[4];
-
-  // From element(row, column).
-  template <class Element>
-  __device__ static LeftFactor of(const Element& element) {
-    LeftFactor factor;
-#pragma unroll
-    for (int index = 0; index < 4; ++index) {
-      const int row = lane_group() + index % 2 * 8;
-      const int column = 2 * lane_in_group() + index / 2 * 8;
-      factor.words[index] = word_of(__half2(element(row, column), element(row, column + 1)));
-    }
-    return factor;
-  }
 };
 
 // Of the column lane_group(): the rows 2 * lane_in_group() and the next, and the two 8 further

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <format>
 #include <stdexcept>
+#include <vector>
 
 #include "options/filter_options.h"
 
@@ -56,12 +57,18 @@ PlaneBlur blur_for(const Plane& plane, const GaussianParams& params, SampleKind 
 
 void gaussian(const Image& in, const Image& out, const GaussianParams& params,
               const Executor& executor) {
+  std::vector<PlaneToBlur> planes;
+  planes.reserve(in.plane_count());
   for (int index = 0; index < in.plane_count(); ++index) {
     const Plane& plane = in.plane(index);
-    const PlaneBlur blur = blur_for(plane, params, SampleKind::kLevels);
-    const std::optional<Queue> queue = executor.for_plane(index);
-    queue ? cuda::blur_plane(plane, out.plane(index), blur, *queue)
-          : cpu::blur_plane(plane, out.plane(index), blur);
+    planes.push_back({plane, out.plane(index), blur_for(plane, params, SampleKind::kLevels)});
+  }
+  if (executor.stream) {
+    cuda::blur_planes(planes, *executor.stream);
+    return;
+  }
+  for (const PlaneToBlur& plane : planes) {
+    cpu::blur_plane(plane.in, plane.out, plane.blur);
   }
 }
 

@@ -1,5 +1,4 @@
-// The blur in float, for what the tensor cores cannot take: more than 8 bits, floating-point
-// samples and the widest kernels.
+// The blur in float, for 16 bits, floating-point samples and the narrowest kernels in 10 bits.
 //
 // A block blurs a tile of 8 rows down its columns, from global memory into floats in shared memory,
 // and then along its rows. In each pass a thread makes 8 consecutive outputs, so that a value it
@@ -216,14 +215,15 @@ int choose_tile_width(const Plane& plane, int halo) {
   return round_up(divide_up(plane.width, divide_up(plane.width, widest)), sector_pixels);
 }
 
-}  // namespace
+bool suits_tensor_cores(const PlaneToBlur& plane) {
+  // In 10 bits, so few taps are little work in float.
+  constexpr int kMostRadiusInFloats = 4;
+  return plane.blur.samples == SampleKind::kLevels &&
+         (plane.in.sample_bytes() == 1 ||
+          (plane.in.max_level == 1023 && plane.blur.radius() > kMostRadiusInFloats));
+}
 
-void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur, Queue queue) {
-  if (blur.samples == SampleKind::kLevels && in.sample_bytes() == 1 &&
-      blur.radius() <= kMaxTensorRadius) {
-    blur_on_tensor_cores(in, out, blur, queue);
-    return;
-  }
+void blur_in_floats(const Plane& in, const Plane& out, const PlaneBlur& blur, Queue queue) {
   const int radius = std::max(blur.radius(), 1);
   const int halo = halo_for(radius);
   const int tile_width = choose_tile_width(in, halo);
@@ -245,17 +245,32 @@ void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur, Queue 
     using Sample = typename decltype(layout)::Sample;
     constexpr int kChannels = decltype(layout)::kChannels;
     if constexpr (sizeof(Sample) > 1) {
-      if (radius <= 8) {
-        launch(radius <= 4 ? gaussian_kernel<4, Sample, kChannels>
-                           : gaussian_kernel<8, Sample, kChannels>,
-               tiling);
-        return;
-      }
+      launch(radius <= 4   ? gaussian_kernel<4, Sample, kChannels>
+             : radius <= 8 ? gaussian_kernel<8, Sample, kChannels>
+                           : gaussian_kernel<kAnyRadius, Sample, kChannels>,
+             tiling);
     }
-    launch(gaussian_kernel<kAnyRadius, Sample, kChannels>, tiling);
   };
   blur.samples == SampleKind::kLevels ? with_layout(in, launch_for)
                                       : with_real_layout(in, blur.samples, launch_for);
+}
+
+}  // namespace
+
+void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur, Queue queue) {
+  const PlaneToBlur plane{in, out, blur};
+  suits_tensor_cores(plane) ? blur_on_tensor_cores({&plane, 1}, queue)
+                            : blur_in_floats(in, out, blur, queue);
+}
+
+void blur_planes(std::span<const PlaneToBlur> planes, CudaStream stream) {
+  if (suits_tensor_cores(planes.front())) {
+    blur_on_tensor_cores(planes, {stream});
+    return;
+  }
+  for (int index = 0; const auto& [in, out, blur] : planes) {
+    blur_in_floats(in, out, blur, {stream, index++ > 0});
+  }
 }
 
 }  // namespace cudavision::cuda

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 
 #include "core/border.h"
 #include "core/executor.h"
@@ -42,11 +43,19 @@ struct PlaneBlur {
 
 PlaneBlur blur_for(const Plane& plane, const GaussianParams& params, SampleKind samples);
 
+struct PlaneToBlur {
+  Plane in;
+  Plane out;
+  PlaneBlur blur;
+};
+
 namespace cpu {
 void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur);
 }
 namespace cuda {
 void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur, Queue queue);
-}
+// The planes of one image, in one launch where their format allows it.
+void blur_planes(std::span<const PlaneToBlur> planes, CudaStream stream);
+}  // namespace cuda
 
 }  // namespace cudavision
