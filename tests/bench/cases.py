@@ -98,6 +98,7 @@ CASES = {
     "Gaussian, 5 taps": Case("gaussian", lambda *_: {"sigma": 1, "size": 5}),
     "Gaussian, 13 taps": Case("gaussian", lambda *_: {"sigma": 2, "size": 13}),
     "Gaussian, 65 taps": Case("gaussian", lambda *_: {"sigma": 10, "size": 65}),
+    "Gaussian, 151 taps": Case("gaussian", lambda *_: {"sigma": 25, "size": 151}),
     **{
         f"Convolution, {side}x{side}": Case(
             "convolve", lambda *_, side=side: {"weights": seeded_weights(side)}

@@ -17,7 +17,7 @@ from support.cases import (
     in_every_layout,
     run_kernel,
 )
-from support.frames import FORMATS, LAYOUTS, Frame
+from support.frames import FORMATS, LAYOUTS, Frame, max_level, plane_shapes
 
 pytestmark = each_device
 
@@ -65,10 +65,31 @@ def test_gaussian_of_random_settings(on_gpu):
         )
 
 
-@pytest.mark.parametrize("level", [0, 255])
-@pytest.mark.parametrize("sigma", [0.7, 2, 42])
-def test_gaussian_keeps_black_and_white(level, sigma, on_gpu):
-    source = Frame.of("GRAY8", [np.full((40, 90), level)])
+@pytest.mark.parametrize("format", ["NV12", "P010_10LE", "RGB", "RGBA"])
+def test_gaussian_on_both_sides_of_each_change_of_kernel(format, on_gpu):
+    """With so large a sigma the outermost taps count, and reach as far on chroma as on luma."""
+    source = Frame.noise(format, 531, 37, "aligned")
+    borders = cycle(["replicate", "reflect101", "reflect101"])
+    for size in [9, 11, 17, 19, 33, 35, 65, 67, 161, 163]:
+        options = {"sigma": 42, "size": size, "border": next(borders)}
+        assert_filtered(
+            run_kernel("gaussian", source, on_gpu, **options), source, "gaussian", **options
+        )
+
+
+@pytest.mark.parametrize("format", ["GRAY8", "P010_10LE"])
+def test_wide_gaussian_of_a_tall_frame(format, on_gpu):
+    """It has more rows than a GPU has blocks for, so that each block walks through several."""
+    source = Frame.noise(format, 6, 16384, "aligned")
+    assert_filtered(run_kernel("gaussian", source, on_gpu, sigma=25), source, "gaussian", sigma=25)
+
+
+@pytest.mark.parametrize("format", ["GRAY8", "P010_10LE", "I420_10LE"])
+@pytest.mark.parametrize("is_white", [False, True])
+@pytest.mark.parametrize("sigma", [0.7, 2, 10, 42])
+def test_gaussian_keeps_black_and_white(format, is_white, sigma, on_gpu):
+    level = max_level(format) * is_white
+    source = Frame.of(format, [np.full(shape, level) for shape in plane_shapes(format, 90, 40)])
     assert_same_pixels(run_kernel("gaussian", source, on_gpu, sigma=sigma), source)
 
 

@@ -195,6 +195,7 @@ std::vector<Case> all_cases() {
       gaussian_case({1, 5}),
       gaussian_case({2, 13}),
       gaussian_case({10, 65}),
+      gaussian_case({25, 151}),
       convolution_case(3),
       convolution_case(5),
       convolution_case(15),

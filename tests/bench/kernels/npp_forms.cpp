@@ -85,7 +85,10 @@ std::vector<NppForm> gaussian(const Image& shape, Arena& arena, const GaussianPa
   };
   // Two passes cut to 8 bits in between. One call is far off at 5 taps in grey, but its time
   // counts.
-  std::vector<NppForm> forms{{two_passes, 2}, {one_call, s.is_gray && taps == 5 ? kAnyResult : 2}};
+  std::vector<NppForm> forms{{two_passes, 2}};
+  if (taps <= 65) {
+    forms.push_back({one_call, s.is_gray && taps == 5 ? kAnyResult : 2});
+  }
   if (taps <= 13) {
     forms.push_back({own_weights, kAnyResult});
   }
