@@ -33,6 +33,7 @@ namespace {
 void check(cudaError_t, const char*) { refuse(); }
 void check_device() { refuse(); }
 void blur_plane(const Plane&, const Plane&, const PlaneBlur&, Queue) { refuse(); }
+void blur_planes(std::span<const PlaneToBlur>, CudaStream) { refuse(); }
 void convert(const Conversion&, CudaStream) { refuse(); }
 void convolve(const Image&, const Image&, const Convolution&, const std::uint8_t*, std::uint8_t*,
               CudaStream) {

@@ -65,6 +65,11 @@ void blur_plane(const Plane& in, const Plane& out, const PlaneBlur& blur, Queue 
     }
   });
 }
+void blur_planes(std::span<const PlaneToBlur> planes, CudaStream stream) {
+  for (const auto& [in, out, blur] : planes) {
+    blur_plane(in, out, blur, {stream});
+  }
+}
 void convolve(const Image& in, const Image& out, const Convolution& convolution,
               const std::uint8_t* /*table*/, std::uint8_t* /*scratch*/, CudaStream stream) {
   launch(stream, [=] {
