@@ -57,10 +57,15 @@ void make_rgb(const RgbPlan&, CudaStream) { refuse(); }
 void measure_cells(const Plane&, const Patches&, CudaStream) { refuse(); }
 void paint_patches(const MaskedPlane&, const Patches&, CudaStream) { refuse(); }
 void preprocess(std::span<const PreprocessPlan>, float*, CudaStream) { refuse(); }
-void remap(const Image&, const Image&, const Point<float>*, Interpolation, CudaStream) { refuse(); }
+void remap(const Image&, const Image&, const Point<float>*, Interpolation, CudaStream,
+           const void*) {
+  refuse();
+}
 void sobel_luma(const Image&, const Image&, const SobelParams&, CudaStream) { refuse(); }
 void stack(std::span<const float* const>, int, const InputTensor&, CudaStream) { refuse(); }
-void undistort(const Image&, const Image&, const Lens&, Interpolation, CudaStream) { refuse(); }
+void undistort(const Image&, const Image&, const Lens&, Interpolation, CudaStream, const void*) {
+  refuse();
+}
 void zoom_ball(const Image&, const Image&, const ZoomBallParams&, CudaStream) { refuse(); }
 void find_objects(const detect::Outputs&, std::span<const detect::Query>, detect::Found*,
                   std::uint8_t*, CudaStream) {

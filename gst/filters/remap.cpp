@@ -69,15 +69,18 @@ class Remap : public Filter<RemapSettings> {
     } else if (map_.size != frame) {
       load_map(frame);
     }
+    if (executor().stream) {
+      keep_packed();
+    }
     return Work::kWarp;
   }
 
   void filter(const Image& in, const Image& out, const FrameInfo& /*frame*/) override {
     if (calibration_) {
-      undistort(in, out, lens_, settings().interpolation, executor());
+      undistort(in, out, lens_, settings().interpolation, executor(), packed_.get());
     } else {
       remap(in, out, reinterpret_cast<const Point<float>*>(map_.uploaded.get()),
-            settings().interpolation, executor());
+            settings().interpolation, executor(), packed_.get());
     }
   }
 
@@ -92,8 +95,18 @@ class Remap : public Filter<RemapSettings> {
  private:
   struct Map {
     calibration::Size size{};
-    std::vector<Point<float>> points;  // for moving boxes
+    std::vector<Point<float>> points;  // for moving boxes, and for packing
     driver::Memory uploaded;
+  };
+
+  // What a packing depends on, besides the source.
+  struct Packing {
+    std::string_view format;
+    calibration::Size size;
+    Interpolation interpolation;
+    double balance;
+
+    bool operator==(const Packing&) const = default;
   };
 
   [[nodiscard]] UserFile calibration_file() const {
@@ -117,6 +130,7 @@ class Remap : public Filter<RemapSettings> {
     if (source.map != source_.map) {
       drop_map();
     }
+    drop_packed();
     source_ = source;
   }
 
@@ -134,10 +148,41 @@ class Remap : public Filter<RemapSettings> {
     map_ = {};
   }
 
+  void keep_packed() {
+    const Packing wanted{shape().format().name,
+                         {shape().width(), shape().height()},
+                         settings().interpolation,
+                         calibration_ ? settings().balance : 0};
+    // Packing takes as long as many frames, so it waits until a balance has come to rest.
+    const bool is_moving = packing_ && packing_->balance != wanted.balance;
+    if (packing_ != wanted) {
+      drop_packed();
+      packing_ = wanted;
+    }
+    if (!is_packed_ && !is_moving) {
+      packed_ =
+          uploaded(calibration_ ? pack_lens(lens_, shape(), wanted.interpolation)
+                                : pack_map(map_.points.data(), shape(), wanted.interpolation));
+      is_packed_ = true;
+    }
+  }
+
+  void drop_packed() {
+    if (packed_) {
+      drain();
+    }
+    packed_ = nullptr;
+    packing_.reset();
+    is_packed_ = false;
+  }
+
   RemapSource source_;
   std::optional<calibration::Calibration> calibration_;
   Lens lens_;
   Map map_;
+  std::optional<Packing> packing_;  // of the latest frame
+  bool is_packed_ = false;
+  driver::Memory packed_;  // null also where packing gains nothing
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// A stretch of one row of a smooth map, as the polynomial through five of its sources.
+// For the CPU, a stretch of one row of a smooth map, as the polynomial through five of its sources.
 //
 // Across a large frame, float cannot hold a position finely enough, and double is slow. An arc
 // needs double for only a few pixels. It counts from a pixel nearby, so float does for the rest.
@@ -21,7 +21,7 @@ class Arc {
   using Samples = std::array<Point<double>, kSamples>;
 
   // Within a stretch of `count` pixels, a multiple of 8.
-  CUDAVISION_PORTABLE static int pixel_of(int sample, int count) {
+  static int pixel_of(int sample, int count) {
     constexpr int kEighths = 0x73186420;  // a digit each, from the right
     return count / 8 * (kEighths >> (4 * sample) & 0xF);
   }
@@ -29,8 +29,7 @@ class Arc {
   // Arc{} is not close.
   Arc() = default;
 
-  CUDAVISION_PORTABLE Arc(const Samples& samples, int x, int count, const Plane& in,
-                          float tolerance)
+  Arc(const Samples& samples, int x, int count, const Plane& in, float tolerance)
       : across_(samples, &Point<double>::x, in.width),
         down_(samples, &Point<double>::y, in.height),
         middle_(x + count / 2),
@@ -39,18 +38,18 @@ class Arc {
                   down_.error(samples, &Point<double>::y) < tolerance) {}
 
   // Whether it may stand in for the map.
-  [[nodiscard]] CUDAVISION_PORTABLE bool is_close() const { return is_close_; }
+  [[nodiscard]] bool is_close() const { return is_close_; }
 
   // The part of the plane whose first pixel source() counts from.
   template <class Sample>
-  [[nodiscard]] CUDAVISION_PORTABLE Plane window_on(Plane in) const {
+  [[nodiscard]] Plane window_on(Plane in) const {
     in.data = in.samples<Sample>(down_.origin).address(across_.origin * in.channels);
     in.width -= across_.origin;
     in.height -= down_.origin;
     return in;
   }
 
-  [[nodiscard]] CUDAVISION_PORTABLE Point<float> source(int x, int /*y*/) const {
+  [[nodiscard]] Point<float> source(int x, int /*y*/) const {
     const float t = static_cast<float>(x - middle_) * knots_per_pixel_;
     return {across_.at(t), down_.at(t)};
   }
@@ -61,7 +60,7 @@ class Arc {
   // The knots are at t = -2, -1, 0, 1 and 2.
   struct Quartic {
     Quartic() = default;
-    CUDAVISION_PORTABLE Quartic(const Samples& samples, Axis axis, int size) {
+    Quartic(const Samples& samples, Axis axis, int size) {
       const auto knot = [&](int t) { return samples[t + 2].*axis; };
       const auto odd = [&](int t) { return (knot(t) - knot(-t)) / 2; };
       const auto even = [&](int t) { return (knot(t) + knot(-t)) / 2 - knot(0); };
@@ -74,12 +73,12 @@ class Arc {
                static_cast<float>(fourth)};
     }
 
-    [[nodiscard]] CUDAVISION_PORTABLE float at(float t) const {
+    [[nodiscard]] float at(float t) const {
       return terms[0] + t * (terms[1] + t * (terms[2] + t * (terms[3] + t * terms[4])));
     }
 
     // With a margin for the pixels between the probes, and for rounding. NaN if any sample is.
-    [[nodiscard]] CUDAVISION_PORTABLE float error(const Samples& samples, Axis axis) const {
+    [[nodiscard]] float error(const Samples& samples, Axis axis) const {
       const auto miss = [&](int sample, float t) {
         return fabsf(at(t) - static_cast<float>(samples[sample].*axis - origin));
       };

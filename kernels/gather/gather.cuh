@@ -1,263 +1,313 @@
 // The CUDA kernel of every geometric operation.
+//
+// A thread makes a short column of pixels. The threads of a warp so read side by side, and a guide
+// has little left to do for each pixel. Where there is no guide, the map itself gives the sources.
 #pragma once
 
+#include <stdexcept>
+
 #include "core/launch.cuh"
-#include "core/pixel_run.cuh"
-#include "gather/arc.h"
+#include "gather/guide.h"
+#include "gather/reading.cuh"
 
 namespace cudavision::cuda {
-namespace detail {
+namespace gathering {
 
-// Squarish blocks read a compact patch of the source, which the cache then holds.
-inline constexpr int kGatherBlockWidth = 16;
-inline constexpr int kGatherBlockHeight = 8;
-inline constexpr unsigned kMostGatherPitch = UINT32_MAX / kMaxDimension;
-template <class Sample, int kChannels>
-using GatherRun = PixelRun<Sample, kChannels, kChannels == 1 ? 8 : 4>;
+inline constexpr int kBlockWidth = 128;
+// The loads of this many rows wait for memory together.
+inline constexpr int kRowsAtOnce = 8;
 
-inline constexpr int kGatherThreads = kGatherBlockWidth * kGatherBlockHeight;
-// Where a map takes arcs, a block makes up to this many times its height, to share out their cost.
-inline constexpr int kMostGatherPasses = 4;
+template <class Map, class Real>
+inline constexpr bool kIsIn =
+    std::is_same_v<decltype(std::declval<Map>().source(0, 0)), Point<Real>>;
 
-// A plane's layers share their sources and weights.
-template <class SampleType, int kChannelCount, int kLayerCount>
-struct GatherShape {
-  using Sample = SampleType;
-  using Run = GatherRun<Sample, kChannelCount>;
-  static constexpr int kChannels = kChannelCount;
-  static constexpr int kLayers = kLayerCount;
-  static constexpr int kBlockPixels = kGatherBlockWidth * Run::kPixels;
+struct Job {
+  Plane in;
+  Plane out;
+  Sampling sampling;
+  bool has_words;    // of a pixel
+  bool has_vectors;  // of 16 bytes
 
-  __device__ static Plane layer(Plane plane, int index) {
-    plane.data += index * plane.stack.layer_step;
-    return plane;
-  }
-  __device__ static bool fits(const Plane& plane, int x) {
-    return Run::fits(plane, x) && (kLayers == 1 || plane.stack.layer_step % Run::kAlignment == 0);
+  [[nodiscard]] __device__ Job of_frame(unsigned frame) const {
+    Job job = *this;
+    // Without the test, the compiler repeats the product for every load.
+    if (frame > 0) {
+      job.in.data += frame * in.stack.frame_step;
+      job.out.data += frame * out.stack.frame_step;
+    }
+    return job;
   }
 };
 
-template <class S>
-__device__ void read_inside(const Plane& in, Footing column, Footing row, typename S::Run& run,
-                            int pixel) {
-  using Sample = typename S::Sample;
-  constexpr int kChannels = S::kChannels;
-  // A 32-bit offset takes fewer instructions than a row's address.
-  const unsigned offset = row.index * in.pitch + column.index * kChannels * sizeof(Sample);
-  const auto fetch = [&](int right, int down) {
-    Plane corner = in;
-    corner.data += offset + down * in.pitch;
-    return load_pixel<Sample, kChannels>(corner, right, 0, Wide<true>{});
-  };
-  const Neighbours around{fetch(0, 0), fetch(1, 0), fetch(0, 1), fetch(1, 1)};
-  std::uint32_t levels[kChannels];
-  if constexpr (sizeof(Sample) == 1) {
-    blend_bytes(around, column.fraction, row.fraction, levels);
-  } else {
-    const std::uint32_t blended = blend<Sample, kChannels>(around, column.fraction, row.fraction);
-#pragma unroll
-    for (int channel = 0; channel < kChannels; ++channel) {
-      levels[channel] = blended >> (16 * channel);
-    }
-  }
-#pragma unroll
-  for (int channel = 0; channel < kChannels; ++channel) {
-    run.set(pixel * kChannels + channel, levels[channel]);
-  }
-}
+// A warp that goes one way can keep what its threads share in its uniform registers.
+__device__ inline bool by_all(bool holds) { return __all_sync(~0U, holds); }
 
-// Returns false, having written nothing, unless every source has four neighbours.
-template <class S, class Map>
-__device__ bool gather_inside(const Plane& in, const Plane& out, const Map& map, Snap snap, int x,
-                              int y) {
-  using Run = typename S::Run;
-  decltype(map.source(x, y)) sources[Run::kPixels];
-#pragma unroll
-  for (int i = 0; i < Run::kPixels; ++i) {
-    sources[i] = map.source(x + i, y);
-  }
-  if (snap != Snap::kNone) {
-#pragma unroll
-    for (auto& source : sources) {
-      source = snapped(source, snap);
-    }
-  }
-  int is_inside = 1;
-#pragma unroll
-  for (const auto& source : sources) {
-    is_inside &= has_four_neighbours(source, in);
-  }
-  if (!is_inside) {
+// Returns false, having written nothing, unless all the warp's sources have four neighbours.
+template <class S, int kRows, class Column>
+__device__ bool gather_inside(const Job& job, const Column& column, int x, int top) {
+  if (!job.has_words || top + kRows > job.out.height) {
     return false;
   }
+  Plane window = job.in;
+  window.data +=
+      static_cast<unsigned>(column.origin.y * window.pitch + column.origin.x * S::kBytes);
+  window.width -= column.origin.x;
+  window.height -= column.origin.y;
 
-  Run runs[S::kLayers]{};
+  decltype(column.at(0)) sources[kRows];
 #pragma unroll
-  for (int i = 0; i < Run::kPixels; ++i) {
+  for (int row = 0; row < kRows; ++row) {
+    sources[row] = column.at(row);
+  }
+  if (job.sampling.snap == Snap::kDown) {
 #pragma unroll
-    for (int layer = 0; layer < S::kLayers; ++layer) {
-      read_inside<S>(S::layer(in, layer), footing(sources[i].x), footing(sources[i].y), runs[layer],
-                     i);
+    for (auto& source : sources) {
+      source = snapped(source, Snap::kDown);
+    }
+  } else if (job.sampling.snap == Snap::kToNearest) {
+#pragma unroll
+    for (auto& source : sources) {
+      source = snapped(source, Snap::kToNearest);
     }
   }
+  if (!by_all(column.is_inside)) {
+    int is_inside = 1;
 #pragma unroll
-  for (int layer = 0; layer < S::kLayers; ++layer) {
-    runs[layer].store(S::layer(out, layer), x, y, Wide<true>{});
+    for (const auto& source : sources) {
+      is_inside &= has_four_neighbours(source, window);
+    }
+    if (!by_all(is_inside)) {
+      return false;
+    }
+  }
+
+  // Or the compiler would add the origin to the address of every load.
+  asm("" : "+l"(window.data));
+  std::uint8_t* target = job.out.data + static_cast<unsigned>(top * job.out.pitch + x * S::kBytes);
+#pragma unroll
+  for (int first = 0; first < kRows; first += kRowsAtOnce) {
+    Pixels<S> pixels[kRowsAtOnce];
+#pragma unroll
+    for (int row = 0; row < kRowsAtOnce; ++row) {
+      const auto source = sources[first + row];
+      pixels[row] = read_inside<S>(window, quick_footing(source.x), quick_footing(source.y));
+    }
+#pragma unroll
+    for (const Pixels<S>& each : pixels) {
+#pragma unroll
+      for (int layer = 0; layer < S::kLayers; ++layer) {
+        S::store(target + layer * job.out.stack.layer_step, job.out, each.of_layer[layer]);
+      }
+      target += static_cast<unsigned>(job.out.pitch);
+    }
   }
   return true;
 }
 
-template <class S, class Map>
-__device__ void gather_run(const Plane& in, const Plane& out, const Map& map,
-                           const Sampling& sampling, bool is_wide, int x, int y) {
-  using Run = typename S::Run;
-  if (!map.moves(x, Run::kPixels, y)) {
-    with_access(is_wide, [&](auto access) {
-      Run runs[S::kLayers];
+// Writes what read(row) gives for each row of a column, in any layout.
+template <class S, int kRows, class Read>
+__device__ void write_rows(const Plane& out, int x, int top, const Read& read) {
+  constexpr int kAtOnce = S::kBytes * S::kLayers <= 2 ? 4 : 2;
+  const int last = min(kRows, out.height - top) - 1;
+#pragma unroll 1
+  for (int first = 0; first <= last; first += kAtOnce) {
+    Pixels<S> pixels[kAtOnce];
 #pragma unroll
-      for (int layer = 0; layer < S::kLayers; ++layer) {
-        runs[layer] = Run::load(S::layer(in, layer), x, y, access);
-      }
+    for (int index = 0; index < kAtOnce; ++index) {
+      pixels[index] = read(min(first + index, last));
+    }
 #pragma unroll
-      for (int layer = 0; layer < S::kLayers; ++layer) {
-        runs[layer].store(S::layer(out, layer), x, y, access);
-      }
+    for (int index = 0; index < kAtOnce; ++index) {
+      write_checked<S>(out, x, top + min(first + index, last), pixels[index]);
+    }
+  }
+}
+
+template <class S, int kRows, class Column>
+__device__ void gather_column(const Job& job, const Column& column, int x, int top) {
+  if (!gather_inside<S, kRows>(job, column, x, top)) {
+    write_rows<S, kRows>(job.out, x, top, [&](int row) {
+      const auto source = snapped(column.at(row), job.sampling.snap);
+      return read_checked<S>(job.in, job.sampling,
+                             footing_from(column.origin.x, source.x, job.in.width),
+                             footing_from(column.origin.y, source.y, job.in.height));
     });
-  } else if (!is_wide || !gather_inside<S>(in, out, map, sampling.snap, x, y)) {
-#pragma unroll 1
-    for (int column = x; column < min(x + Run::kPixels, out.width); ++column) {
-      const auto source = map.source(column, y);
-#pragma unroll
-      for (int layer = 0; layer < S::kLayers; ++layer) {
-        const auto row = S::layer(out, layer).template samples<typename S::Sample>(y);
-        row.template set_pixel<S::kChannels>(
-            column,
-            read_anywhere<typename S::Sample, S::kChannels>(S::layer(in, layer), source, sampling));
-      }
-    }
   }
 }
 
-// For a block in which nothing moves: this thread's run of each pass, with all loads at once.
-template <class S>
-__device__ void copy_runs(const Plane& in, const Plane& out, int x, int y, int bottom) {
-#pragma unroll 1
-  for (int layer = 0; layer < S::kLayers; ++layer) {
-    typename S::Run runs[kMostGatherPasses];
-#pragma unroll
-    for (int pass = 0; pass < kMostGatherPasses; ++pass) {
-      const int row = min(y + pass * kGatherBlockHeight, bottom - 1);
-      runs[pass] = S::Run::load(S::layer(in, layer), x, row, Wide<true>{});
-    }
-#pragma unroll
-    for (int pass = 0; pass < kMostGatherPasses; ++pass) {
-      if (const int row = y + pass * kGatherBlockHeight; row < bottom) {
-        runs[pass].store(S::layer(out, layer), x, row, Wide<true>{});
-      }
-    }
-  }
-}
-
-// The block fits an arc to each of its rows, which are kCount pixels long.
-template <int kCount, class Map>
-__device__ const Arc* fit_arcs(const Plane& in, const Map& map, float tolerance, int top,
-                               int rows) {
-  __shared__ Arc::Samples samples[kMostGatherPasses * kGatherBlockHeight];
-  __shared__ Arc arcs[kMostGatherPasses * kGatherBlockHeight];
-  const int thread = static_cast<int>(threadIdx.y * kGatherBlockWidth + threadIdx.x);
-  const int x = static_cast<int>(blockIdx.x) * kCount;
-  const auto is_worth_it = [&](int row) {
-    return tolerance > 0 && map.is_smooth(x, kCount, top + row);
+// A bit for each row whose source is so near the next pixel that a guide's error could decide.
+template <class Column>
+__device__ unsigned doubtful_rows(const Column& column, float error, Snap snap) {
+  const float boundary = snap == Snap::kToNearest ? 0.5F : 0.F;
+  const auto is_close = [=](float position) {
+    return fabsf(position - boundary - rintf(position - boundary)) < error;
   };
-  const int sample = thread % Arc::kSamples;
-#pragma unroll 1
-  for (int row = thread / Arc::kSamples; row < rows; row += kGatherThreads / Arc::kSamples) {
-    if (is_worth_it(row)) {
-      samples[row][sample] = map.source(x + Arc::pixel_of(sample, kCount), top + row);
-    }
+  unsigned rows = 0;
+#pragma unroll 4
+  for (int row = 0; row < kGuideRows; ++row) {
+    const Point<float> source = column.at(row);
+    rows |= ((is_close(source.x) | is_close(source.y)) & !column.stays(row)) << row;
   }
-  __syncthreads();
-  if (thread < rows) {
-    arcs[thread] = is_worth_it(thread) ? Arc(samples[thread], x, kCount, in, tolerance) : Arc{};
-  }
-  __syncthreads();
-  return arcs;
+  return rows;
 }
 
+// A map's own sources, in the form of a guide's.
+template <class Map>
+struct MapColumn {
+  const Map& map;
+  int x;
+  int top;
+  Point<int> origin{0, 0};
+  bool is_inside = false;
+
+  [[nodiscard]] __device__ auto at(int row) const { return map.source(x, top + row); }
+};
+
+// For the rows whose bits are set.
 template <class S, class Map>
-__global__ void __launch_bounds__(kGatherThreads, !kTakesArcs<Map> ? 0
-                                                  : S::kLayers > 1 ? 6
-                                                                   : 8)
-    gather_kernel(Plane in, Plane out, Map map, Sampling sampling, int rows) {
-  const Overlap overlap;
-  // Without the test, the compiler repeats the product for every load.
-  if (blockIdx.z > 0) {
-    in.data += blockIdx.z * in.stack.frame_step;
-    out.data += blockIdx.z * out.stack.frame_step;
-  }
-  // NOLINTBEGIN(misc-const-correctness): the passes change them
-  int x = static_cast<int>(blockIdx.x * kGatherBlockWidth + threadIdx.x) * S::Run::kPixels;
-  const int top = static_cast<int>(blockIdx.y) * rows;
-  int y = top + static_cast<int>(threadIdx.y);
-  // NOLINTEND(misc-const-correctness)
-  const bool is_wide =
-      S::fits(in, x) && S::fits(out, x) && static_cast<unsigned>(in.pitch) <= kMostGatherPitch;
-  if constexpr (kTakesArcs<Map>) {
-    const int thread = static_cast<int>(threadIdx.y * kGatherBlockWidth + threadIdx.x);
-    const int left = static_cast<int>(blockIdx.x) * S::kBlockPixels;
-    if (!__syncthreads_or(!is_wide ||
-                          (thread < rows && map.moves(left, S::kBlockPixels, top + thread)))) {
-      copy_runs<S>(in, out, x, y, min(top + rows, out.height));
-      return;
-    }
-    const Arc* arcs = fit_arcs<S::kBlockPixels>(in, map, sampling.tolerance, top, rows);
+__device__ void gather_by_pairs(const Job& job, const Map& map, int x, int top, unsigned rows) {
+  const Snap snap = job.sampling.snap;
 #pragma unroll 1
-    for (; x < out.width && y < min(top + rows, out.height); y += kGatherBlockHeight) {
-      const Arc& arc = arcs[y - top];
-      // Or the compiler would keep all that it can work out from x in registers, for the rare path.
-      asm volatile("" : "+r"(x));
-      if (!is_wide || !arc.is_close() ||
-          !gather_inside<S>(arc.window_on<typename S::Sample>(in), out, arc, Snap::kNone, x, y)) {
-        gather_run<S>(in, out, map, sampling, is_wide, x, y);
+  for (; rows != 0; rows &= rows - 1) {
+    const int y = top + __ffs(static_cast<int>(rows)) - 1;
+    const Point<FloatPair> source = map.source(x, y);
+    write_checked<S>(job.out, x, y,
+                     read_checked<S>(job.in, job.sampling, footing_of(source.x, snap, job.in.width),
+                                     footing_of(source.y, snap, job.in.height)));
+  }
+}
+
+template <class S, class Map, class Guide>
+__device__ void gather_thread(const Job& job, const Map& map, const Guide& guide, int x, int top) {
+  unsigned rows_left = ~0U;  // NOLINT(misc-const-correctness): it is, without a guide
+  if constexpr (!std::is_same_v<Guide, NoGuide> && !kIsIn<Map, double>) {
+    if (guide.is_used()) {
+      const auto column = guide.column(x, top);
+      if (by_all(column.is_close)) {
+        const Snap snap = job.sampling.snap;
+        rows_left = kIsIn<Map, FloatPair> && snap != Snap::kNone
+                        ? doubtful_rows(column, guide.error, snap)
+                        : 0;
+        gather_column<S, kGuideRows>(job, column, x, top);
       }
     }
-  } else if (x < out.width && y < out.height) {
-    gather_run<S>(in, out, map, sampling, is_wide, x, y);
   }
-}
-
-template <class S, class Map>
-void launch_gather(const Plane& in, const Plane& out, const Map& map, const Sampling& sampling,
-                   const char* action, Queue queue) {
-  constexpr int kBlocksThatFillAGpu = 2048;
-  dim3 grid(divide_up(out.width, S::kBlockPixels), divide_up(out.height, kGatherBlockHeight),
-            in.stack.frames);
-  const int passes =
-      kTakesArcs<Map>
-          ? clamped(static_cast<int>(grid.x * grid.y) / kBlocksThatFillAGpu, 1, kMostGatherPasses)
-          : 1;
-  const int rows = passes * kGatherBlockHeight;
-  grid.y = divide_up(out.height, rows);
-  Launch{action, grid, dim3(kGatherBlockWidth, kGatherBlockHeight), queue}(
-      gather_kernel<S, Map>, in, out, map, sampling, rows);
-}
-
-}  // namespace detail
-
-// A stack has one layer, or three of one channel of bytes.
-template <class Map>
-void gather(const Plane& in, const Plane& out, const Map& map, const Sampling& sampling,
-            const char* action, Queue queue) {
-  if (in.stack.layers == 3) {
-    using Shape = detail::GatherShape<std::uint8_t, 1, 3>;
-    detail::launch_gather<Shape>(in, out, map, sampling, action, queue);
+  if (by_all(rows_left == 0)) {
     return;
   }
-  with_layout(in, [&](auto layout) {
-    using Shape =
-        detail::GatherShape<typename decltype(layout)::Sample, decltype(layout)::kChannels, 1>;
-    detail::launch_gather<Shape>(in, out, map, sampling, action, queue);
-  });
+  const int rows = min(kGuideRows, job.out.height - top);
+  if constexpr (kIsIn<Map, FloatPair>) {
+    gather_by_pairs<S>(job, map, x, top, rows_left & ~0U >> (32 - rows));
+  } else {
+#pragma unroll 1
+    for (int y = top; y < top + rows; y += kRowsAtOnce) {
+      gather_column<S, kRowsAtOnce>(job, MapColumn<Map>{map, x, y}, x, y);
+    }
+  }
+}
+
+// Runs past the plane's edges repeat the last ones, so a row must end with a whole run.
+template <class S>
+__device__ void copy_vectors(const Job& job, int left, int top) {
+  using Run = VectorRun<typename S::Sample, 1>;
+  constexpr int kAcross = kBlockWidth * S::kChannels / Run::kPixels;
+  constexpr int kCount = kAcross * kGuideRows / kBlockWidth;
+  const auto place = [&](int index) {
+    const unsigned run = index * kBlockWidth + threadIdx.x;
+    return Point<int>{min(left * S::kChannels + static_cast<int>(run % kAcross) * Run::kPixels,
+                          job.in.row_samples() - Run::kPixels),
+                      min(top + static_cast<int>(run / kAcross), job.in.height - 1)};
+  };
+#pragma unroll
+  for (int layer = 0; layer < S::kLayers; ++layer) {
+    Run runs[kCount];
+#pragma unroll
+    for (int index = 0; index < kCount; ++index) {
+      runs[index] =
+          Run::load(S::layer(job.in, layer), place(index).x, place(index).y, Wide<true>{});
+    }
+#pragma unroll
+    for (int index = 0; index < kCount; ++index) {
+      runs[index].store(S::layer(job.out, layer), place(index).x, place(index).y, Wide<true>{});
+    }
+  }
+}
+
+// For a block in which nothing moves.
+template <class S>
+__device__ void copy_block(const Job& job, int left, int top) {
+  const int x = left + static_cast<int>(threadIdx.x);
+  if (job.has_vectors &&
+      (left + kBlockWidth <= job.in.width || job.in.width * S::kBytes % 16 == 0)) {
+    copy_vectors<S>(job, left, top);
+  } else if (x < job.in.width) {
+    write_rows<S, kGuideRows>(job.out, x, top, [&](int row) {
+      Pixels<S> pixels;
+#pragma unroll
+      for (int layer = 0; layer < S::kLayers; ++layer) {
+        const auto from = S::layer(job.in, layer).template samples<typename S::Sample>(top + row);
+        pixels.of_layer[layer] = from.template pixel<S::kChannels>(x);
+      }
+      return pixels;
+    });
+  }
+}
+
+template <class S, class Map, class Guide>
+__global__ void __launch_bounds__(kBlockWidth, 8)
+    gather_kernel(const __grid_constant__ Job of_stack, const __grid_constant__ Map map,
+                  const __grid_constant__ Guide guide) {
+  const Overlap overlap;
+  const Job job = of_stack.of_frame(blockIdx.z);
+  const int left = static_cast<int>(blockIdx.x) * kBlockWidth;
+  // The last rows may be too few for the quick way, so they start first.
+  const int top = static_cast<int>(gridDim.y - 1 - blockIdx.y) * kGuideRows;
+  if constexpr (requires { guide.moves(Box{}); }) {
+    if (!guide.moves({left, top, left + kBlockWidth, top + kGuideRows})) {
+      copy_block<S>(job, left, top);
+      return;
+    }
+  }
+  // Threads past the row's end repeat its last pixel, so that a warp stays together.
+  if (const int x = left + static_cast<int>(threadIdx.x); !by_all(x >= job.out.width)) {
+    gather_thread<S>(job, map, guide, min(x, job.out.width - 1), top);
+  }
+}
+
+}  // namespace gathering
+
+// Where float will not do, pairs of floats will, except in this case.
+inline bool needs_double(const Image& image, Interpolation interpolation) {
+  return image.format().depth == 16 && interpolation == Interpolation::kLinear;
+}
+
+// A stack has one layer, or three of one channel of bytes. A map in float may have a guide only for
+// linear interpolation.
+template <class Map, class Guide>
+void gather(const Plane& in, const Plane& out, const Map& map, const Guide& guide,
+            const Sampling& sampling, const char* action, Queue queue) {
+  using gathering::GatherShape;
+  const auto launch = [&]<class S>(S /*shape*/) {
+    const gathering::Job job{in, out, sampling, S::has_words(in) && S::has_words(out),
+                             S::has_words(in, 16) && S::has_words(out, 16)};
+    const dim3 grid(divide_up(out.width, gathering::kBlockWidth), divide_up(out.height, kGuideRows),
+                    in.stack.frames);
+    Launch{action, grid, dim3(gathering::kBlockWidth), queue}(
+        gathering::gather_kernel<S, Map, Guide>, job, map, guide);
+  };
+  if constexpr (gathering::kIsIn<Map, double>) {
+    if (in.max_level != UINT16_MAX || in.channels != 1) {
+      throw std::logic_error("A GPU takes a map in double only for one channel of 16 bits.");
+    }
+    launch(GatherShape<std::uint16_t, 1, 1>{});
+  } else if (in.stack.layers == 3) {
+    launch(GatherShape<std::uint8_t, 1, 3>{});
+  } else {
+    with_layout(in, [&](auto layout) {
+      using PlaneLayout = decltype(layout);
+      launch(GatherShape<typename PlaneLayout::Sample, PlaneLayout::kChannels, 1>{});
+    });
+  }
 }
 
 }  // namespace cudavision::cuda

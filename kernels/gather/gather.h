@@ -7,7 +7,7 @@
 //   bool is_smooth(int x, int count, int y)    true only if it has no corner from x to x + count
 //
 // Nearly all sources have four neighbours inside the plane. The back ends read runs of those
-// without any check, and all others through read_anywhere().
+// without any check, and all others with one, as read_anywhere() does.
 #pragma once
 
 #include <cmath>
@@ -156,18 +156,6 @@ CUDAVISION_PORTABLE std::uint32_t read_anywhere(const Plane& in, Point<Real> sou
   const Footing y = footing_near(source.y, in.height);
   const Neighbours around{fetch(x.index, y.index), fetch(x.index + 1, y.index),
                           fetch(x.index, y.index + 1), fetch(x.index + 1, y.index + 1)};
-#ifdef __CUDA_ARCH__
-  // As a run does it, so that the result does not depend on a plane's alignment.
-  if constexpr (sizeof(Sample) == 1) {
-    std::uint32_t levels[kChannels];
-    blend_bytes(around, x.fraction, y.fraction, levels);
-    std::uint32_t pixel = 0;
-    for (int channel = 0; channel < kChannels; ++channel) {
-      pixel |= levels[channel] << (8 * channel);
-    }
-    return pixel;
-  }
-#endif
   return blend<Sample, kChannels>(around, x.fraction, y.fraction);
 }
 

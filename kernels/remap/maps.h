@@ -33,7 +33,8 @@ class LensMap {
       ray_.at(index) = {static_cast<Real>(row[0] * step.x), static_cast<Real>(row[1] * step.y),
                         static_cast<Real>(row[0] * offset.x + row[1] * offset.y + row[2])};
     }
-    std::ranges::copy(lens.coefficients, k_.begin());
+    std::ranges::transform(lens.coefficients, k_.begin(),
+                           [](double k) { return static_cast<Real>(k); });
     focal_length_ = {static_cast<Real>(lens.focal_length.x / step.x),
                      static_cast<Real>(lens.focal_length.y / step.y)};
     principal_point_ = {static_cast<Real>((lens.principal_point.x - offset.x) / step.x),
@@ -51,7 +52,8 @@ class LensMap {
     const auto along = [&](int axis) {
       return ray_[axis][0] * pixel.x + (ray_[axis][1] * pixel.y + ray_[axis][2]);
     };
-    const Real forwards = along(2) > 0 ? along(2) : std::numeric_limits<Real>::quiet_NaN();
+    const Real forwards =
+        along(2) > 0 ? along(2) : static_cast<Real>(std::numeric_limits<float>::quiet_NaN());
     const Point<Real> distorted = kModel == LensModel::kEquidistant
                                       ? equidistant(along(0), along(1), forwards)
                                       : radial_tangential(along(0), along(1), forwards);
@@ -62,8 +64,8 @@ class LensMap {
  private:
   [[nodiscard]] CUDAVISION_PORTABLE Point<Real> radial_tangential(Real x, Real y, Real z) const {
     const Real per_z = quick_reciprocal(z);
-    x *= per_z;
-    y *= per_z;
+    x = x * per_z;
+    y = y * per_z;
     const Real r2 = x * x + y * y;
     const Real radial = (1 + r2 * (k_[0] + r2 * (k_[1] + r2 * k_[4]))) *
                         quick_reciprocal(1 + r2 * (k_[5] + r2 * (k_[6] + r2 * k_[7])));
@@ -153,25 +155,25 @@ inline Sampling black_outside(const Image& image, int plane, Interpolation inter
   return sampling;
 }
 
+inline bool float_will_do_for_lens(const Image& image, Interpolation interpolation) {
+  return interpolation == Interpolation::kLinear &&
+         4e-7 * std::max(image.width(), image.height()) < invisible_error(image);
+}
+
 // These call gather(index, in_plane, out_plane, map, sampling) for each plane.
-template <class Gather>
+template <class Real, class Gather>
 void for_each_lens_plane(const Image& in, const Image& out, const Lens& lens,
                          Interpolation interpolation, const Gather& gather) {
-  const bool float_will_do = interpolation == Interpolation::kLinear &&
-                             4e-7 * std::max(in.width(), in.height()) < invisible_error(in);
-  const auto with_precision = [&](auto real) {
-    for (int index = 0; index < in.plane_count(); ++index) {
-      const Plane& plane = in.plane(index);
-      const Point<double> step{std::exp2(plane.shift_x), std::exp2(plane.shift_y)};
-      const auto through = [&](const auto& map) {
-        gather(index, plane, out.plane(index), map, black_outside(in, index, interpolation));
-      };
-      lens.model == LensModel::kEquidistant
-          ? through(LensMap<decltype(real), LensModel::kEquidistant>(lens, step))
-          : through(LensMap<decltype(real), LensModel::kRadialTangential>(lens, step));
-    }
-  };
-  float_will_do ? with_precision(0.F) : with_precision(0.0);
+  for (int index = 0; index < in.plane_count(); ++index) {
+    const Plane& plane = in.plane(index);
+    const Point<double> step{std::exp2(plane.shift_x), std::exp2(plane.shift_y)};
+    const auto through = [&](const auto& map) {
+      gather(index, plane, out.plane(index), map, black_outside(in, index, interpolation));
+    };
+    lens.model == LensModel::kEquidistant
+        ? through(LensMap<Real, LensModel::kEquidistant>(lens, step))
+        : through(LensMap<Real, LensModel::kRadialTangential>(lens, step));
+  }
 }
 
 template <class Gather>

@@ -11,8 +11,10 @@ Point<double> source_of(const Lens& lens, Point<double> corrected) {
 
 void cpu::undistort(const Image& in, const Image& out, const Lens& lens,
                     Interpolation interpolation) {
-  for_each_lens_plane(in, out, lens, interpolation,
-                      [](int /*index*/, const auto&... what) { gather(what...); });
+  const auto gather_plane = [](int /*index*/, const auto&... what) { gather(what...); };
+  float_will_do_for_lens(in, interpolation)
+      ? for_each_lens_plane<float>(in, out, lens, interpolation, gather_plane)
+      : for_each_lens_plane<double>(in, out, lens, interpolation, gather_plane);
 }
 
 void cpu::remap(const Image& in, const Image& out, const Point<float>* map,

@@ -3,7 +3,9 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "core/executor.h"
 #include "core/geometry.h"
@@ -26,8 +28,17 @@ struct Lens {
 // NaN for a ray that points backwards.
 Point<double> source_of(const Lens& lens, Point<double> corrected);
 
+// A GPU is faster with a lens or a map that was packed beforehand, which takes the CPU about as
+// long as it would need for a frame or two. Here `map` is in host memory. The bytes serve only
+// frames of that format and size with that interpolation. There are none if packing would gain
+// nothing.
+std::vector<std::byte> pack_lens(const Lens& lens, const Image& shape, Interpolation interpolation);
+std::vector<std::byte> pack_map(const Point<float>* map, const Image& shape,
+                                Interpolation interpolation);
+
 // `map` is in the executor's memory, and holds the source of every output pixel, row by row with no
-// padding. NaN and infinity lie outside.
+// padding. NaN and infinity lie outside. `packed` is null, or those bytes in the GPU's memory, at a
+// multiple of 16.
 namespace cpu {
 void undistort(const Image& in, const Image& out, const Lens& lens, Interpolation interpolation);
 void remap(const Image& in, const Image& out, const Point<float>* map, Interpolation interpolation);
@@ -35,20 +46,22 @@ void remap(const Image& in, const Image& out, const Point<float>* map, Interpola
 
 namespace cuda {
 void undistort(const Image& in, const Image& out, const Lens& lens, Interpolation interpolation,
-               CudaStream stream);
+               CudaStream stream, const void* packed = nullptr);
 void remap(const Image& in, const Image& out, const Point<float>* map, Interpolation interpolation,
-           CudaStream stream);
+           CudaStream stream, const void* packed = nullptr);
 }  // namespace cuda
 
 inline void undistort(const Image& in, const Image& out, const Lens& lens,
-                      Interpolation interpolation, const Executor& executor) {
-  executor.stream ? cuda::undistort(in, out, lens, interpolation, *executor.stream)
+                      Interpolation interpolation, const Executor& executor,
+                      const void* packed = nullptr) {
+  executor.stream ? cuda::undistort(in, out, lens, interpolation, *executor.stream, packed)
                   : cpu::undistort(in, out, lens, interpolation);
 }
 
 inline void remap(const Image& in, const Image& out, const Point<float>* map,
-                  Interpolation interpolation, const Executor& executor) {
-  executor.stream ? cuda::remap(in, out, map, interpolation, *executor.stream)
+                  Interpolation interpolation, const Executor& executor,
+                  const void* packed = nullptr) {
+  executor.stream ? cuda::remap(in, out, map, interpolation, *executor.stream, packed)
                   : cpu::remap(in, out, map, interpolation);
 }
 

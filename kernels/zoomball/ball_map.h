@@ -10,18 +10,25 @@
 
 namespace cudavision {
 
+constexpr double quarter_cosine_term(int power) {
+  constexpr double kQuarterTurn = std::numbers::pi / 2;
+  double term = 1;
+  for (int each = 1; each <= power; ++each) {
+    term *= -kQuarterTurn * kQuarterTurn / ((2 * each - 1) * 2 * each);
+  }
+  return term;
+}
+
 // cos(sqrt(t) * pi / 2) for t in 0..1. Its Taylor series is in t itself, so it takes no root,
 // and it vectorises, as the library's cosine does not.
-template <class Real, int kTerm = 1>
-CUDAVISION_PORTABLE Real quarter_cosine_of_root(Real t, Real coefficient = 1) {
+template <class Real, int kPower = 0>
+CUDAVISION_PORTABLE Real quarter_cosine_of_root(Real t) {
   constexpr int kTermsForFullPrecision = std::is_same_v<Real, float> ? 7 : 11;
-  if constexpr (kTerm == kTermsForFullPrecision) {
-    return coefficient;
+  constexpr auto kCoefficient = static_cast<Real>(quarter_cosine_term(kPower));
+  if constexpr (kPower + 1 == kTermsForFullPrecision) {
+    return kCoefficient;
   } else {
-    constexpr double kQuarterTurn = std::numbers::pi / 2;
-    constexpr auto kRatio =
-        static_cast<Real>(-kQuarterTurn * kQuarterTurn / ((2 * kTerm - 1) * 2 * kTerm));
-    return coefficient + t * quarter_cosine_of_root<Real, kTerm + 1>(t, coefficient * kRatio);
+    return kCoefficient + t * quarter_cosine_of_root<Real, kPower + 1>(t);
   }
 }
 
@@ -32,8 +39,8 @@ class BallMap {
   BallMap(const ZoomBallParams& params, const Image& image, const Plane& plane)
       : center_{static_cast<Real>(std::ldexp(params.center_x * image.width(), -plane.shift_x)),
                 static_cast<Real>(std::ldexp(params.center_y * image.height(), -plane.shift_y))},
-        per_radius_{per_radius(params, image, plane.shift_x),
-                    per_radius(params, image, plane.shift_y)},
+        per_radius_{per_radius_of(params, image, plane.shift_x),
+                    per_radius_of(params, image, plane.shift_y)},
         extra_zoom_(static_cast<Real>(params.zoom - 1)) {}
 
   [[nodiscard]] CUDAVISION_PORTABLE bool moves(int x, int count, int y) const {
@@ -49,25 +56,32 @@ class BallMap {
 
   [[nodiscard]] CUDAVISION_PORTABLE Point<Real> source(int x, int y) const {
     const Point<Real> pixel{static_cast<Real>(x), static_cast<Real>(y)};
-    const Point<Real> offset{pixel.x - center_.x, pixel.y - center_.y};
+    const Point<Real> offset = offset_of(x, y);
     const Real squared = reach_squared(offset);
     const Real shrink = quick_reciprocal(1 + extra_zoom_ * quarter_cosine_of_root(squared));
     return {squared < 1 ? center_.x + offset.x * shrink : pixel.x,
             squared < 1 ? center_.y + offset.y * shrink : pixel.y};
   }
 
- private:
-  // The radius is in pixels of the full frame, so that the ball is round on every plane.
-  static Real per_radius(const ZoomBallParams& params, const Image& image, int shift) {
-    constexpr double kLeastRadius = 1e-9;
-    return static_cast<Real>(std::exp2(shift) /
-                             std::max(params.radius * image.height(), kLeastRadius));
+  [[nodiscard]] CUDAVISION_PORTABLE Point<Real> offset_of(int x, int y) const {
+    return {static_cast<Real>(x) - center_.x, static_cast<Real>(y) - center_.y};
   }
 
   // 1 on the ball's edge.
   [[nodiscard]] CUDAVISION_PORTABLE Real reach_squared(Point<Real> offset) const {
     const Point<Real> reach{offset.x * per_radius_.x, offset.y * per_radius_.y};
     return reach.y * reach.y + reach.x * reach.x;
+  }
+
+  [[nodiscard]] CUDAVISION_PORTABLE Point<Real> center() const { return center_; }
+  [[nodiscard]] CUDAVISION_PORTABLE Point<Real> per_radius() const { return per_radius_; }
+
+ private:
+  // The radius is in pixels of the full frame, so that the ball is round on every plane.
+  static Real per_radius_of(const ZoomBallParams& params, const Image& image, int shift) {
+    constexpr double kLeastRadius = 1e-9;
+    return static_cast<Real>(std::exp2(shift) /
+                             std::max(params.radius * image.height(), kLeastRadius));
   }
 
   Point<Real> center_{};
@@ -85,7 +99,12 @@ inline bool float_is_precise_enough(const ZoomBallParams& params, const Image& i
   return error / std::pow(std::min(params.zoom, 1.0), 2) < invisible_error(image);
 }
 
-// Calls gather(index, in_plane, out_plane, map, sampling) for each plane. `nearest` works in
+inline Snap snap_for(const ZoomBallParams& params) {
+  return params.interpolation == Interpolation::kLinear ? Snap::kNone : Snap::kDown;
+}
+
+// For the CPU and for floating-point tensors, calls gather(index, in_plane, out_plane, map,
+// sampling) for each plane. `nearest` works in
 // double, as the least error can pick another pixel. For more than 8 bits, the ball bends too much
 // for most arcs.
 template <class Gather>
@@ -93,7 +112,7 @@ void for_each_ball_plane(const Image& in, const Image& out, const ZoomBallParams
                          const Gather& gather) {
   const bool is_linear = params.interpolation == Interpolation::kLinear;
   const Sampling sampling{
-      .snap = is_linear ? Snap::kNone : Snap::kDown,
+      .snap = snap_for(params),
       .tolerance = is_linear && in.format().depth == 8 ? invisible_error(in) : 0};
   for (int index = 0; index < in.plane_count(); ++index) {
     const Plane& plane = in.plane(index);

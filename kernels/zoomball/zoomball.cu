@@ -1,12 +1,18 @@
 #include "gather/gather.cuh"
-#include "zoomball/ball_map.h"
+#include "zoomball/ball_guide.h"
 
 namespace cudavision::cuda {
 
 void zoom_ball(const Image& in, const Image& out, const ZoomBallParams& params, CudaStream stream) {
-  for_each_ball_plane(in, out, params, [&](int index, const auto&... what) {
-    gather(what..., "run the zoom ball", Queue{stream, index > 0});
-  });
+  for (int index = 0; index < in.plane_count(); ++index) {
+    const Plane& plane = in.plane(index);
+    const auto through = [&](const auto& map) {
+      gather(plane, out.plane(index), map, BallGuide(params, in, plane), {.snap = snap_for(params)},
+             "run the zoom ball", Queue{stream, index > 0});
+    };
+    needs_double(in, params.interpolation) ? through(BallMap<double>(params, in, plane))
+                                           : through(BallMap<FloatPair>(params, in, plane));
+  }
 }
 
 }  // namespace cudavision::cuda

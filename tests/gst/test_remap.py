@@ -256,6 +256,43 @@ def test_every_property_changes_while_playing(tmp_path, route):
 
 @cpu_and_gpu
 @pytest.mark.parametrize("property", ["calibration", "map"])
+def test_what_is_packed_follows_the_format_and_every_property(tmp_path, route, property):
+    """Most other tests' lenses and maps bend too sharply to be packed."""
+    cameras = [
+        Camera(
+            (320, 192), "radtan", pinhole(focal, focal, 161, 95), np.array([-0.2, 0.05, 0, 0, 0])
+        )
+        for focal in (400, 330)
+    ]
+    maps = [camera.exact_map().astype(np.float32) for camera in cameras]
+    paths = [
+        saved(tmp_path / f"{index}.npy", maps[index])
+        if property == "map"
+        else cameras[index].save(tmp_path / f"{index}.yaml")
+        for index in range(2)
+    ]
+    steps = [
+        ({}, "RGBA", cameras[0]),
+        ({}, "NV12", cameras[0]),
+        ({}, "RGBA", cameras[0]),
+        ({property: paths[1]}, "RGBA", cameras[1]),
+        ({"interpolation": "nearest"}, "RGBA", cameras[1]),
+    ]
+    if property == "calibration":
+        steps += [({"interpolation": "linear", "balance": 1}, "RGBA", cameras[1].balanced(1))] * 2
+    element = route.element("remap", **{property: paths[0]})
+    with Pipeline.around(f"{element} name=lens", route.memory) as pipeline:
+        for changes, format, camera in steps:
+            for name, value in changes.items():
+                pipeline.raw.set("lens", name, str(value))
+            source, map = Frame.noise(format, 320, 192), camera.exact_map()
+            map = map.astype(np.float32) if property == "map" else map
+            interpolation = changes.get("interpolation", "linear")
+            assert_remapped(pipeline.process(source), source, map, interpolation)
+
+
+@cpu_and_gpu
+@pytest.mark.parametrize("property", ["calibration", "map"])
 def test_file_is_not_read_again_until_its_property_changes(tmp_path, route, property):
     path = tmp_path / "file.npy"
     saved(path, swirl(96, 72)) if property == "map" else BARREL.save(path)

@@ -10,9 +10,10 @@
 #include "mask/mask.h"
 #include "planes/planes.h"
 #include "preprocess/preprocess.h"
-#include "remap/remap.h"
+#include "remap/maps.h"
+#include "remap/packing.h"
 #include "sobel/sobel.h"
-#include "zoomball/zoomball.h"
+#include "zoomball/ball_guide.h"
 
 namespace cudavision::harness {
 namespace {
@@ -175,15 +176,33 @@ Interpolation interpolation_in(const Options& options) {
   return interpolation;
 }
 
-void run_remap(const Image& in, const Image& out, const Options& options, Workspace& workspace) {
-  py::array_t<float, py::array::c_style | py::array::forcecast> map;
-  options.read("map", map);
-  remap(in, out, reinterpret_cast<Point<float>*>(workspace.lend(map)), interpolation_in(options),
-        workspace.executor());
+using FloatArray = py::array_t<float, py::array::c_style | py::array::forcecast>;
+
+// A GPU gets what pack() makes, as from the element, unless the options say `packs=False`.
+const void* lend_packed(const Options& options, Workspace& workspace, const auto& pack) {
+  bool packs = true;
+  options.read("packs", packs);
+  const auto bytes = packs && workspace.executor().stream ? pack() : std::vector<std::byte>();
+  const auto* first = reinterpret_cast<const std::uint8_t*>(bytes.data());
+  return bytes.empty() ? nullptr : workspace.lend(Bytes(std::ssize(bytes), first));
 }
 
-void run_undistort(const Image& in, const Image& out, const Options& options,
-                   Workspace& workspace) {
+std::vector<std::byte> packed_map(const Image& shape, const Options& options) {
+  FloatArray map;
+  options.read("map", map);
+  return pack_map(reinterpret_cast<const Point<float>*>(map.data()), shape,
+                  interpolation_in(options));
+}
+
+void run_remap(const Image& in, const Image& out, const Options& options, Workspace& workspace) {
+  FloatArray map;
+  options.read("map", map);
+  remap(in, out, reinterpret_cast<Point<float>*>(workspace.lend(map)), interpolation_in(options),
+        workspace.executor(),
+        lend_packed(options, workspace, [&] { return packed_map(in, options); }));
+}
+
+Lens lens_in(const Options& options) {
   Lens lens;
   std::array<double, 4> intrinsics{};
   options.read("model", lens.model, {"radial-tangential", "equidistant"});
@@ -192,7 +211,17 @@ void run_undistort(const Image& in, const Image& out, const Options& options,
   options.read("intrinsics", intrinsics);
   lens.focal_length = {intrinsics[0], intrinsics[1]};
   lens.principal_point = {intrinsics[2], intrinsics[3]};
-  undistort(in, out, lens, interpolation_in(options), workspace.executor());
+  return lens;
+}
+
+std::vector<std::byte> packed_lens(const Image& shape, const Options& options) {
+  return pack_lens(lens_in(options), shape, interpolation_in(options));
+}
+
+void run_undistort(const Image& in, const Image& out, const Options& options,
+                   Workspace& workspace) {
+  undistort(in, out, lens_in(options), interpolation_in(options), workspace.executor(),
+            lend_packed(options, workspace, [&] { return packed_lens(in, options); }));
 }
 
 // From x, y, width and height.
@@ -228,15 +257,93 @@ void run_mask(const Image& in, const Image& out, const Options& options, Workspa
        workspace.executor());
 }
 
-void run_zoom_ball(const Image& in, const Image& out, const Options& options,
-                   Workspace& workspace) {
+ZoomBallParams ball_in(const Options& options) {
   ZoomBallParams params;
   options.read("zoom", params.zoom);
   options.read("radius", params.radius);
   options.read("center_x", params.center_x);
   options.read("center_y", params.center_y);
   params.interpolation = interpolation_in(options);
-  zoom_ball(in, out, params, workspace.executor());
+  return params;
+}
+
+void run_zoom_ball(const Image& in, const Image& out, const Options& options,
+                   Workspace& workspace) {
+  zoom_ball(in, out, ball_in(options), workspace.executor());
+}
+
+// The sources that a GPU works out without double, so that they can be checked without one.
+using Sources = py::array_t<double>;
+
+Sources sources_of(const Plane& plane, const auto& source_at) {
+  Sources sources({plane.height, plane.width, 2});
+  double* next = sources.mutable_data();
+  for (int y = 0; y < plane.height; ++y) {
+    for (int x = 0; x < plane.width; ++x) {
+      const Point<double> source = source_at(x, y);
+      *next++ = source.x;
+      *next++ = source.y;
+    }
+  }
+  return sources;
+}
+
+// With the error that the guide owns up to. NaN is where it leaves a pixel to the map.
+py::tuple by_guide(const Plane& plane, const auto& guide) {
+  const Sources sources = sources_of(plane, [&](int x, int y) -> Point<double> {
+    const int row = y % kGuideRows;
+    if (!guide.is_used() || !guide.column(x, y - row).is_close) {
+      return {NAN, NAN};
+    }
+    const auto column = guide.column(x, y - row);
+    const Point<double> source{1.0 * column.origin.x + column.at(row).x,
+                               1.0 * column.origin.y + column.at(row).y};
+    if (column.is_inside && !(has_four_neighbours(source, plane) &&
+                              has_four_neighbours(snapped(source, Snap::kToNearest), plane))) {
+      throw std::logic_error("The guide would have a GPU read outside the frame.");
+    }
+    return source;
+  });
+  return py::make_tuple(sources, guide.error);
+}
+
+Sources by_pairs(const Plane& plane, const auto& map) {
+  return sources_of(plane, [&](int x, int y) -> Point<double> {
+    const Point<FloatPair> source = map.source(x, y);
+    return {1.0 * source.x.high + source.x.low, 1.0 * source.y.high + source.y.low};
+  });
+}
+
+// The function gets a frame of that format and size, and the plane that is asked for.
+void bind_sources(py::module_& module, const char* name, auto function) {
+  module.def(name, [=](const std::string& format, int width, int height, int plane,
+                       const py::kwargs& options) {
+    const Image shape(format_named(format), width, height);
+    return function(shape, shape.plane(plane), Options(options));
+  });
+}
+
+auto by_patches(auto pack) {
+  return [=](const Image& shape, const Plane& plane, const Options& options) {
+    const std::vector<std::byte> bytes = pack(shape, options);
+    return by_guide(plane, patches_in(bytes.empty() ? nullptr : bytes.data(), shape, plane,
+                                      interpolation_in(options)));
+  };
+}
+
+py::tuple ball_by_guide(const Image& shape, const Plane& plane, const Options& options) {
+  return by_guide(plane, BallGuide(ball_in(options), shape, plane));
+}
+
+Sources ball_by_pairs(const Image& shape, const Plane& plane, const Options& options) {
+  return by_pairs(plane, BallMap<FloatPair>(ball_in(options), shape, plane));
+}
+
+Sources lens_by_pairs(const Image& /*shape*/, const Plane& plane, const Options& options) {
+  const Lens lens = lens_in(options);
+  return lens.model == LensModel::kEquidistant
+             ? by_pairs(plane, LensMap<FloatPair, LensModel::kEquidistant>(lens, {1, 1}))
+             : by_pairs(plane, LensMap<FloatPair, LensModel::kRadialTangential>(lens, {1, 1}));
 }
 
 // The tensor starts `guard` floats into `floats`.
@@ -274,6 +381,11 @@ void bind_kernels(py::module_& module) {
   bind_filter(module, "undistort", run_undistort);
   bind_filter(module, "histeq", run_histeq);
   bind_filter(module, "zoomball", run_zoom_ball);
+  bind_sources(module, "ball_by_guide", ball_by_guide);
+  bind_sources(module, "ball_by_pairs", ball_by_pairs);
+  bind_sources(module, "lens_by_pairs", lens_by_pairs);
+  bind_sources(module, "lens_by_patches", by_patches(packed_lens));
+  bind_sources(module, "map_by_patches", by_patches(packed_map));
   module.def("preprocess", run_preprocess);
 }
 

@@ -19,6 +19,11 @@
 namespace cudavision::cuda {
 namespace {
 
+bool holds(const void* memory, const std::vector<std::byte>& bytes) {
+  return !bytes.empty() &&
+         std::equal(bytes.begin(), bytes.end(), static_cast<const std::byte*>(memory));
+}
+
 // The GPU's own threads, one after another, as they share little with the CPU's loop.
 template <class OwnQuad>
 void draw_tile(const Canvas& canvas, int x, int y, std::span<const std::uint32_t> members,
@@ -87,13 +92,22 @@ void equalize_luma(const Image& in, const Image& out, const HisteqParams& params
     }
   });
 }
+// Bytes that were packed for something else, or have been freed, give no picture.
 void undistort(const Image& in, const Image& out, const Lens& lens, Interpolation interpolation,
-               CudaStream stream) {
-  launch(stream, [=] { cpu::undistort(in, out, lens, interpolation); });
+               CudaStream stream, const void* packed) {
+  launch(stream, [=] {
+    if (packed == nullptr || holds(packed, pack_lens(lens, in, interpolation))) {
+      cpu::undistort(in, out, lens, interpolation);
+    }
+  });
 }
 void remap(const Image& in, const Image& out, const Point<float>* map, Interpolation interpolation,
-           CudaStream stream) {
-  launch(stream, [=] { cpu::remap(in, out, map, interpolation); });
+           CudaStream stream, const void* packed) {
+  launch(stream, [=] {
+    if (packed == nullptr || holds(packed, pack_map(map, in, interpolation))) {
+      cpu::remap(in, out, map, interpolation);
+    }
+  });
 }
 void fill_by_stencil(const MaskedPlane& plane, Queue queue) {
   launch(queue.stream, [=] { cpu::fill_by_stencil(plane); });

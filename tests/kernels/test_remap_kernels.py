@@ -1,6 +1,5 @@
 from collections import defaultdict
 
-import cv2
 import numpy as np
 import pytest
 
@@ -14,17 +13,19 @@ from support.cases import (
     run_kernel,
 )
 from support.frames import FORMATS, Frame
+from support.lenses import COEFFICIENTS, lens, partly_smooth_map
 
 pytestmark = each_device
 
 each_interpolation = pytest.mark.parametrize("interpolation", ["linear", "nearest"])
 each_format = pytest.mark.parametrize("format", FORMATS)
 SIZES = [(1, 1), (3, 5), (64, 48), (203, 61)]
-COEFFICIENTS = {
-    "radial-tangential": [0.6, -0.3, 0.004, -0.007, 0.05, 0.9, -0.2, 0.01],
-    "equidistant": [-0.05, 0.02, -0.01, 0.003, 0, 0, 0, 0],
-}
 each_model = pytest.mark.parametrize("model", COEFFICIENTS)
+
+
+def packings(on_gpu):
+    """Only a GPU takes a packed lens or map, and it must also do without."""
+    return [True, False] if on_gpu else [False]
 
 
 @pytest.fixture(scope="module")
@@ -45,44 +46,13 @@ def check_lens():
 
         expected = reference.warp(sources[0], remembered, interpolation)
         for source in sources:
-            output = run_kernel("undistort", source, on_gpu, interpolation=interpolation, **options)
-            assert_within_one_level(output.planes, expected, source.description)
+            for packs in packings(on_gpu):
+                output = run_kernel(
+                    "undistort", source, on_gpu, interpolation=interpolation, packs=packs, **options
+                )
+                assert_within_one_level(output.planes, expected, source.description)
 
     return check
-
-
-def lens(model, width, height, zoom, focal):
-    """The kernel's options, and OpenCV's projection in float64.
-
-    The camera is turned, and part of the view is empty.
-    """
-    side = max(width, height)
-    fx, fy, cx, cy = focal * side, 1.03 * focal * side, 0.51 * width, 0.48 * height
-    camera = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
-    rotation = cv2.Rodrigues(np.array([0.03, -0.1, 0.05]))[0]
-    ray_from_pixel = np.linalg.inv(camera @ np.diag([zoom, zoom, 1]) @ rotation)
-    coefficients, still = np.array(COEFFICIENTS[model]), np.zeros(3)
-
-    def project(rays):
-        if model == "equidistant":
-            return cv2.fisheye.projectPoints(rays[None], still, still, camera, coefficients[:4])[0]
-        return cv2.projectPoints(rays, still, still, camera, coefficients)[0]
-
-    def source_of(x, y):
-        rays = np.dstack([x, y, np.ones_like(x)]).reshape(-1, 3) @ ray_from_pixel.T
-        parts = [
-            project(part).reshape(-1, 2) for part in np.array_split(rays, 1 + len(rays) // 10**5)
-        ]
-        sources = np.where(rays[:, 2:] > 0, np.concatenate(parts), np.nan)
-        return sources.T.reshape(2, *x.shape)
-
-    options = {
-        "model": model,
-        "ray_from_pixel": ray_from_pixel.ravel(),
-        "coefficients": coefficients,
-        "intrinsics": (fx, fy, cx, cy),
-    }
-    return options, source_of
 
 
 @each_model
@@ -102,7 +72,9 @@ def test_a_lens_is_precise_on_the_hardest_frame_that_float_is_used_for(check_len
 @each_model
 @pytest.mark.parametrize("focal", [0.7, 0.05, 0.005])
 @pytest.mark.parametrize("format", ["GRAY8", "NV12", "P010_10LE", "RGBA"])
-def test_a_lens_is_precise_where_arcs_stand_in_for_it(check_lens, model, focal, format, on_gpu):
+def test_a_lens_is_precise_where_polynomials_stand_in_for_it(
+    check_lens, model, focal, format, on_gpu
+):
     """A short lens bends too sharply for some of them."""
     source = Frame.checkered(format, 16384, 24)
     check_lens([source], model, on_gpu, zoom=1.1, focal=focal)
@@ -122,6 +94,16 @@ def test_a_map_equals_its_definition(interpolation, format, on_gpu):
         for source in in_every_layout(picture):
             output = run_kernel("remap", source, on_gpu, **options)
             assert_within_one_level(output.planes, expected, source.description)
+
+
+@pytest.mark.parametrize("format", ["NV12", "Y42B", "P010_10LE", "RGB", "RGBA"])
+def test_a_map_that_is_packed_in_part_equals_its_definition(format, on_gpu):
+    source = Frame.checkered(format, 700, 200)
+    map = partly_smooth_map(700, 200)
+    expected = reference.remap(source, map)
+    for packs in packings(on_gpu):
+        output = run_kernel("remap", source, on_gpu, map=map, packs=packs)
+        assert_within_one_level(output.planes, expected, source.description)
 
 
 @each_format

@@ -160,9 +160,38 @@ Operation pixelate_boxes(const Image& shape, Arena& arena) {
   };
 }
 
-Operation remap_by_table(const Image& shape, Arena& arena) {
-  return [map = arena.copy_of(lens_map(shape)), &arena](auto& in, auto& out) {
-    remap(in, out, map, Interpolation::kLinear, arena.executor());
+// As the element does it: once, and only for a GPU.
+template <class Source>
+const std::byte* packed_for(Arena& arena, const Image& shape, const Source& source, auto pack) {
+  const auto bytes = arena.executor().stream ? pack(source, shape, Interpolation::kLinear)
+                                             : std::vector<std::byte>();
+  return bytes.empty() ? nullptr : arena.copy_of(bytes);
+}
+
+Operation remap_by_lens(const Image& shape, Arena& arena) {
+  const Lens lens = lens_of(shape);
+  return [=, packed = packed_for(arena, shape, lens, pack_lens), &arena](auto& in, auto& out) {
+    undistort(in, out, lens, Interpolation::kLinear, arena.executor(), packed);
+  };
+}
+
+// The lens's map with noise in it, as optical flow has, which cannot be packed.
+std::vector<Point<float>> rough_map(const Image& shape) {
+  std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): the same for the CPU's check
+  std::vector<Point<float>> map = lens_map(shape);
+  for (Point<float>& source : map) {
+    source.x += static_cast<float>(random() % 16) / 32;
+  }
+  return map;
+}
+
+auto remap_by_table(auto table_for) {
+  return [=](const Image& shape, Arena& arena) -> Operation {
+    const std::vector<Point<float>> table = table_for(shape);
+    return [map = arena.copy_of(table), packed = packed_for(arena, shape, table.data(), pack_map),
+            &arena](auto& in, auto& out) {
+      remap(in, out, map, Interpolation::kLinear, arena.executor(), packed);
+    };
   };
 }
 
@@ -213,11 +242,9 @@ std::vector<Case> all_cases() {
       {"Zoom ball",
        plainly([](auto& in, auto& out, auto& executor) { zoom_ball(in, out, {}, executor); }),
        npp_ball},
-      {"Remap, lens", plainly([](auto& in, auto& out, auto& executor) {
-         undistort(in, out, lens_of(in), Interpolation::kLinear, executor);
-       }),
-       npp_lens},
-      {"Remap, map", remap_by_table, npp_lens},
+      {"Remap, lens", remap_by_lens, npp_lens},
+      {"Remap, map", remap_by_table(lens_map), npp_lens},
+      {"Remap, rough map", remap_by_table(rough_map)},
       classifier_case("Classifier input", 1),
       classifier_case("Classifier input, batch 32", 32),
   };
