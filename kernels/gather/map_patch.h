@@ -17,6 +17,7 @@ struct alignas(16) MapPatch {
   static constexpr int kPowersAcross = 5;
   static constexpr int kPowersDown = 4;
 
+  // NOLINTNEXTLINE(performance-enum-size): it fills a word of the patch
   enum class Kind : int {
     kRough,     // no polynomial is close enough to the map
     kNearEdge,  // some sources may lack a neighbour
@@ -27,6 +28,7 @@ struct alignas(16) MapPatch {
   std::array<std::array<Point<float>, kPowersAcross>, kPowersDown> terms{};
   Point<int> origin{};
   Kind kind = Kind::kRough;
+  int unused = 0;  // so that every byte is defined
 };
 
 class PatchColumn {

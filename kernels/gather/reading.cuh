@@ -99,9 +99,10 @@ __device__ Footing footing_from(int origin, Real position, int size) {
   return {origin + static_cast<int>(whole), static_cast<float>(within - whole)};
 }
 
-// The same for a position in the plane, which is snapped too.
+// As footing_near(), and it snaps the position too.
 __device__ inline Footing footing_of(FloatPair position, Snap snap, int size) {
-  if (!(position.high > -2 && position.high < static_cast<float>(size + 1))) {
+  const bool is_near = position.high > -2 && position.high < static_cast<float>(size + 1);
+  if (!is_near) {  // or NaN
     return {position.high > 0 ? size : -2, 0};
   }
   position = position + FloatPair(snap == Snap::kToNearest ? 0.5F : 0.F);
@@ -146,7 +147,7 @@ __device__ Pixels<S> read_checked(const Plane& layers, const Sampling& sampling,
       const std::uint32_t pixel =
           in.samples<typename S::Sample>(row).template pixel<S::kChannels>(column);
       const bool is_inside = (column == x.index + right) & (row == y.index + down);
-      return sampling.repeats_edge | is_inside ? pixel : sampling.outside;
+      return (sampling.repeats_edge | is_inside) ? pixel : sampling.outside;
     };
     pixels.of_layer[layer] =
         blend_pixels<S>({fetch(0, 0), fetch(1, 0), fetch(0, 1), fetch(1, 1)}, x, y);
