@@ -29,7 +29,7 @@ struct Lens {
 Point<double> source_of(const Lens& lens, Point<double> corrected);
 
 // A GPU is faster with a lens or a map that was packed beforehand, which takes the CPU about as
-// long as it would need for a frame or two. Here `map` is in host memory. The bytes serve only
+// long as it would need for several frames. Here `map` is in host memory. The bytes serve only
 // frames of that format and size with that interpolation. There are none if packing would gain
 // nothing.
 std::vector<std::byte> pack_lens(const Lens& lens, const Image& shape, Interpolation interpolation);
