@@ -59,10 +59,15 @@ void make_pixels(const tensor::View&, const tensor::View&, const tensor::PerPixe
 void make_rgb(const RgbPlan&, CudaStream) { refuse(); }
 void paint_mask(const MaskPlan&, std::span<const Patch>, CudaStream) { refuse(); }
 void preprocess(std::span<const PreprocessPlan>, float*, CudaStream) { refuse(); }
-void remap(const Image&, const Image&, const Point<float>*, Interpolation, CudaStream) { refuse(); }
+void remap(const Image&, const Image&, const Point<float>*, Interpolation, CudaStream,
+           const void*) {
+  refuse();
+}
 void sobel_luma(const Image&, const Image&, const SobelParams&, CudaStream) { refuse(); }
 void stack(std::span<const float* const>, int, const InputTensor&, CudaStream) { refuse(); }
-void undistort(const Image&, const Image&, const Lens&, Interpolation, CudaStream) { refuse(); }
+void undistort(const Image&, const Image&, const Lens&, Interpolation, CudaStream, const void*) {
+  refuse();
+}
 void zoom_ball(const Image&, const Image&, const ZoomBallParams&, CudaStream) { refuse(); }
 void find_objects(const detect::Outputs&, std::span<const detect::Query>, detect::Found*,
                   std::uint8_t*, CudaStream) {
