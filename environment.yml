@@ -65,6 +65,7 @@ dependencies:
   - pycocotools=2
   - pyyaml=6
   - cuda-cupti-dev=13.1
+  - cuda-cuobjdump=13.1
   - libnpp-dev=13.0
   - matplotlib-base=3.10
   - nbclient=0.11

@@ -16,8 +16,7 @@ EXCEPTIONS = {
     r"gather_kernel<.*GatherShape<unsigned short, 1, 1>, \S*Map<double": "frames of 16 bits",
     r"Warped<\S*BallMap<double>": "floating-point tensors",
     r"convert_kernel<double>": "a model's outputs in float64",
-    r"\baverage_kernel\(": "once for each cell of a mask",
-    r"\bpreprocess_kernel<": "the windows of a thread's rows and columns, before its loops",
+    r"\bmeasure_kernel<": "once for each cell of a mask",
 }
 FUNCTION = re.compile(r"\.(entry|func)\s+(?:\([^)]*\)\s*)?([\w$]+)")
 CALL = re.compile(r"\bcall[.\w]*\s+(?:\([^)]*\),\s*)?([\w$]+)")
