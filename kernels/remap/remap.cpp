@@ -28,4 +28,15 @@ void cpu::remap(const Image& in, const Image& out, const Point<float>* map,
   });
 }
 
+// Not default arguments, as programs that are already built call these.
+void cuda::undistort(const Image& in, const Image& out, const Lens& lens,
+                     Interpolation interpolation, CudaStream stream) {
+  undistort(in, out, lens, interpolation, stream, nullptr);
+}
+
+void cuda::remap(const Image& in, const Image& out, const Point<float>* map,
+                 Interpolation interpolation, CudaStream stream) {
+  remap(in, out, map, interpolation, stream, nullptr);
+}
+
 }  // namespace cudavision

@@ -46,9 +46,13 @@ void remap(const Image& in, const Image& out, const Point<float>* map, Interpola
 
 namespace cuda {
 void undistort(const Image& in, const Image& out, const Lens& lens, Interpolation interpolation,
-               CudaStream stream, const void* packed = nullptr);
+               CudaStream stream);
+void undistort(const Image& in, const Image& out, const Lens& lens, Interpolation interpolation,
+               CudaStream stream, const void* packed);
 void remap(const Image& in, const Image& out, const Point<float>* map, Interpolation interpolation,
-           CudaStream stream, const void* packed = nullptr);
+           CudaStream stream);
+void remap(const Image& in, const Image& out, const Point<float>* map, Interpolation interpolation,
+           CudaStream stream, const void* packed);
 }  // namespace cuda
 
 inline void undistort(const Image& in, const Image& out, const Lens& lens,
