@@ -131,7 +131,7 @@ def assert_finds_the_spots(model, capsys):
 )
 def test_a_users_own_detector(output, options, folder, capsys):
     assert command(f"export {SPOTS} {options} -o {output}") == 0
-    assert ("--precision fp16 -o m.pt2" in capsys.readouterr().err) == ("own-size" not in options)
+    assert ("--precision fp16 -o m.pt2" in capsys.readouterr().err) == ("letterbox" in options)
     assert_finds_the_spots(output, capsys)
     found = verify.verify(folder / output, folder / "pictures", verify.Options())
     assert (found.frames, found.agreeing, found.objects, found.matched) == (3, 3, 3, 3)
