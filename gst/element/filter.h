@@ -102,6 +102,8 @@ class Processor : public Element {
     std::size_t used = 0;
   };
 
+  [[nodiscard]] bool has_sent() const { return parcels_.front().memory || parcels_.back().memory; }
+
   // This frame's and the last one's. The Gpu has waited for the frames before those.
   std::array<Parcel, 2> parcels_;
   Gpu* gpu_ = nullptr;

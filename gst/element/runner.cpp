@@ -215,7 +215,7 @@ std::shared_ptr<PendingResult> Runner::run(Work work, const FrameInfo& frame, Gs
                          : copy_image(source, target, processor_->executor());
   }
   if (gpu_) {
-    out ? gpu_->finish(in, *out) : gpu_->finish_reading(in);
+    out ? gpu_->finish(in, *out, processor_->has_sent()) : gpu_->finish_reading(in);
   }
   return result;
 }

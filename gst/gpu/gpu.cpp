@@ -6,6 +6,13 @@
 
 namespace cudavision {
 
+namespace {
+
+// On memory that a filter writes, which it does only on that memory's stream.
+GQuark filtered_mark() { return g_quark_from_static_string("cudavision-filtered"); }
+
+}  // namespace
+
 Gpu::Gpu(ObjectRef<GstCudaContext> context)
     : context_(std::move(context)), spares_(Spares::of(context_.get())) {
   const driver::ContextScope scope(context_.get());
@@ -82,18 +89,29 @@ Image Gpu::read(const MappedFrame& in) {
 }
 
 Image Gpu::write(const MappedFrame& out) {
-  if (out.cuda_memory() != nullptr) {
+  if (GstCudaMemory* memory = out.cuda_memory()) {
+    if (gst_cuda_memory_get_stream(memory) == stream()) {
+      gst_mini_object_set_qdata(GST_MINI_OBJECT_CAST(memory), filtered_mark(), memory, nullptr);
+    }
     return out.image();
   }
   reserve(output_, out.image());
   return out.image().packed_at(output_.device.get());
 }
 
-void Gpu::finish(const MappedFrame& in, const MappedFrame& out) {
+void Gpu::finish(const MappedFrame& in, const MappedFrame& out, bool has_sent) {
   if (out.cuda_memory() == nullptr) {
     driver::copy(output_.device.get(), output_.pinned.get(), output_.bytes, stream_handle());
     drain();
     copy_image(out.image().packed_at(output_.pinned.get()), out.image(), Executor{});
+    return;
+  }
+  // A filter that shares our stream writes to the input again only after our kernels have read it.
+  // The first of such a chain waits, and so keeps the host from running ahead.
+  if (GstCudaMemory* memory = in.cuda_memory();
+      memory != nullptr && !has_sent && gst_cuda_memory_get_stream(memory) == stream() &&
+      gst_mini_object_get_qdata(GST_MINI_OBJECT_CAST(memory), filtered_mark()) != nullptr) {
+    release_input();
     return;
   }
   // The output goes on while its kernels run: mapping it for writing marked it as needing a sync.

@@ -37,7 +37,8 @@ class Gpu : NoCopy {
   // kernels, and finish() follows those.
   Image read(const MappedFrame& in);
   Image write(const MappedFrame& out);
-  void finish(const MappedFrame& in, const MappedFrame& out);
+  // With `has_sent`, it waits for the frame before, whose pinned memory is then free.
+  void finish(const MappedFrame& in, const MappedFrame& out, bool has_sent);
   // Instead, where the caller keeps the input until the kernels have read it.
   void finish_reading(const MappedFrame& in);
 

@@ -160,7 +160,7 @@ Batcher::Clock::time_point Batcher::next_batch_time(const Worker& worker) const 
     }
   }
   if (automatic_timeout) {
-    enough = std::min(enough, expected_streams(*automatic_timeout));
+    enough = std::min({enough, worker.step, expected_streams(*automatic_timeout)});
   }
   return waiting_inputs() >= enough ? Clock::time_point{} : deadline;
 }
@@ -181,6 +181,10 @@ Batcher::Batch Batcher::take_batch(const Worker& worker) {
   const Size size = waiting_.front()->request.inputs.front().size;
   std::size_t most =
       std::clamp<std::size_t>(worker.most_pixels / size.width / size.height, 1, worker.most_batch);
+  if (const std::size_t waiting = waiting_inputs();
+      waiting > worker.step && waiting < most && waiting_.front()->request.batch_size == 0) {
+    most = std::max(waiting / worker.step * worker.step, waiting_.front()->untaken());
+  }
   for (const std::shared_ptr<Job>& job : waiting_) {
     if (job->request.inputs.front().size != size) {
       job->deadline = {};  // or it would wait for those that have just left

@@ -43,6 +43,8 @@ class Batcher {
     std::function<Finish(std::span<const ModelInput> inputs)> start;
     // Whether `start` returns at once, and may be called while one earlier batch is unfinished.
     bool can_overlap = false;
+    // Where no request names a size, a batch starts with this many inputs, and takes a multiple.
+    std::size_t step = SIZE_MAX;
     // If set, it is called between two batches or while there is none, and gives a better worker.
     std::function<Worker()> improved;
   };

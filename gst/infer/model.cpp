@@ -15,6 +15,7 @@ namespace {
 // For a model that takes any size: a usual frame, and an input that a CPU is quick with.
 constexpr Size kUsualFrame{1280, 720};
 constexpr Size kSmallInput{256, 192};
+constexpr int kUsualMostBatch = 32;
 
 // 1, 2, 4, 8, 16, 24, 32, 48, 64, 96 and so on.
 int next_batch_size(int size) {
@@ -133,9 +134,7 @@ void Model::describe(const CardProperties& properties) {
 }
 
 int Model::most_batch_for(int batch_size) const {
-  // The last layers of a model with a small input fill a large GPU only in a large batch.
-  const bool is_small = facts_.is_on_gpu && probe_size_.width * probe_size_.height <= 256 * 256;
-  const int most = std::max(batch_size, is_small && batch_size == 0 ? 64 : 32);
+  const int most = std::max(batch_size, kUsualMostBatch);
   return std::min(most, safe_batch_.value_or(most));
 }
 

@@ -1,6 +1,5 @@
 #include "source/finishing.h"
 
-#include <gst/base/gstbasetransform.h>
 #include <gst/video/video.h>
 
 #include <variant>
@@ -133,44 +132,6 @@ void insert_flip_on_demand(GstElement* bin, GstElement* before, GstElement* afte
             });
 }
 
-bool takes_as_it_is(GstPad* output, GstCaps* caps) {
-  return caps == nullptr ||
-         gst_caps_is_subset(caps, MiniRef<GstCaps>(gst_pad_peer_query_caps(output, caps)).get());
-}
-
-// cudaconvertscale loads its kernels for each stream, even if it has nothing to do, and that holds
-// up all work in the context. So until it is needed, it only answers the queries about caps.
-void insert_converter_on_demand(GstElement* before, GstElement* converter, GstElement* after) {
-  GstPad* from = GST_BASE_TRANSFORM_SRC_PAD(before);
-  GstPad* to = GST_BASE_TRANSFORM_SRC_PAD(after);
-  const auto is_needed = [=](const GstPadProbeInfo& info) {
-    if (GST_IS_EVENT(info.data)) {
-      return asks_for_turning(GST_EVENT_CAST(info.data)) || !takes_as_it_is(to, new_caps_in(info));
-    }
-    return gst_pad_needs_reconfigure(to) &&
-           !takes_as_it_is(to, MiniRef<GstCaps>(gst_pad_get_current_caps(from)).get());
-  };
-  add_probe(from, GST_PAD_PROBE_TYPE_DATA_DOWNSTREAM, [=](GstPadProbeInfo& info) {
-    if (!is_needed(info)) {
-      return GST_PAD_PROBE_OK;
-    }
-    log_decision(GST_OBJECT_PARENT(converter), "converter: needed");
-    gst_element_unlink(before, after);
-    link_in_order({before, converter, after});
-    gst_element_sync_state_with_parent(converter);
-    return GST_PAD_PROBE_REMOVE;
-  });
-  constexpr int kUnanswered = GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM | GST_PAD_PROBE_TYPE_PUSH;
-  add_probe(from, kUnanswered,
-            [input = GST_BASE_TRANSFORM_SINK_PAD(converter)](GstPadProbeInfo& info) {
-              const GstQueryType type = GST_QUERY_TYPE(info.data);
-              return (type == GST_QUERY_CAPS || type == GST_QUERY_ACCEPT_CAPS) &&
-                             gst_pad_query(input, GST_PAD_PROBE_INFO_QUERY(&info))
-                         ? GST_PAD_PROBE_HANDLED
-                         : GST_PAD_PROBE_OK;
-            });
-}
-
 }  // namespace
 
 void add_finishing(GstElement* bin, bool on_gpu, std::vector<GstElement*>& chain) {
@@ -191,10 +152,8 @@ void add_finishing(GstElement* bin, bool on_gpu, std::vector<GstElement*>& chain
   send_gray_as_rgb(converter, filter, formats);
   if (is_installed("cudaconvertscale")) {
     log_decision(bin, "memory: CUDA");
-    GstElement* upload = add("cudaupload");
-    insert_converter_on_demand(
-        upload, add_patient_part(bin, "cudaconvertscale", {{"video-direction", "auto"}}),
-        add("capsfilter"));
+    add("cudaupload");
+    add("cudaconvertscale", {{"video-direction", "auto"}});
     return;
   }
   // That is missing where NVRTC is. Frames that need any work then go through the host.

@@ -10,7 +10,6 @@ namespace cudavision::cuda {
 
 inline constexpr int kPatchWarps = 4;
 inline constexpr int kPatchThreads = 32 * kPatchWarps;
-inline constexpr int kPatchRounds = 2;  // the patches that a thread makes, one after the other
 
 // The bits of a level, read as a float, are that level times 2^-149. A GPU multiplies such numbers
 // at full speed, so with weights that make up for most of it, no sample needs a conversion.
@@ -39,7 +38,7 @@ struct SmallPatch {
   static constexpr int kReach = kSide / 2;
   static constexpr int kPixelBytes = kChannels * sizeof(Sample);
   static constexpr int kTileWidth = 32 * kPixels;
-  static constexpr int kTileHeight = kPatchWarps * kPatchRounds * kRows;
+  static constexpr int kTileHeight = kPatchWarps * kRows;
   using Run = PixelRun<Sample, kChannels, kPixels>;
 
   static dim3 grid(const Plane& plane) {
@@ -51,9 +50,7 @@ struct SmallPatch {
   __device__ static int tile_top() { return static_cast<int>(blockIdx.y) * kTileHeight; }
   // Within the tile.
   __device__ static int own_column() { return static_cast<int>(threadIdx.x % 32) * kPixels; }
-  __device__ static int own_row(int round) {
-    return (round * kPatchWarps + static_cast<int>(threadIdx.x / 32)) * kRows;
-  }
+  __device__ static int own_row() { return static_cast<int>(threadIdx.x / 32) * kRows; }
 
   // The stored bytes, with the rows in reach and a vector's margin on both sides.
   class Tile {
@@ -139,11 +136,11 @@ struct SmallPatch {
   float sums[kRows][kPixels][kColors]{};  // in levels divided by kSumScale
   Run runs[kRows];                        // the input, and so its alpha, until they are set
 
-  __device__ SmallPatch(Tile& tile, int round, const Plane& in, const SmallWeights& weights) {
+  __device__ SmallPatch(Tile& tile, const Plane& in, const SmallWeights& weights) {
     constexpr int kSideWords = divide_up(kReach * kPixelBytes, 4);
 #pragma unroll
     for (int row = 0; row < kRows + 2 * kReach; ++row) {
-      const Run* own = tile.template at<Run>(own_row(round) + row, own_column());
+      const Run* own = tile.template at<Run>(own_row() + row, own_column());
       const auto* words = reinterpret_cast<const std::uint32_t*>(own);
       const Run middle = *own;
       PixelRun<Sample, 1, Run::kSamples + 2 * kSideWords * Run::kPerWord> line;
@@ -161,9 +158,9 @@ struct SmallPatch {
     }
   }
 
-  __device__ void store(const Plane& out, int round) const {
+  __device__ void store(const Plane& out) const {
     const int x = tile_left() + own_column();
-    const int top = tile_top() + own_row(round);
+    const int top = tile_top() + own_row();
     const Plane own = out.at(blockIdx.z);
     with_access(Run::fits(own, x) && top + kRows <= out.height, [&](auto access) {
 #pragma unroll

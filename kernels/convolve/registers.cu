@@ -52,21 +52,18 @@ __global__ void __launch_bounds__(kPatchThreads)
     tile.extend_border(job.in, border);
     __syncthreads();
   }
-#pragma unroll 1
-  for (int round = 0; round < kPatchRounds; ++round) {
-    constexpr int kChannels = Own::Run::kSamples / Own::Run::kPixels;
-    Own patch(tile, round, job.in, job.weights);
+  constexpr int kChannels = Own::Run::kSamples / Own::Run::kPixels;
+  Own patch(tile, job.in, job.weights);
 #pragma unroll
-    for (int index = 0; index < Own::kRows * Own::Run::kSamples; ++index) {
-      const int row = index / Own::Run::kSamples;
-      const int sample = index % Own::Run::kSamples;
-      if (sample % kChannels < Own::kColors) {
-        patch.runs[row].set(
-            sample, rounding.level_of(patch.sums[row][sample / kChannels][sample % kChannels]));
-      }
+  for (int index = 0; index < Own::kRows * Own::Run::kSamples; ++index) {
+    const int row = index / Own::Run::kSamples;
+    const int sample = index % Own::Run::kSamples;
+    if (sample % kChannels < Own::kColors) {
+      patch.runs[row].set(
+          sample, rounding.level_of(patch.sums[row][sample / kChannels][sample % kChannels]));
     }
-    patch.store(job.out, round);
   }
+  patch.store(job.out);
 }
 
 struct YuvJob {
@@ -83,7 +80,7 @@ struct YuvPatches {
   using Chroma = SmallPatch<Sample, 2 / kChromaPlanes, 4, 2, 3>;
 
   // Where a side of the frame is odd, its last pixel stands in for the one after it.
-  __device__ static void repeat_last_pixels(Luma& luma, const Plane& in, int round) {
+  __device__ static void repeat_last_pixels(Luma& luma, const Plane& in) {
 #pragma unroll
     for (int index = 0; index < 4 * 8; ++index) {
       const int y = index / 8;
@@ -91,7 +88,7 @@ struct YuvPatches {
       if (x % 2 == 1 && Luma::tile_left() + Luma::own_column() + x == in.width) {
         luma.sums[y][x][0] = luma.sums[y][x - x % 2][0];
       }
-      if (y % 2 == 1 && Luma::tile_top() + Luma::own_row(round) + y == in.height) {
+      if (y % 2 == 1 && Luma::tile_top() + Luma::own_row() + y == in.height) {
         luma.sums[y][x][0] = luma.sums[y - y % 2][x][0];
       }
     }
@@ -117,7 +114,7 @@ struct YuvPatches {
   }
 };
 
-// With eight at a time on each multiprocessor, an H100 has all blocks of a 4K frame in one wave.
+// With eight at a time on each multiprocessor, some blocks load while others compute.
 template <class Sample, int kChromaPlanes, int kSide>
 __global__ void __launch_bounds__(kPatchThreads, sizeof(Sample) == 1 ? 8 : 7)
     yuv_kernel(const __grid_constant__ YuvJob job) {
@@ -142,23 +139,20 @@ __global__ void __launch_bounds__(kPatchThreads, sizeof(Sample) == 1 ? 8 : 7)
     __syncthreads();
   }
 
-#pragma unroll 1
-  for (int round = 0; round < kPatchRounds; ++round) {
-    Luma luma(luma_tile, round, job.luma.in, job.luma.weights);
-    if ((job.luma.in.width | job.luma.in.height) % 2 == 1) {
-      Patches::repeat_last_pixels(luma, job.luma.in, round);
-    }
-    Chroma first(chroma_tiles[0], round, job.chroma[0].in, job.chroma[0].weights);
-    if constexpr (kChromaPlanes == 2) {
-      Chroma second(chroma_tiles[1], round, job.chroma[1].in, job.chroma[1].weights);
-      Patches::clamp(job, luma, first, second);
-      second.store(job.chroma[1].out, round);
-    } else {
-      Patches::clamp(job, luma, first, first);
-    }
-    first.store(job.chroma[0].out, round);
-    luma.store(job.luma.out, round);
+  Luma luma(luma_tile, job.luma.in, job.luma.weights);
+  if ((job.luma.in.width | job.luma.in.height) % 2 == 1) {
+    Patches::repeat_last_pixels(luma, job.luma.in);
   }
+  Chroma first(chroma_tiles[0], job.chroma[0].in, job.chroma[0].weights);
+  if constexpr (kChromaPlanes == 2) {
+    Chroma second(chroma_tiles[1], job.chroma[1].in, job.chroma[1].weights);
+    Patches::clamp(job, luma, first, second);
+    second.store(job.chroma[1].out);
+  } else {
+    Patches::clamp(job, luma, first, first);
+  }
+  first.store(job.chroma[0].out);
+  luma.store(job.luma.out);
 }
 
 SmallPlane small_plane(const Plane& in, const Plane& out, const PlaneConvolution& plan) {

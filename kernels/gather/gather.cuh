@@ -281,6 +281,11 @@ inline bool needs_double(const Image& image, Interpolation interpolation) {
   return image.format().depth == 16 && interpolation == Interpolation::kLinear;
 }
 
+// The planes go from the last to the first, so that luma's work hides the wait for chroma's end.
+inline Queue queue_for(const Image& image, int plane, CudaStream stream) {
+  return {stream, plane + 1 < image.plane_count()};
+}
+
 // A stack has one layer, or three of one channel of bytes. A map in float may have a guide only for
 // linear interpolation.
 template <class Map, class Guide>

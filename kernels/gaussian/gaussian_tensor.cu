@@ -468,16 +468,18 @@ void launch_first(std::span<const PlaneToBlur> planes, Queue queue) {
 }
 
 // Registers limit the blocks, and hold a step's results for every square of the band's column.
-constexpr int resident_blocks_for(int squares) { return squares == 2 ? 5 : squares == 3 ? 4 : 3; }
+constexpr int resident_blocks_for(int squares) { return squares <= 3 ? 4 : 3; }
 
 // Sample, channels, squares, stretch, squares across, stages and resident blocks.
 template <int kChannels, int kSquares, int kBlurred = kChannels>
 using FixedShape = Shape<std::uint8_t, kChannels, kSquares, 0, 4 / kChannels, 3,
                          resident_blocks_for(kSquares), kBlurred>;
 using MiddleShape = Shape<std::uint8_t, 1, 5, 2, 4, 3, 3>;
-using WideRgbaShape = Shape<std::uint8_t, 4, 11, 1, 1, 2, 2>;
+using WideShape = Shape<std::uint8_t, 1, 11, 2, 2, 2, 3>;
+template <int kChannels>
+using WideRgbShape = Shape<std::uint8_t, kChannels, 11, 1, 1, 2, 2>;
 using WidestShape = Shape<std::uint8_t, 1, 17, 4, 2, 2, 2>;
-using NarrowShape10 = Shape<std::uint16_t, 1, 2, 0, 4, 3, 4>;
+using NarrowShape10 = Shape<std::uint16_t, 1, 2, 0, 2, 3, 6>;
 using MiddleShape10 = Shape<std::uint16_t, 1, 5, 2, 4, 3, 3>;
 using WidestShape10 = Shape<std::uint16_t, 1, 17, 2, 2, 2, 2>;
 static_assert(smaller(WidestShape::kRadius, WidestShape10::kRadius) >= GaussianTaps::kMaxRadius);
@@ -495,13 +497,14 @@ void blur_on_tensor_cores(std::span<const PlaneToBlur> planes, Queue queue) {
   if (first.sample_bytes() == 2) {
     launch_first<NarrowShape10, MiddleShape10, WidestShape10>(planes, queue);
   } else if (first.channels == 4) {
-    launch_first<FixedShape<4, 2>, FixedShape<4, 3>, FixedShape<4, 5>, WideRgbaShape, WidestShape>(
-        planes, queue);
+    launch_first<FixedShape<4, 2>, FixedShape<4, 3>, FixedShape<4, 5>, WideRgbShape<4>,
+                 WidestShape>(planes, queue);
   } else if (first.channels == 3) {
-    launch_first<FixedShape<3, 2>, FixedShape<3, 3>, FixedShape<3, 5>, WidestShape>(planes, queue);
+    launch_first<FixedShape<3, 2>, FixedShape<3, 3>, FixedShape<3, 5>, WideRgbShape<3>,
+                 WidestShape>(planes, queue);
   } else {
-    launch_first<FixedShape<1, 2>, FixedShape<1, 3>, FixedShape<1, 5>, MiddleShape, WidestShape>(
-        planes, queue);
+    launch_first<FixedShape<1, 2>, FixedShape<1, 3>, FixedShape<1, 5>, MiddleShape, WideShape,
+                 WidestShape>(planes, queue);
   }
 }
 

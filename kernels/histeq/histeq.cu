@@ -198,19 +198,17 @@ __global__ void __launch_bounds__(kPanelThreads, 4)
     return;
   }
   block -= job.chroma_planes * job.chroma_panels;
-  // From the bottom up, as what was counted last is the likeliest to be in the cache.
-  apply_curves(job, frame, job.luma_panels - 1 - block, shared);
+  apply_curves(job, frame, block, shared);
 }
 
 // Each block clears a tally and adds it up, so it takes several rounds if there is enough work.
 template <class View>
 int blocks_for_tile(const HisteqPlan& plan, int all_tiles) {
   constexpr int kEnoughBlocks = 256;
-  constexpr int kLeastRounds = sizeof(typename View::Sample);
-  constexpr int kMostRounds = 4;
+  constexpr int kMostRounds = 4 / sizeof(typename View::Sample);
   const int rounds = Counting<View>::rounds_per_tile(plan);
   const int wanted = divide_up(kEnoughBlocks, all_tiles);
-  return divide_up(rounds, clamped(divide_up(rounds, wanted), kLeastRounds, kMostRounds));
+  return divide_up(rounds, clamped(divide_up(rounds, wanted), 1, kMostRounds));
 }
 
 void equalize_planes(const Image& in, const Image& out, int planes, const HisteqPlan& plan,
@@ -225,8 +223,9 @@ void equalize_planes(const Image& in, const Image& out, int planes, const Histeq
     job.luma_panels = LumaPanel<View>::count_in(source);
     job.frames = source.frames();
     job.blocks_per_tile = blocks_for_tile<View>(plan, job.frames * job.tiles());
-    // About as many as a large GPU runs at once, so that the curves are done when they are needed.
-    constexpr int kBlocksBetweenPasses = 500;
+    // About twice as many as a large GPU runs at once, so that the curves are done when they are
+    // needed.
+    constexpr int kBlocksBetweenPasses = 1100;
     job.lag = smaller(job.frames - 1, divide_up(kBlocksBetweenPasses, job.blocks_per_step()));
     const dim3 grid((job.frames + job.lag) * job.blocks_per_step());
     Launch{"equalise the histogram", grid, kPanelThreads, {stream}}(equalize_kernel<View>, job);

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/panel.cuh"
+#include "core/pointwise.cuh"
 #include "luma/luma.cuh"
 #include "mask/passes.h"
 
@@ -23,8 +24,9 @@ struct MaskJob {
   std::array<Patch, kCapacity> patches;
 };
 
+// A thread paints its runs in turn, and the more pixels a run has, the longer that takes.
 template <class Sample, int kChannels>
-using MaskPanel = Panel<VectorRun<Sample, kChannels>, 4>;
+using MaskPanel = Panel<VectorRun<Sample, kChannels>, kChannels >= 3 ? 4 : sizeof(Sample)>;
 
 // Calls `body` with the plane's count of channels as a constant.
 template <class Sample, class Body>
@@ -49,8 +51,10 @@ constexpr int kMeasureThreads = 128;
 // On a multiprocessor. This holds their registers down, which leaves room for the second launch.
 #if __CUDA_ARCH__ >= 800
 constexpr int kMeasureBlocks = 12;
+constexpr int kPaintBlocks = 5;
 #else
 constexpr int kMeasureBlocks = 8;
+constexpr int kPaintBlocks = 4;
 #endif
 constexpr int kMeasuredRuns = 4;  // by a thread at a time
 
@@ -331,8 +335,9 @@ __device__ void mask_panel(const MaskJob<kCapacity>& job, const MaskedPlane& pla
 }
 
 // The grid has the panels of one plane after another.
-template <class Sample, int kCapacity>
-__global__ void __launch_bounds__(kPanelThreads, 4)
+template <class Sample, int kCapacity, bool kIsPacked>
+__global__ void __launch_bounds__(kPanelThreads,
+                                  sizeof(Sample) == 1 && !kIsPacked ? kPaintBlocks : 4)
     mask_kernel(const __grid_constant__ MaskJob<kCapacity> job) {
   __shared__ std::uint32_t bits[divide_up(kCapacity, 32)];
   const Overlap overlap;
@@ -342,8 +347,38 @@ __global__ void __launch_bounds__(kPanelThreads, 4)
     panel -= job.panels[index++];
   }
   const MaskedPlane& plane = job.plan.planes[index];
-  with_channels<Sample>(
-      plane.in, [&](auto channels) { mask_panel<Sample, channels()>(job, plane, panel, bits); });
+  with_channels<Sample>(plane.in, [&](auto channels) {
+    if constexpr ((decltype(channels)::value >= 3) == kIsPacked) {
+      mask_panel<Sample, decltype(channels)::value>(job, plane, panel, bits);
+    }
+  });
+}
+
+template <class Sample, int kChannels>
+using Filling = Pointwise<VectorRun<Sample, kChannels>>;
+
+// Without patches, a plane is quicker with this.
+template <class Sample, int kChannels>
+__global__ void __launch_bounds__(Filling<Sample, kChannels>::kThreads)
+    fill_kernel(const __grid_constant__ MaskedPlane plane) {
+  const Overlap overlap;
+  const typename Filling<Sample, kChannels>::Share share(plane.in);
+  share.transform(plane.out, [&](VectorRun<Sample, kChannels> run, int x, int y) {
+    PaintedRun<Sample, kChannels>(plane, run, x, y).fill_by_stencil();
+    return run;
+  });
+}
+
+void fill_planes(const MaskPlan& plan, CudaStream stream) {
+  for (int index = 0; index < plan.plane_count; ++index) {
+    const MaskedPlane& plane = plan.planes.at(index);
+    with_layout(plane.in, [&](auto layout) {
+      using Sample = typename decltype(layout)::Sample;
+      constexpr int kChannels = decltype(layout)::kChannels;
+      Filling<Sample, kChannels>::launch("fill the mask", plane.in, {stream, index > 0})(
+          fill_kernel<Sample, kChannels>, plane);
+    });
+  }
 }
 
 template <class Sample, int kCapacity>
@@ -374,7 +409,9 @@ void launch_mask(const MaskPlan& plan, std::span<const Patch> patches, CudaStrea
            {stream}}(measure_kernel<Sample, kCapacity>, job, parts);
   }
   Launch{"paint the mask", panels, kPanelThreads, {stream, plan.measured > 0}}(
-      mask_kernel<Sample, kCapacity>, job);
+      plan.planes[0].in.channels >= 3 ? mask_kernel<Sample, kCapacity, sizeof(Sample) == 1>
+                                      : mask_kernel<Sample, kCapacity, false>,
+      job);
 }
 
 constexpr int kRegionThreads = 256;
@@ -409,6 +446,10 @@ __global__ void __launch_bounds__(kRegionThreads)
 }  // namespace
 
 void paint_mask(const MaskPlan& plan, std::span<const Patch> patches, CudaStream stream) {
+  if (patches.empty() && plan.fills) {
+    fill_planes(plan, stream);
+    return;
+  }
   with_flat_layout(plan.planes[0].in, [&]<class PlaneLayout>(PlaneLayout /*layout*/) {
     using Sample = typename PlaneLayout::Sample;
     std::ssize(patches) <= kFewPatches ? launch_mask<Sample, kFewPatches>(plan, patches, stream)

@@ -87,9 +87,9 @@ ResizeAxis::ResizeAxis(int source, int resized, int start, int outputs, ResizeFi
       resized_(resized),
       outputs_(outputs),
       offset_(-start),
-      scale_(source * kPixel / resized),
-      support_(std::max(scale_, kPixel) * (filter == ResizeFilter::kBicubic ? 2 : 1)),
-      per_pixel_(static_cast<float>(std::min(1.0 * resized / source, 1.0))),
+      scale_(1.0 * source / resized),
+      support_(std::max(scale_, 1.0) * (filter == ResizeFilter::kBicubic ? 2 : 1)),
+      per_pixel_(static_cast<float>(1 / std::max(scale_, 1.0))),
       cubic_(filter == ResizeFilter::kBicubic ? 1 : 0) {}
 
 PreprocessPlan::PreprocessPlan(const Image& in, const PreprocessParams& params,

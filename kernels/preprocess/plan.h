@@ -52,12 +52,12 @@ class ResizeAxis {
 
   // The most source pixels that the windows of this many neighbouring outputs span.
   [[nodiscard]] int pixels_for(int outputs) const {
-    return whole((outputs - 1) * scale_ + 2 * support_) + 1;
+    return static_cast<int>((outputs - 1) * scale_ + 2 * support_) + 1;
   }
 
   // How many neighbouring outputs have their windows within this many source pixels; at least 1.
   [[nodiscard]] int outputs_within(int pixels) const {
-    return larger(static_cast<int>(((pixels - 1) * kPixel - 2 * support_) / scale_) + 1, 1);
+    return larger(static_cast<int>((pixels - 2 * support_ - 1) / scale_) + 1, 1);
   }
 
   [[nodiscard]] CUDAVISION_PORTABLE bool is_padding(int first, int count = 1) const {
@@ -66,32 +66,19 @@ class ResizeAxis {
 
   // Padding gets the window of the nearest pixel, so windows never move backwards.
   [[nodiscard]] CUDAVISION_PORTABLE Window window(int output) const {
-    const Fixed center =
-        scale_ * clamped(output + offset_, 0, resized_ - 1) + (scale_ - kPixel) / 2;
-    const int begin = larger(whole(center - support_) + 1, 0);
-    const int end = smaller(whole(center + support_) + 1, source_);
-    const auto fraction = static_cast<std::uint32_t>(center >> (kFractionBits - 32));
-    return {begin, end,
-            static_cast<float>(whole(center) - begin) + 0x1p-32F * static_cast<float>(fraction),
-            per_pixel_, cubic_};
+    const double center = scale_ * (clamped(output + offset_, 0, resized_ - 1) + 0.5) - 0.5;
+    const int begin = larger(static_cast<int>(center - support_ + 1), 0);
+    const int end = smaller(static_cast<int>(center + support_ + 1), source_);
+    return {begin, end, static_cast<float>(center - begin), per_pixel_, cubic_};
   }
 
  private:
-  // In pixels. A float is too coarse on a large frame, and most GPUs are slow in double.
-  using Fixed = std::int64_t;
-  static constexpr int kFractionBits = 40;
-  static constexpr Fixed kPixel = Fixed{1} << kFractionBits;
-
-  CUDAVISION_PORTABLE static int whole(Fixed value) {
-    return static_cast<int>(value >> kFractionBits);
-  }
-
   int source_ = 0;
   int resized_ = 0;
   int outputs_ = 0;
   int offset_ = 0;
-  Fixed scale_ = 0;
-  Fixed support_ = 0;
+  double scale_ = 0;
+  double support_ = 0;
   float per_pixel_ = 0;
   float cubic_ = 0;
 };

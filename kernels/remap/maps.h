@@ -160,11 +160,11 @@ inline bool float_will_do_for_lens(const Image& image, Interpolation interpolati
          4e-7 * std::max(image.width(), image.height()) < invisible_error(image);
 }
 
-// These call gather(index, in_plane, out_plane, map, sampling) for each plane.
+// These call gather(index, in_plane, out_plane, map, sampling) for each plane, from the last.
 template <class Real, class Gather>
 void for_each_lens_plane(const Image& in, const Image& out, const Lens& lens,
                          Interpolation interpolation, const Gather& gather) {
-  for (int index = 0; index < in.plane_count(); ++index) {
+  for (int index = in.plane_count() - 1; index >= 0; --index) {
     const Plane& plane = in.plane(index);
     const Point<double> step{std::exp2(plane.shift_x), std::exp2(plane.shift_y)};
     const auto through = [&](const auto& map) {
@@ -179,7 +179,7 @@ void for_each_lens_plane(const Image& in, const Image& out, const Lens& lens,
 template <class Gather>
 void for_each_table_plane(const Image& in, const Image& out, const Point<float>* table,
                           Interpolation interpolation, const Gather& gather) {
-  for (int index = 0; index < in.plane_count(); ++index) {
+  for (int index = in.plane_count() - 1; index >= 0; --index) {
     const Plane& plane = in.plane(index);
     const auto through = [&](const auto& map) {
       gather(index, plane, out.plane(index), map, black_outside(in, index, interpolation));

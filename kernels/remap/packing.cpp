@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "core/parallel.h"
 #include "remap/maps.h"
@@ -19,10 +20,10 @@ class Packer {
   template <class Map>
   void add(const Plane& plane, const Map& map, bool ends_at_edge) {
     const int first = first_patch_of(shape_, plane);
-    if (first < std::ssize(patches_)) {
-      return;
+    if (std::exchange(latest_first_, first) == first) {
+      return;  // planes of one size share their patches
     }
-    patches_.resize(first + PatchGuide::count_for(plane));
+    patches_.resize(std::max<std::size_t>(patches_.size(), first + PatchGuide::count_for(plane)));
     const int across = divide_up(plane.width, MapPatch::kWidth);
     cpu::for_each_task(
         PatchGuide::count_for(plane), 4 * MapPatch::kWidth * MapPatch::kHeight, [&](int index) {
@@ -58,6 +59,7 @@ class Packer {
   const Image& shape_;
   float error_;
   std::vector<MapPatch> patches_;
+  int latest_first_ = -1;
 };
 
 // No float has the precision for 16 bits.

@@ -10,7 +10,7 @@ auto gather_with_patches(const void* packed, const Image& image, Interpolation i
   return [=, &image](int index, const Plane& in, const Plane& out, const auto& map,
                      const Sampling& sampling) {
     gather(in, out, map, patches_in(packed, image, in, interpolation), sampling, action,
-           Queue{stream, index > 0});
+           queue_for(image, index, stream));
   };
 }
 
@@ -21,7 +21,7 @@ void undistort(const Image& in, const Image& out, const Lens& lens, Interpolatio
   constexpr const char* kAction = "correct the lens";
   const auto unguided = [&](int index, const Plane& from, const Plane& to, const auto& map,
                             const Sampling& sampling) {
-    gather(from, to, map, NoGuide{}, sampling, kAction, Queue{stream, index > 0});
+    gather(from, to, map, NoGuide{}, sampling, kAction, queue_for(in, index, stream));
   };
   if (needs_double(in, interpolation)) {
     for_each_lens_plane<double>(in, out, lens, interpolation, unguided);

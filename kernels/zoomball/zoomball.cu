@@ -4,11 +4,11 @@
 namespace cudavision::cuda {
 
 void zoom_ball(const Image& in, const Image& out, const ZoomBallParams& params, CudaStream stream) {
-  for (int index = 0; index < in.plane_count(); ++index) {
+  for (int index = in.plane_count() - 1; index >= 0; --index) {
     const Plane& plane = in.plane(index);
     const auto through = [&](const auto& map) {
       gather(plane, out.plane(index), map, BallGuide(params, in, plane), {.snap = snap_for(params)},
-             "run the zoom ball", Queue{stream, index > 0});
+             "run the zoom ball", queue_for(in, index, stream));
     };
     needs_double(in, params.interpolation) ? through(BallMap<double>(params, in, plane))
                                            : through(BallMap<FloatPair>(params, in, plane));

@@ -40,6 +40,5 @@ def test_each_element_logs_its_decisions(route, tmp_path):
         assert f"memory: {memory}" in log_of(name)
         assert re.search(r"format: (?=.*RGB).*64", log_of(name))
     assert "decoder: pngdec" in log_of("urisrc")
-    model = re.search(r"model: m.pt on (\w+).* 224x224 .*size: up to (\d+)", log_of("classify"))
-    assert model.groups() in [("cpu", "32"), ("cuda", "64")]
+    assert re.search(r"model: m.pt on \w+.* 224x224 .*batch size: up to 32", log_of("classify"))
     assert "destination: r.jsonl" in log_of("report")

@@ -49,7 +49,7 @@ class Mirror {
 
 // Each has scores of its own, so none may be replaced while its batch is unfinished.
 Batcher::Worker growing_worker(std::size_t most_batch) {
-  Batcher::Worker worker{most_batch, kMostBatch, Mirror(most_batch), true};
+  Batcher::Worker worker{most_batch, kMostBatch, Mirror(most_batch), true, 4};
   if (most_batch < kMostBatch) {
     worker.improved = [most_batch] {
       std::this_thread::sleep_for(std::chrono::milliseconds(5));

@@ -17,6 +17,7 @@ EXCEPTIONS = {
     r"Warped<\S*BallMap<double>": "floating-point tensors",
     r"convert_kernel<double>": "a model's outputs in float64",
     r"\bmeasure_kernel<": "once for each cell of a mask",
+    r"\bpreprocess_kernel<": "where a thread's windows lie, and not their weights or pixels",
 }
 FUNCTION = re.compile(r"\.(entry|func)\s+(?:\([^)]*\)\s*)?([\w$]+)")
 CALL = re.compile(r"\bcall[.\w]*\s+(?:\([^)]*\),\s*)?([\w$]+)")
