@@ -43,8 +43,11 @@ class RegionScheduler {
   }
 
   [[nodiscard]] RegionSchedule cheapest() const {
-    RegionSchedule best = with_size(kRowSamples / shape_.plane(0).channels,
-                                    std::max(convolution_.planes[0].weights.height, kFewestRows));
+    // Memory is read fastest in long rows, for which the caches have room only with few of them.
+    const int rows = convolution_.planes[0].weights.height;
+    const bool is_flat = rows <= kFewestRows / 2;
+    RegionSchedule best = with_size((is_flat ? 4 : 1) * kRowSamples / shape_.plane(0).channels,
+                                    is_flat ? kFewestRows / 2 : std::max(rows, kFewestRows));
     for (int across = kShortestTile; across <= FftTile::kLongestSide; across *= 2) {
       for (int down = kShortestTile; down <= FftTile::kLongestSide; down *= 2) {
         const int width = 2 * room_in(across, &Weights::width, &Plane::shift_x);
