@@ -97,13 +97,10 @@ const Batcher::Outcome& Batcher::outcome_of(const Job& job) {
 void Batcher::serve(Worker worker) {
   std::optional<Batch> running;
   bool has_served = false;  // since the worker was last improved
-  // An improvement would slow a source that is starting, and hold up its first frame.
-  Clock::time_point improves_at = Clock::now() + std::chrono::seconds(1);
   std::unique_lock lock(mutex_);
   while (running || !is_stopping_) {
-    const Clock::time_point time = !waiting_.empty() ? next_batch_time(worker)
-                                   : worker.improved ? improves_at
-                                                     : Clock::time_point::max();
+    const Clock::time_point time =
+        waiting_.empty() ? Clock::time_point::max() : next_batch_time(worker);
     const bool is_due = !is_stopping_ && time <= Clock::now();
     if (running) {
       // The next is queued first, so that the model never waits for this thread. A smaller one
@@ -116,8 +113,7 @@ void Batcher::serve(Worker worker) {
       hand_out(std::move(*running), lock);
       running = std::move(next);
       has_served = true;
-      improves_at = {};
-    } else if (worker.improved && (has_served || (waiting_.empty() && is_due))) {
+    } else if (worker.improved && (has_served || waiting_.empty())) {
       lock.unlock();
       worker = worker.improved();
       lock.lock();
@@ -125,8 +121,7 @@ void Batcher::serve(Worker worker) {
     } else if (is_due) {
       running = start_batch(worker, lock);
     } else {
-      time == Clock::time_point::max() ? changed_.wait(lock)
-                                       : static_cast<void>(changed_.wait_until(lock, time));
+      waiting_.empty() ? changed_.wait(lock) : static_cast<void>(changed_.wait_until(lock, time));
     }
   }
 }

@@ -65,6 +65,12 @@ Model::Model(ModelRequest request, const Task& task, const CardProperties& prope
   facts_.warnings = runtime_->facts().warnings;
 }
 
+// 16 large inputs fill a GPU without padding, and slow its decoders less than 32 do.
+std::size_t Model::batch_step() const {
+  const bool is_large = probe_size_.width * probe_size_.height > 256 * 256;
+  return facts_.uses_graphs && is_large && !facts_.evidence.file.batch ? 16 : SIZE_MAX;
+}
+
 void Model::warm_further() {
   warm_next_size();
   try {

@@ -41,6 +41,8 @@ class Model {
   [[nodiscard]] const ModelFacts& facts() const { return facts_; }
   [[nodiscard]] bool is_warm() const { return cold_sizes_.empty(); }
   [[nodiscard]] int most_batch_now() const { return is_warm() ? facts_.most_batch : largest_warm_; }
+  // See Batcher::Worker.
+  [[nodiscard]] std::size_t batch_step() const;
   // Gets ready for one more size of batch. No batch may be unfinished.
   void warm_further();
 

@@ -68,9 +68,8 @@ Batcher::Worker worker_for(const std::shared_ptr<Model>& model, LoadedModel& loa
   loaded.batch_time = facts.batch_time;
   Batcher::Worker worker{static_cast<std::size_t>(model->most_batch_now()),
                          facts.evidence.file.batch ? SIZE_MAX : Model::kMostPixels,
-                         std::bind_front(&Model::start, model), facts.uses_graphs};
-  // Such batches need no padding, and take less of the memory's bandwidth from the decoders.
-  worker.step = facts.uses_graphs && !facts.evidence.file.batch ? 16 : worker.step;
+                         std::bind_front(&Model::start, model), facts.uses_graphs,
+                         model->batch_step()};
   if (!model->is_warm()) {
     worker.improved = [model, &loaded] {
       model->warm_further();

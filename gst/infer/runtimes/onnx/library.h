@@ -37,10 +37,10 @@ using TypeInfo = Object<98>;
 using TensorInfo = Object<99>;
 using SessionOptions = Object<100>;
 using Metadata = Object<118>;
+using Allocator = Object<132>;
 using IoBinding = Object<135>;
 using TensorRtOptions = Object<174>;
 using CudaOptions = Object<208>;
-struct Allocator;
 
 // Throws the status's text, unless it is null.
 void check(Status* status);
@@ -116,6 +116,7 @@ inline constexpr Getter<123, std::int64_t, Metadata*, Allocator*, char***> get_c
 inline constexpr Function<124, SessionOptions*, Text, std::int64_t>
     add_free_dimension_override_by_name;
 inline constexpr Function<130, SessionOptions*, Text, Text> add_session_config_entry;
+inline constexpr Maker<131, Allocator, Session*, MemoryInfo*> create_allocator;
 inline constexpr Function<133, Session*, RunOptions*, IoBinding*> run_with_binding;
 inline constexpr Maker<134, IoBinding, Session*> create_io_binding;
 inline constexpr Function<136, IoBinding*, Text, Value*> bind_input;

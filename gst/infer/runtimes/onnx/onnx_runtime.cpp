@@ -46,6 +46,19 @@ void explain_bad_file(const std::string& path, const std::string& cause) {
   }
 }
 
+// As it ends, a session with subgraphs queues a host function that shares its pinned memory. If
+// that were the last owner, it would call CUDA, which there is an error that ends the process.
+void end_gpu_session(const driver::Stream& stream, int device, ort::Session* session) try {
+  constexpr int kAsCpuOutput = -1;
+  ort::Owned<ort::Session> ending(session);
+  const auto kind = ort::create_memory_info("CudaPinned", 0, device, kAsCpuOutput);
+  const auto pinned = ort::create_allocator(session, kind.get());
+  ending.reset();
+  driver::wait_for(stream.get());
+} catch (const std::exception& error) {
+  GST_WARNING("A model ends without a wait for the GPU: %s", error.what());
+}
+
 class OnnxRuntime : public Runtime {
  public:
   explicit OnnxRuntime(const ModelRequest& request) : request_(request) {
@@ -212,7 +225,12 @@ class OnnxRuntime : public Runtime {
 
   [[nodiscard]] std::shared_ptr<ort::Session> open(
       const ort::Owned<ort::SessionOptions>& options) const {
-    return ort::create_session(ort::environment(), request_.path.c_str(), options.get());
+    auto session = ort::create_session(ort::environment(), request_.path.c_str(), options.get());
+    if (!stream_) {
+      return session;
+    }
+    return {session.release(),
+            std::bind_front(end_gpu_session, stream_, request_.cuda_device.value_or(0))};
   }
 
   // It tells only by refusing a session that claims to be a CUDA graph.
