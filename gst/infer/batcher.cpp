@@ -38,7 +38,7 @@ Batcher::Batcher(std::function<Worker()> load) {
       return;
     }
     loaded.set_value();
-    serve(std::move(worker));
+    serve(worker);
   });
 }
 
@@ -94,9 +94,8 @@ const Batcher::Outcome& Batcher::outcome_of(const Job& job) {
   return job.outcome;
 }
 
-void Batcher::serve(Worker worker) {
+void Batcher::serve(const Worker& worker) {
   std::optional<Batch> running;
-  bool has_served = false;  // since the worker was last improved
   std::unique_lock lock(mutex_);
   while (running || !is_stopping_) {
     const Clock::time_point time =
@@ -106,18 +105,11 @@ void Batcher::serve(Worker worker) {
       // The next is queued first, so that the model never waits for this thread. A smaller one
       // rather goes on filling.
       std::optional<Batch> next;
-      if (worker.can_overlap && !worker.improved && is_due &&
-          waiting_inputs() >= running->inputs.size()) {
+      if (worker.can_overlap && is_due && waiting_inputs() >= running->inputs.size()) {
         next = start_batch(worker, lock);
       }
       hand_out(std::move(*running), lock);
       running = std::move(next);
-      has_served = true;
-    } else if (worker.improved && (has_served || waiting_.empty())) {
-      lock.unlock();
-      worker = worker.improved();
-      lock.lock();
-      has_served = false;
     } else if (is_due) {
       running = start_batch(worker, lock);
     } else {

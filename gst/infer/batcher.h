@@ -25,7 +25,7 @@ class Batcher {
   struct Request {
     const void* stream = nullptr;  // tells streams apart, and is never read
     std::vector<ModelInput> inputs;
-    // Returns when the frame has been read. It also keeps alive what they point to.
+    // Returns when the frame has been read. It also keeps alive what the inputs point to.
     std::function<void()> wait_for_inputs;
     // It waits for a batch of this size. With 0, it waits for the streams that are about to send.
     int batch_size = 0;
@@ -45,8 +45,6 @@ class Batcher {
     bool can_overlap = false;
     // Where no request names a size, a batch starts with this many inputs, and takes a multiple.
     std::size_t step = SIZE_MAX;
-    // If set, it is called between two batches or while there is none, and gives a better worker.
-    std::function<Worker()> improved;
   };
 
   // `load` runs on the batcher's thread, where the worker also ends.
@@ -90,7 +88,7 @@ class Batcher {
     std::exception_ptr error;
   };
 
-  void serve(Worker worker);
+  void serve(const Worker& worker);
   [[nodiscard]] Clock::time_point next_batch_time(const Worker& worker) const;
   [[nodiscard]] std::size_t expected_streams(Clock::duration timeout) const;
   [[nodiscard]] std::size_t waiting_inputs() const;

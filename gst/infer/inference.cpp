@@ -64,9 +64,7 @@ void InferredFrame::post(GstElement* element, OwnedStructure fields, GstClockTim
 
 void Inference::start() {
   tried_ = static_cast<const ModelSettings&>(settings());
-  // A size that was asked for must be known to work.
-  const WarmUp warm_up = settings().batch_size > 0 ? WarmUp::kWhole : WarmUp::kQuick;
-  adopt(std::make_shared<SharedModel>(task(), tried_, cuda_device(), settings().batch_size, warm_up,
+  adopt(std::make_shared<SharedModel>(task(), tried_, cuda_device(), settings().batch_size,
                                       category_of(element())));
   if (!settings().dump_inputs.empty()) {
     dump_.emplace(settings().dump_inputs, std::array{settings().model, settings().labels});
@@ -101,10 +99,10 @@ std::shared_ptr<PendingResult> Inference::inspect(const Image* in) {
 
 Holding Inference::holding() const {
   const int frames = std::max(settings().batch_size, frames_ahead(*model_));
-  const LoadedModel& loaded = *model_->loaded;
+  const ModelFacts& facts = model_->loaded->facts;
   // One batch may be running when its own is ready. A CPU was timed with two inputs.
   const std::chrono::nanoseconds latency =
-      timeout() + loaded.batch_time.load() * (loaded.facts.is_on_gpu ? 2 : frames);
+      timeout() + facts.batch_time * (facts.is_on_gpu ? 2 : frames);
   return {static_cast<unsigned>(frames), static_cast<GstClockTime>(latency.count())};
 }
 
@@ -149,11 +147,11 @@ bool Inference::follow_model_settings() {
   }
   if (!loading_.valid() && !is_current) {
     tried_ = static_cast<const ModelSettings&>(settings());
-    loading_ = std::async(std::launch::async, [&task = task(), wanted = tried_,
-                                               device = cuda_device(), size = settings().batch_size,
-                                               log = category_of(element())] {
-      return std::make_shared<const SharedModel>(task, wanted, device, size, WarmUp::kWhole, log);
-    });
+    loading_ = std::async(
+        std::launch::async, [&task = task(), wanted = tried_, device = cuda_device(),
+                             size = settings().batch_size, log = category_of(element())] {
+          return std::make_shared<const SharedModel>(task, wanted, device, size, log);
+        });
   }
   return has_changed;
 }

@@ -15,7 +15,6 @@ namespace {
 // For a model that takes any size: a usual frame, and an input that a CPU is quick with.
 constexpr Size kUsualFrame{1280, 720};
 constexpr Size kSmallInput{256, 192};
-constexpr int kUsualMostBatch = 32;
 
 // 1, 2, 4, 8, 16, 24, 32, 48, 64, 96 and so on.
 int next_batch_size(int size) {
@@ -45,22 +44,18 @@ std::string failed_on(const BatchShape& shape) {
 }  // namespace
 
 Model::Model(ModelRequest request, const Task& task, const CardProperties& properties,
-             int batch_size, WarmUp warm_up)
+             int most_batch)
     : request_(std::move(request)), task_(task) {
   load(find_runtime(request_.path));
   describe(properties);
-  int most_batch = facts_.evidence.file.batch.value_or(most_batch_for(batch_size));
+  most_batch =
+      facts_.evidence.file.batch.value_or(std::min(most_batch, safe_batch_.value_or(most_batch)));
   run_each_probe_alone(properties, most_batch);
   if (!card_.takes_any_size() && !facts_.evidence.file.batch) {
     most_batch = static_cast<int>(
         std::clamp<std::size_t>(3 * kMostPixels / card_.input.tensor_floats(), 1, most_batch));
   }
-  plan_batch_sizes(most_batch);
-  // A size can take a tenth of a second, for which the first result should not wait.
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(50);
-  while (!is_warm() && (warm_up == WarmUp::kWhole || std::chrono::steady_clock::now() < deadline)) {
-    warm_next_size();
-  }
+  find_batch_sizes(most_batch);
   time_largest_batch();
   facts_.warnings = runtime_->facts().warnings;
 }
@@ -69,17 +64,6 @@ Model::Model(ModelRequest request, const Task& task, const CardProperties& prope
 std::size_t Model::batch_step() const {
   const bool is_large = probe_size_.width * probe_size_.height > 256 * 256;
   return facts_.uses_graphs && is_large && !facts_.evidence.file.batch ? 16 : SIZE_MAX;
-}
-
-void Model::warm_further() {
-  warm_next_size();
-  try {
-    if (is_warm()) {
-      time_largest_batch();
-    }
-  } catch (const std::exception& error) {
-    GST_CAT_INFO(request_.log, "The next batch will tell what is wrong: %s", error.what());
-  }
 }
 
 std::function<std::span<const std::byte>()> Model::start(std::span<const ModelInput> inputs) {
@@ -139,11 +123,6 @@ void Model::describe(const CardProperties& properties) {
   }
 }
 
-int Model::most_batch_for(int batch_size) const {
-  const int most = std::max(batch_size, kUsualMostBatch);
-  return std::min(most, safe_batch_.value_or(most));
-}
-
 void Model::run_each_probe_alone(const CardProperties& properties, int most_batch) {
   for (bool is_done = false; !is_done;) {
     const BatchShape shape = padded(probe_size_, 1);
@@ -191,15 +170,13 @@ std::string Model::remedy_for_first_run() const {
       request_.precision == Precision::kFp16 ? ", or try precision=fp32" : "");
 }
 
-void Model::plan_batch_sizes(int most_batch) {
+void Model::find_batch_sizes(int most_batch) {
   // Otherwise buckets are made as they are needed, and two inputs show that the model can batch.
   const bool prepares_all = facts_.is_on_gpu && !card_.takes_any_size();
   facts_.uses_graphs = prepares_all && facts_.record.allows_graphs;
-  facts_.most_batch = most_batch;
   std::vector shapes{padded(probe_size_, 1)};
   while (shapes.back().count < (prepares_all ? most_batch : std::min(most_batch, 2))) {
-    cold_sizes_.push_back(std::min(next_batch_size(shapes.back().count), most_batch));
-    shapes.push_back({probe_size_, cold_sizes_.back()});
+    shapes.push_back({probe_size_, std::min(next_batch_size(shapes.back().count), most_batch)});
   }
   try {
     if (prepares_all) {
@@ -209,29 +186,25 @@ void Model::plan_batch_sizes(int most_batch) {
   } catch (const std::exception& error) {
     throw failure(failed_on(shapes.front()), error.what());
   }
-  largest_warm_ = shapes.front().count;
-}
-
-void Model::warm_next_size() {
-  const int count = cold_sizes_.front();
-  cold_sizes_.pop_front();
-  try {
-    Bucket bucket = make_warm_bucket(count);
-    if (gives_expected_records(bucket)) {
+  for (const auto& [input, count] : std::span(shapes).subspan(1)) {
+    try {
+      Bucket bucket = make_warm_bucket(count);
+      if (!gives_expected_records(bucket)) {
+        GST_CAT_INFO(request_.log, "The model gives other results in a batch of %d", count);
+        break;
+      }
       buckets_.push_front(std::move(bucket));
-      largest_warm_ = count;
-      return;
+    } catch (const std::exception& error) {
+      GST_CAT_INFO(request_.log, "The model fails on a batch of %d: %s", count, error.what());
+      break;
     }
-    GST_CAT_INFO(request_.log, "The model gives other results in a batch of %d", count);
-  } catch (const std::exception& error) {
-    GST_CAT_INFO(request_.log, "The model fails on a batch of %d: %s", count, error.what());
   }
-  cold_sizes_.clear();
-  facts_.most_batch = largest_warm_;
+  const int largest = buckets_.front().shape.count;
+  facts_.most_batch = prepares_all || largest == 1 ? largest : most_batch;
 }
 
 void Model::time_largest_batch() {
-  const Bucket& largest = bucket_for({probe_size_, largest_warm_});
+  const Bucket& largest = buckets_.front();
   const auto start = std::chrono::steady_clock::now();
   records_of(outputs_of(largest), std::array{probe(0)});
   facts_.batch_time = (std::chrono::steady_clock::now() - start) *

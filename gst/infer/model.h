@@ -4,7 +4,6 @@
 
 #include <array>
 #include <chrono>
-#include <deque>
 #include <functional>
 #include <list>
 
@@ -20,13 +19,9 @@ struct ModelFacts {
   bool is_on_gpu = false;
   bool uses_graphs = false;
   RecordFormat record;
-  int most_batch = 1;                     // once it is warm
+  int most_batch = 1;
   std::chrono::nanoseconds batch_time{};  // of the largest batch that was tried
 };
-
-// Whether a new model must be ready for every size of batch, or may leave the larger ones for
-// later.
-enum class WarmUp : std::uint8_t { kWhole, kQuick };
 
 // One thread makes it, uses it and destroys it.
 class Model {
@@ -34,17 +29,11 @@ class Model {
   // Of a batch of several, unless the file takes no fewer.
   static constexpr std::size_t kMostPixels = (std::size_t{64} << 20) / 3;
 
-  // `batch_size` is the element's, where 0 leaves the choice.
-  Model(ModelRequest request, const Task& task, const CardProperties& properties, int batch_size,
-        WarmUp warm_up);
+  Model(ModelRequest request, const Task& task, const CardProperties& properties, int most_batch);
 
   [[nodiscard]] const ModelFacts& facts() const { return facts_; }
-  [[nodiscard]] bool is_warm() const { return cold_sizes_.empty(); }
-  [[nodiscard]] int most_batch_now() const { return is_warm() ? facts_.most_batch : largest_warm_; }
   // See Batcher::Worker.
   [[nodiscard]] std::size_t batch_step() const;
-  // Gets ready for one more size of batch. No batch may be unfinished.
-  void warm_further();
 
   // The inputs have one size. What it returns waits for their records, which stay valid while one
   // more batch is started.
@@ -74,11 +63,9 @@ class Model {
 
   void load(LoadModel load_model);
   void describe(const CardProperties& properties);
-  [[nodiscard]] int most_batch_for(int batch_size) const;
   void run_each_probe_alone(const CardProperties& properties, int most_batch);
   [[nodiscard]] std::string remedy_for_first_run() const;
-  void plan_batch_sizes(int most_batch);
-  void warm_next_size();
+  void find_batch_sizes(int most_batch);
   void time_largest_batch();
 
   [[nodiscard]] BatchShape padded(Size input, int count) const;
@@ -105,8 +92,6 @@ class Model {
   std::optional<int> safe_batch_;
   Size probe_size_;
   std::vector<float> probes_;  // two unlike inputs
-  std::deque<int> cold_sizes_;
-  int largest_warm_ = 0;
   // In this order, so that each outlives what needs it.
   std::optional<driver::ContextScope> in_context_;
   std::unique_ptr<Runtime> runtime_;

@@ -11,6 +11,8 @@
 namespace cudavision {
 namespace {
 
+constexpr int kUsualMostBatch = 32;
+
 // A file that has been replaced is another model.
 auto identity_of(const std::string& path) {
   namespace fs = std::filesystem;
@@ -22,8 +24,7 @@ auto identity_of(const std::string& path) {
 }
 
 std::shared_ptr<LoadedModel> load_once(const ModelRequest& request, const Task& task,
-                                       const CardProperties& properties, int batch_size,
-                                       WarmUp warm_up) {
+                                       const CardProperties& properties, int most_batch) {
   const std::tuple key(identity_of(request.path), &task, request.cuda_device, request.precision,
                        request.provider, properties.input_width, properties.input_height,
                        properties.head, properties.fit);
@@ -33,7 +34,7 @@ std::shared_ptr<LoadedModel> load_once(const ModelRequest& request, const Task& 
   std::erase_if(models, [](const auto& entry) { return entry.second.expired(); });
   std::shared_ptr<LoadedModel> loaded = models[key].lock();
   if (!loaded) {
-    loaded = std::make_shared<LoadedModel>(request, task, properties, batch_size, warm_up);
+    loaded = std::make_shared<LoadedModel>(request, task, properties, most_batch);
     models[key] = loaded;
   }
   return loaded;
@@ -63,35 +64,20 @@ void check_label_count(const Card& card, std::size_t outputs, const ModelSetting
           : ""));
 }
 
-Batcher::Worker worker_for(const std::shared_ptr<Model>& model, LoadedModel& loaded) {
-  const ModelFacts& facts = model->facts();
-  loaded.batch_time = facts.batch_time;
-  Batcher::Worker worker{static_cast<std::size_t>(model->most_batch_now()),
-                         facts.evidence.file.batch ? SIZE_MAX : Model::kMostPixels,
-                         std::bind_front(&Model::start, model), facts.uses_graphs,
-                         model->batch_step()};
-  if (!model->is_warm()) {
-    worker.improved = [model, &loaded] {
-      model->warm_further();
-      return worker_for(model, loaded);
-    };
-  }
-  return worker;
-}
-
 }  // namespace
 
 LoadedModel::LoadedModel(const ModelRequest& request, const Task& task,
-                         const CardProperties& properties, int batch_size, WarmUp warm_up)
-    : batcher([=, this, &task] {
-        const auto model = std::make_shared<Model>(request, task, properties, batch_size, warm_up);
+                         const CardProperties& properties, int most_batch)
+    : batcher([=, this, &task]() -> Batcher::Worker {
+        const auto model = std::make_shared<Model>(request, task, properties, most_batch);
         facts = model->facts();
-        return worker_for(model, *this);
+        return {static_cast<std::size_t>(facts.most_batch),
+                facts.evidence.file.batch ? SIZE_MAX : Model::kMostPixels,
+                std::bind_front(&Model::start, model), facts.uses_graphs, model->batch_step()};
       }) {}
 
 SharedModel::SharedModel(const Task& task, const ModelSettings& settings,
-                         std::optional<int> cuda_device, int batch_size, WarmUp warm_up,
-                         GstDebugCategory* log)
+                         std::optional<int> cuda_device, int batch_size, GstDebugCategory* log)
     : path(settings.model) {
   // What is quick to check comes before the seconds that a model takes to load.
   static_cast<void>(task.describe({}, settings));
@@ -103,7 +89,7 @@ SharedModel::SharedModel(const Task& task, const ModelSettings& settings,
     labels = read_labels(settings.labels);
   }
   loaded = load_once({path, cuda_device, settings.precision, settings.provider, log}, task,
-                     settings, batch_size, warm_up);
+                     settings, std::max(batch_size, kUsualMostBatch));
   loaded->batcher.wait_until_loaded();
   const ModelFacts& facts = loaded->facts;
   Description description = task.describe(facts.evidence, settings);

@@ -1,8 +1,6 @@
 // A model as one element uses it: a share in the process's only copy, with that element's labels.
 #pragma once
 
-#include <atomic>
-
 #include "infer/batcher.h"
 #include "infer/model.h"
 #include "infer/settings.h"
@@ -11,17 +9,16 @@ namespace cudavision {
 
 struct LoadedModel {
   LoadedModel(const ModelRequest& request, const Task& task, const CardProperties& properties,
-              int batch_size, WarmUp warm_up);
+              int most_batch);
 
-  ModelFacts facts;                                  // as they were when the batcher had loaded
-  std::atomic<std::chrono::nanoseconds> batch_time;  // as it is now
-  Batcher batcher;                                   // whose thread has the Model
+  ModelFacts facts;  // once the batcher has loaded
+  Batcher batcher;   // whose thread has the Model
 };
 
 struct SharedModel {
   // Loads the model, unless another element already has. That can take seconds.
   SharedModel(const Task& task, const ModelSettings& settings, std::optional<int> cuda_device,
-              int batch_size, WarmUp warm_up, GstDebugCategory* log);
+              int batch_size, GstDebugCategory* log);
 
   // Its number, if the classes have no names.
   [[nodiscard]] std::string label_of(int class_id) const;

@@ -10,6 +10,7 @@
 #include <atomic>
 #include <format>
 
+#include "source/h264.h"
 #include "source/parts.h"
 
 namespace cudavision {
@@ -69,12 +70,22 @@ gboolean note_format(GstVideoDecoder* decoder, GstVideoCodecState* format) {
   return nvcodec_class(decoder).set_format(decoder, format);
 }
 
+bool starts_afresh(const GstVideoCodecFrame* frame, const GstCaps* caps) {
+  if (media_type(caps) != "video/x-h264") {
+    return GST_VIDEO_CODEC_FRAME_IS_SYNC_POINT(frame);
+  }
+  std::string bytes;
+  append(bytes, frame->input_buffer);
+  const char* form = gst_structure_get_string(gst_caps_get_structure(caps, 0), "stream-format");
+  return is_idr_frame(bytes, g_strcmp0(form, "byte-stream") == 0);
+}
+
 GstFlowReturn handle_frame(GstVideoDecoder* decoder, GstVideoCodecFrame* frame) {
   NvdecSession& session = session_of(decoder);
   const GstVideoDecoderClass& nvcodec = nvcodec_class(decoder);
   bool is_inherited = std::exchange(session.is_inherited, false);
-  // Without a key frame, it would build on the last file's pictures.
-  if (is_inherited && session.format && !GST_VIDEO_CODEC_FRAME_IS_SYNC_POINT(frame)) {
+  // Otherwise it would build on the last file's pictures.
+  if (is_inherited && session.format && !starts_afresh(frame, session.format->caps)) {
     is_inherited = false;
     nvcodec.stop(decoder);
     nvcodec.start(decoder);

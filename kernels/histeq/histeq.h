@@ -30,7 +30,7 @@ std::size_t histeq_scratch_bytes(const Image& shape, const HisteqParams& params)
 void histeq(const Image& in, const Image& out, const HisteqParams& params, std::uint8_t* scratch,
             const Executor& executor);
 
-// These write the planes of the luma only.
+// equalize_luma writes the planes of the luma only.
 namespace cpu {
 void equalize_luma(const Image& in, const Image& out, const HisteqParams& params,
                    std::uint8_t* scratch);

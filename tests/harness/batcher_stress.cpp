@@ -13,19 +13,15 @@
 namespace cudavision {
 namespace {
 
-constexpr std::size_t kMostBatch = 8;
-std::atomic<std::size_t> largest_batch = 0;
+constexpr int kMostBatch = 8;
 std::atomic<int> delivered = 0;
 std::atomic<int> faults = 0;
 
 // Scores a number as itself and its negative.
 class Mirror {
  public:
-  explicit Mirror(std::size_t most_batch) : most_batch_(most_batch) {}
-
   Batcher::Finish operator()(std::span<const ModelInput> inputs) {
-    faults += inputs.empty() || inputs.size() > most_batch_ ? 1 : 0;
-    largest_batch = std::max(largest_batch.load(), inputs.size());
+    faults += inputs.empty() || inputs.size() > kMostBatch ? 1 : 0;
     if (++runs_ % 97 == 0) {
       throw std::runtime_error("a planted failure");
     }
@@ -41,23 +37,10 @@ class Mirror {
   }
 
  private:
-  std::size_t most_batch_;
   std::array<std::vector<float>, 2> scores_;
   std::size_t started_ = 0;
   int runs_ = 0;
 };
-
-// Each has scores of its own, so none may be replaced while its batch is unfinished.
-Batcher::Worker growing_worker(std::size_t most_batch) {
-  Batcher::Worker worker{most_batch, kMostBatch, Mirror(most_batch), true, 4};
-  if (most_batch < kMostBatch) {
-    worker.improved = [most_batch] {
-      std::this_thread::sleep_for(std::chrono::milliseconds(5));
-      return growing_worker(most_batch + 1);
-    };
-  }
-  return worker;
-}
 
 class Pending : public Awaited {
  public:
@@ -136,7 +119,7 @@ void run_stream(Batcher& batcher, int seed) {
 
 int main() try {
   using namespace cudavision;
-  Batcher batcher([] { return growing_worker(1); });
+  Batcher batcher([] { return Batcher::Worker{kMostBatch, kMostBatch, Mirror{}, true, 3}; });
   batcher.wait_until_loaded();
   std::array<std::jthread, 12> cameras;
   for (int index = 0; index < std::ssize(cameras); ++index) {
@@ -147,7 +130,6 @@ int main() try {
     });
   }
   cameras = {};
-  faults += largest_batch == kMostBatch ? 0 : 1;
   std::cout << delivered << " delivered, " << faults << " faults\n";
   return faults == 0 ? 0 : 1;
 } catch (const std::exception& error) {

@@ -2,6 +2,7 @@
 
 #include "core/executor.h"
 #include "harness.h"
+#include "source/h264.h"
 
 namespace cudavision::harness {
 namespace {
@@ -55,6 +56,7 @@ PYBIND11_MODULE(harness, module) {
   namespace harness = cudavision::harness;
   gst_init(nullptr, nullptr);
   module.def("why_no_gpu", harness::why_no_gpu);
+  module.def("is_idr_frame", cudavision::is_idr_frame);
   module.def("free_gpu_bytes", harness::free_gpu_bytes);
   module.def("load_plugin", [](const char* path) {
     if (!cudavision::ObjectRef<GstPlugin>(gst_plugin_load_file(path, nullptr))) {
