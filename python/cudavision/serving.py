@@ -110,7 +110,7 @@ class Server:
     def __enter__(self) -> "Server":
         try:
             self.keeper.run(self.warn_once, until=lambda: True, state=PAUSED)
-        except CudavisionError:
+        except BaseException:  # Ctrl-C too
             self.keeper.close()
             raise
         return self

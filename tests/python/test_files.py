@@ -34,6 +34,8 @@ def in_a_folder_with_such_a_name(tmp_path, monkeypatch):
     (tmp_path / NAME).mkdir()
     monkeypatch.chdir(tmp_path / NAME)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    # PyTorch would make this among the temporary files, in whichever test trains first.
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path.parent / "inductor"))
     monkeypatch.setenv("CUDAVISION_CACHE", str(Path("cache").absolute()))
     Path(f"{NAME}.py").write_text(NETWORK)
     Path(f"{NAME}.txt").write_text("red\ngreen\nblue\n")
@@ -94,8 +96,11 @@ def test_a_signal_leaves_no_unfinished_file(words, owner, step, number, monkeypa
     assert main(export(f"{NAME}.pt")) == 0
     before, original = files(), getattr(owner, step)
 
+    started, closed, close = [], [], Pipeline.close
+
     def then_signal(*arguments, **options):
         original(*arguments, **options)
+        started.extend(each for each in arguments if isinstance(each, Pipeline))
         assert files() > before
         assert callable(signal.getsignal(number)), "it would end the tests"
         try:
@@ -104,7 +109,9 @@ def test_a_signal_leaves_no_unfinished_file(words, owner, step, number, monkeypa
             signal.raise_signal(number)
 
     monkeypatch.setattr(owner, step, then_signal)
+    monkeypatch.setattr(Pipeline, "close", lambda self: (close(self), closed.append(self)))
     inherited = signal.signal(number, signal.SIG_DFL)
     assert main(words) == 128 + number
     assert signal.signal(number, inherited) == signal.SIG_DFL
     assert files() == before
+    assert all(each in closed for each in started), "its threads would outlive it"

@@ -104,7 +104,7 @@ class Streams:
         self.keeper = side_by_side("appsrc", self.kept, backend)
         try:
             self.play(self.keeper, "", lambda: True, PAUSED)
-        except CudavisionError:
+        except BaseException:  # Ctrl-C too
             self.keeper.close()
             raise
         self.keepers_warnings = set(self.activity.warnings)
