@@ -1,24 +1,18 @@
-// What a frame of H.264 tells without being decoded.
+// Reads and amends frames of H.264 without decoding them.
 #pragma once
 
-#include "source/bytes.h"
+#include <string>
+#include <string_view>
 
 namespace cudavision {
 
 // Only after such a frame does nothing refer to an earlier picture. A parser also calls a recovery
 // point a key frame. `frame` has start codes, or else four bytes of length before each unit.
-inline bool is_idr_frame(std::string_view frame, bool has_start_codes) {
-  constexpr std::string_view kStartCode{"\0\0\1", 3};
-  constexpr std::uint64_t kIdrSlice = 5;
-  const std::size_t prefix = has_start_codes ? kStartCode.size() : 4;
-  for (std::size_t at = has_start_codes ? frame.find(kStartCode) : 0; at < frame.size();
-       at = has_start_codes ? frame.find(kStartCode, at + prefix)
-                            : at + prefix + big_endian(frame, at, prefix)) {
-    if ((big_endian(frame, at + prefix, 1) & 0x1FU) == kIdrSlice) {
-      return true;
-    }
-  }
-  return false;
-}
+bool is_idr_frame(std::string_view frame, bool has_start_codes);
+
+// GStreamer's hardware decoders hold a picture until the next one comes whenever their buffer of
+// pictures is full. An encoder such as x264 asks for room only for its references, so it always is.
+// This makes a frame with start codes ask for one place more, and returns whether that changed it.
+bool ask_for_more_room(std::string& frame);
 
 }  // namespace cudavision

@@ -5,6 +5,7 @@ source_sources = files(
   'decoding.cpp',
   'finishing.cpp',
   'first_track.cpp',
+  'h264.cpp',
   'orientation.cpp',
   'parts.cpp',
   'photo/apng.cpp',
@@ -28,6 +29,7 @@ source_sources = files(
 source_deps = [
   dependency('gio-2.0', include_type: 'system'),
   dependency('gstreamer-app-1.0', include_type: 'system'),
+  dependency('gstreamer-codecparsers-1.0', include_type: 'system'),
   dependency('libpng', include_type: 'system'),
   dependency('zlib', include_type: 'system'),
 ]

@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "readers/regex.h"
+#include "source/h264.h"
 #include "source/tracks.h"
 #include "source/trust.h"
 
@@ -60,6 +61,18 @@ std::string ask_for_challenges(const Address& address, Trust& trust, const std::
   return head;
 }
 
+GstPadProbeReturn avoid_decoder_delay(GstPadProbeInfo& info) {
+  std::string frame;
+  append(frame, GST_PAD_PROBE_INFO_BUFFER(&info));
+  if (ask_for_more_room(frame)) {
+    const MiniRef<GstBuffer> original(GST_PAD_PROBE_INFO_BUFFER(&info));
+    GstBuffer* changed = gst_buffer_new_memdup(frame.data(), frame.size());
+    gst_buffer_copy_into(changed, original.get(), GST_BUFFER_COPY_METADATA, 0, -1);
+    info.data = changed;
+  }
+  return GST_PAD_PROBE_OK;
+}
+
 // A depayloader knows from RTP's marker that a frame is complete. That of parsebin would pass on
 // its pieces, and the parser would then hold the frame until the next one comes.
 ObjectRef<GstPad> in_whole_frames(GstElement* pipeline, GstPad* rtp) {
@@ -76,6 +89,9 @@ ObjectRef<GstPad> in_whole_frames(GstElement* pipeline, GstPad* rtp) {
       add_part(pipeline, "capsfilter",
                {{"caps", std::format("video/x-{},stream-format=byte-stream,alignment=au", codec)}});
   link_in_order({depayloader, filter});
+  if (codec == "h264") {
+    add_probe(pad_of(filter, "src").get(), GST_PAD_PROBE_TYPE_BUFFER, avoid_decoder_delay);
+  }
   gst_element_sync_state_with_parent(filter);
   gst_element_sync_state_with_parent(depayloader);
   gst_pad_link_full(rtp, pad_of(depayloader, "sink").get(), GST_PAD_LINK_CHECK_NOTHING);

@@ -75,9 +75,13 @@ def test_codecs_and_transports(route, codec, offered, transport, audio, tmp_path
 
 
 @needs_server
-def test_a_frame_in_several_slices_does_not_wait_for_the_next_one(tmp_path):
-    need_decoder("h264", "cpu")
-    places = ["rtpjitterbuffer.src", "avdec_h264.sink"]
+@pytest.mark.parametrize(
+    ("backend", "place"),
+    [("cpu", "avdec_h264.sink"), pytest.param("cuda", "nvh264dec.src", marks=pytest.mark.real_gpu)],
+)
+def test_a_frame_in_several_slices_does_not_wait_for_the_next_one(backend, place, tmp_path):
+    need_decoder("h264", backend)
+    places = ["rtpjitterbuffer.src", place]
     arrivals, latest = harness.Arrivals(places), dict.fromkeys(places, 0)
 
     def has_last_frame_passed():
@@ -87,7 +91,8 @@ def test_a_frame_in_several_slices_does_not_wait_for_the_next_one(tmp_path):
 
     with Server(tmp_path) as server:
         server.send(encoder="option-string=slices=3")
-        with Pipeline(f"{camera(server.start().uri, 'timeout=60')} ! {app_sink()}") as pipeline:
+        source = camera(server.start().uri, "timeout=60", backend)
+        with Pipeline(f"{source} ! {app_sink()}") as pipeline:
             pipeline.pull()
             server.feed.raw.pause()
             wait_until(has_last_frame_passed)

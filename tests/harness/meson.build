@@ -1,13 +1,13 @@
 # The tests' own code is the same in every build, so ccache compiles it once.
 unchecked = ['optimization=0', 'b_sanitize=none']
 harness_deps = [common_dep]
-foreach name : ['gstreamer-app-1.0', 'gstreamer-controller-1.0', 'pybind11']
+foreach name : ['gstreamer-app-1.0', 'gstreamer-codecparsers-1.0', 'gstreamer-controller-1.0', 'pybind11']
   harness_deps += dependency(name, include_type: 'system', required: tests_option, disabler: true)
 endforeach
 if tests_option.require(python.found(), error_message: 'The tests need python3.').allowed()
   python.extension_module(
     'harness',
-    files('arrivals.cpp', 'buffers.cpp', 'kernels.cpp', 'metadata.cpp', 'module.cpp', 'pipeline.cpp', 'stand_in_webcam.cpp'),
+    files('../../gst/source/h264.cpp', 'arrivals.cpp', 'buffers.cpp', 'kernels.cpp', 'metadata.cpp', 'module.cpp', 'pipeline.cpp', 'stand_in_webcam.cpp'),
     dependencies: [
       harness_deps,
       python.dependency(include_type: 'system', required: tests_option, disabler: true),

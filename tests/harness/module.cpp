@@ -57,6 +57,10 @@ PYBIND11_MODULE(harness, module) {
   gst_init(nullptr, nullptr);
   module.def("why_no_gpu", harness::why_no_gpu);
   module.def("is_idr_frame", cudavision::is_idr_frame);
+  module.def("with_more_room", [](std::string frame) {
+    cudavision::ask_for_more_room(frame);
+    return pybind11::bytes(frame);
+  });
   module.def("free_gpu_bytes", harness::free_gpu_bytes);
   module.def("load_plugin", [](const char* path) {
     if (!cudavision::ObjectRef<GstPlugin>(gst_plugin_load_file(path, nullptr))) {
