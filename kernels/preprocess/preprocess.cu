@@ -26,6 +26,9 @@ struct Batch {
 template <class Sample, int kChannels, int kChromaChannels = 0, int kShiftX = 0, int kShiftY = 0>
 class RowPair {
  public:
+  // Grey gives one sum for R, G and B.
+  static constexpr int kColors = kChannels == 1 && kChromaChannels == 0 ? 1 : 3;
+
   __device__ static bool fits(const PreprocessPlan& plan, int x) {
     bool all = Run::fits(plan.components[0].plane, x);
     for (int index = 0; index < kChromaPlanes; ++index) {
@@ -81,24 +84,26 @@ class RowPair {
 struct alignas(16) RowWeights {
   float of[kRows];
 };
-using ColumnSums = float[kRows][3][kColumns];
+template <class Source>
+using ColumnSums = float[kRows][Source::kColors][kColumns];
 
 // The compiler merges the arithmetic on chroma that pixels and rows share.
 template <class Source>
 __device__ void add_pair(const PreprocessPlan& plan, const Source& source, int x,
-                         const RowWeights* weights, ColumnSums& sums) {
+                         const RowWeights* weights, ColumnSums<Source>& sums) {
+  constexpr int kColors = Source::kColors;
 #pragma unroll
   for (int source_row = 0; source_row < 2; ++source_row) {
     const RowWeights weight = weights[source_row];
 #pragma unroll
-    for (int index = 0; index < 3 * kColumns; ++index) {
+    for (int index = 0; index < kColors * kColumns; ++index) {
       const auto component = [&](int which) {
-        return source.component(plan, x, source_row, index / 3, which);
+        return source.component(plan, x, source_row, index / kColors, which);
       };
-      const float value = plan.to_rgb(index % 3, component(0), component(1), component(2));
+      const float value = plan.to_rgb(index % kColors, component(0), component(1), component(2));
 #pragma unroll
       for (int row = 0; row < kRows; ++row) {
-        sums[row][index % 3][index / 3] += weight.of[row] * value;
+        sums[row][index % kColors][index / kColors] += weight.of[row] * value;
       }
     }
   }
@@ -107,7 +112,7 @@ __device__ void add_pair(const PreprocessPlan& plan, const Source& source, int x
 // The lanes of a warp each work out the weights of one source row, for them all.
 template <class Source, class Access>
 __device__ void sum_columns(const PreprocessPlan& plan, const Window (&rows)[kRows], int x,
-                            Access access, RowWeights* warp_weights, ColumnSums& sums) {
+                            Access access, RowWeights* warp_weights, ColumnSums<Source>& sums) {
   const int lane = static_cast<int>(threadIdx.x % 32);
   const int end = divide_up(rows[kRows - 1].end, 2);
   Source next(plan, x, rows[0].begin / 2, access);
@@ -148,8 +153,9 @@ __device__ RowWeights gains_of_rows(const PreprocessPlan& plan, int top) {
   return gains;
 }
 
+template <int kColors>
 __device__ void write_column(const PreprocessPlan& plan, int x, int top,
-                             const float (&sums)[kRows][3], const RowWeights& gains,
+                             const float (&sums)[kRows][kColors], const RowWeights& gains,
                              float column_gain, float* tensor) {
 #pragma unroll
   for (int row = 0; row < kRows; ++row) {
@@ -158,8 +164,8 @@ __device__ void write_column(const PreprocessPlan& plan, int x, int top,
       const float gain = gains.of[row] * column_gain;
 #pragma unroll
       for (int channel = 0; channel < 3; ++channel) {
-        tensor[plan.tensor_index(channel, x, top + row)] =
-            plan.normalized(channel, is_padding ? plan.padding : sums[row][channel] * gain);
+        tensor[plan.tensor_index(channel, x, top + row)] = plan.normalized(
+            channel, is_padding ? plan.padding : sums[row][channel % kColors] * gain);
       }
     }
   }
@@ -168,7 +174,8 @@ __device__ void write_column(const PreprocessPlan& plan, int x, int top,
 template <class Source>
 __global__ void __launch_bounds__(kMostThreads, 4)
     preprocess_kernel(const __grid_constant__ Batch batch) {
-  __shared__ alignas(16) float strip[kRows][3][kMostThreads * kColumns];
+  constexpr int kColors = Source::kColors;
+  __shared__ alignas(16) float strip[kRows][kColors][kMostThreads * kColumns];
   __shared__ RowWeights weights[kMostThreads];
   const int strip_columns = static_cast<int>(blockDim.x) * kColumns;
   const PreprocessPlan& plan = batch.plans[blockIdx.z];
@@ -186,22 +193,22 @@ __global__ void __launch_bounds__(kMostThreads, 4)
   const Window columns = plan.columns.window(x);
   // A letterbox can be mostly padding, for which nothing is read.
   const int source_end = plan.rows.is_padding(top, kRows) ? 0 : plan.columns.window(last_x).end;
-  float sums[kRows][3]{};
+  float sums[kRows][kColors]{};
   float columns_weight = 0;
   for (int begin = plan.columns.window(first_x).begin / kColumns * kColumns; begin < source_end;
        begin += strip_columns) {
     if (begin + thread / 32 * 32 * kColumns < source_end) {
       // Lanes past the end repeat the last columns, as the whole warp must take part.
       const int column = min(begin + thread * kColumns, (source_end - 1) / kColumns * kColumns);
-      ColumnSums summed{};
+      ColumnSums<Source> summed{};
       with_access(__all_sync(~0U, Source::fits(plan, column)), [&](auto access) {
         sum_columns<Source>(plan, rows, column, access, &weights[thread / 32 * 32], summed);
       });
 #pragma unroll
-      for (int line = 0; line < 3 * kRows; ++line) {
-        const float* four = summed[line / 3][line % 3];
-        reinterpret_cast<float4*>(strip[line / 3][line % 3])[thread] = {four[0], four[1], four[2],
-                                                                        four[3]};
+      for (int line = 0; line < kColors * kRows; ++line) {
+        const float* four = summed[line / kColors][line % kColors];
+        reinterpret_cast<float4*>(strip[line / kColors][line % kColors])[thread] = {
+            four[0], four[1], four[2], four[3]};
       }
     }
     __syncthreads();
@@ -210,8 +217,9 @@ __global__ void __launch_bounds__(kMostThreads, 4)
       const float weight = columns.weight(from);
       columns_weight += weight;
 #pragma unroll
-      for (int line = 0; line < 3 * kRows; ++line) {
-        sums[line / 3][line % 3] += weight * strip[line / 3][line % 3][from - begin];
+      for (int line = 0; line < kColors * kRows; ++line) {
+        sums[line / kColors][line % kColors] +=
+            weight * strip[line / kColors][line % kColors][from - begin];
       }
     }
     __syncthreads();
