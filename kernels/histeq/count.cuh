@@ -37,11 +37,17 @@ class Tally {
     __syncthreads();
   }
 
-  __device__ void add(int level, std::uint32_t count) const {
+  // Gives `body` a function add(level, count). A branch in each call would keep them from
+  // overlapping.
+  template <class Body>
+  __device__ void with_add(const Body& body) const {
     if (columns_ == 0) {
-      atomicAdd(&plan_.count_of(tile_, level), count);
+      body(
+          [&](int level, std::uint32_t count) { atomicAdd(&plan_.count_of(tile_, level), count); });
     } else {
-      atomicAdd(&quads_->x + (threadIdx.x & (columns_ - 1)) + level * columns_, count);
+      body([&](int level, std::uint32_t count) {
+        atomicAdd(&quads_->x + (threadIdx.x & (columns_ - 1)) + level * columns_, count);
+      });
     }
   }
 
@@ -171,14 +177,16 @@ struct Counting {
       if (round == block) {
         tally.clear();  // while the loads are under way
       }
+      tally.with_add([&](const auto& add) {
 #pragma unroll
-      for (int index = 0; index < kRuns; ++index) {
-        if (is_wide(starts[index])) {
-          count_run(in, runs[index], starts[index].x, box, runs_overhang(plan), tally);
-        } else if (starts[index].y < box.bottom) {
-          count_singly(in, starts[index], box, tally);
+        for (int index = 0; index < kRuns; ++index) {
+          if (is_wide(starts[index])) {
+            count_run(in, runs[index], starts[index].x, box, runs_overhang(plan), add);
+          } else if (starts[index].y < box.bottom) {
+            count_singly(in, starts[index], box, add);
+          }
         }
-      }
+      });
     }
     tally.add_to_tile();
 
@@ -190,31 +198,31 @@ struct Counting {
   }
 
  private:
-  template <class Counts>
+  template <class Add>
   __device__ static void count_run(const View& in, const Run& run, int x, const Box& box,
-                                   bool may_overhang, const Counts& tally) {
+                                   bool may_overhang, const Add& add) {
     if (may_overhang) {
 #pragma unroll
       for (int i = 0; i < Run::kPixels; ++i) {
-        tally.add(run.level(in, i),
-                  static_cast<unsigned>(x + i - box.left) < static_cast<unsigned>(box.width()));
+        add(run.level(in, i),
+            static_cast<unsigned>(x + i - box.left) < static_cast<unsigned>(box.width()));
       }
     } else {
 #pragma unroll
       for (int i = 0; i < Run::kPixels; ++i) {
-        tally.add(run.level(in, i), 1);
+        add(run.level(in, i), 1);
       }
     }
   }
 
-  template <class Counts>
+  template <class Add>
   __device__ static void count_singly(const View& in, Point<int> start, const Box& box,
-                                      const Counts& tally) {
+                                      const Add& add) {
     const int row = inside(start.y, in.height, Border::kReflect101);
 #pragma unroll 1
     for (int x = max(start.x, box.left); x < min(start.x + Run::kPixels, box.right); ++x) {
       const int column = inside(x, in.width, Border::kReflect101);
-      tally.add(View::rounded(load_luma(in, column, row, Wide<false>{})), 1);
+      add(View::rounded(load_luma(in, column, row, Wide<false>{})), 1);
     }
   }
 };
