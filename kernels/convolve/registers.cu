@@ -12,9 +12,6 @@ struct SmallPlane {
   SmallWeights weights;
 };
 
-// A level plus this lies rounded in the low bits of its float, as in nearest_level.
-constexpr float kToLowBits = 0x1p23F;
-
 // Clamps by saturating, which costs nothing.
 class Rounding {
  public:
@@ -22,7 +19,7 @@ class Rounding {
       : span_(plan.high - plan.low),
         share_per_sum_(kSumScale / span_),
         share_of_bias_(static_cast<float>((plan.bias - plan.low) / span_)),
-        low_(kToLowBits + plan.low) {}
+        low_(kFirstWithoutFraction + plan.low) {}
 
   [[nodiscard]] __device__ std::uint32_t level_of(float sum) const {
     return __float_as_uint(saturated(sum * share_per_sum_ + share_of_bias_) * span_ + low_);
@@ -186,7 +183,8 @@ void convolve_in_registers(const Image& in, const Image& out, const Convolution&
   const auto bias = [&](int index) {
     return static_cast<float>(convolution.planes.at(std::min(index, in.plane_count() - 1)).bias);
   };
-  const Gamut of_sums = gamut.for_sums(kSumScale, {bias(0), bias(1), bias(2)}, kToLowBits);
+  const Gamut of_sums =
+      gamut.for_sums(kSumScale, {bias(0), bias(1), bias(2)}, kFirstWithoutFraction);
   const auto launch = [&](auto sample, auto chroma_planes) {
     using Sample = decltype(sample);
     constexpr int kPlanes = decltype(chroma_planes)::value;

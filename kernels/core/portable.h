@@ -45,10 +45,12 @@ CUDAVISION_PORTABLE constexpr int round_up(int value, int multiple) {
   return divide_up(value, multiple) * multiple;
 }
 
-// The integer nearest to a value in 0..2^23. Adding 2^23 leaves it in the mantissa, which costs a
-// GPU an eighth of a conversion instruction.
+// Added to a value in 0..2^23, it leaves the nearest integer in the mantissa. That costs a GPU an
+// eighth of a conversion instruction.
+inline constexpr float kFirstWithoutFraction = 0x1p23F;
+
+// The integer nearest to a value in 0..2^23.
 CUDAVISION_PORTABLE std::uint32_t nearest_level(float value) {
-  constexpr float kFirstWithoutFraction = 0x1p23F;
 #ifdef __CUDA_ARCH__
   return __float_as_uint(value + kFirstWithoutFraction) & 0x7FFFFFU;
 #else
