@@ -4,6 +4,7 @@
 // has little left to do for each pixel. Where there is no guide, the map itself gives the sources.
 #pragma once
 
+#include <bit>
 #include <stdexcept>
 
 #include "core/launch.cuh"
@@ -20,6 +21,9 @@ inline constexpr int kRowsAtOnce = 8;
 template <class Map, class Real>
 inline constexpr bool kIsIn =
     std::is_same_v<decltype(std::declval<Map>().source(0, 0)), Point<Real>>;
+
+template <class Guide>
+concept MovesOnlyAPart = requires(const Guide& guide) { guide.moves(Box{}); };
 
 struct Job {
   Plane in;
@@ -42,10 +46,31 @@ struct Job {
 // A warp that goes one way can keep what its threads share in its uniform registers.
 __device__ inline bool by_all(bool holds) { return __all_sync(~0U, holds); }
 
+// Gives four neighbours to sources on or past the last row or column, where that changes no level.
+// Only `rows` are written, so the others may be anywhere.
+template <int kRows>
+__device__ void pull_inside(Point<float> (&sources)[kRows], int rows, const Plane& window,
+                            const Sampling& sampling) {
+#pragma unroll
+  for (int row = 1; row < kRows; ++row) {
+    sources[row] = row < rows ? sources[row] : sources[0];
+  }
+  if (sampling.repeats_edge && sampling.snap == Snap::kNone) {
+    const Point<float> most{nextafterf(static_cast<float>(window.width - 1), 0),
+                            nextafterf(static_cast<float>(window.height - 1), 0)};
+#pragma unroll
+    for (Point<float>& source : sources) {
+      source = {fminf(source.x, most.x), fminf(source.y, most.y)};
+    }
+  }
+}
+
 // Returns false, having written nothing, unless all the warp's sources have four neighbours.
 template <class S, int kRows, class Column>
 __device__ bool gather_inside(const Job& job, const Column& column, int x, int top) {
-  if (!job.has_words || top + kRows > job.out.height) {
+  // Writing part of a column costs every other one a few percent.
+  const int rows = Column::kTouchesEdges ? job.out.height - top : kRows;
+  if (!job.has_words || top + rows > job.out.height) {
     return false;
   }
   Plane window = job.in;
@@ -71,6 +96,9 @@ __device__ bool gather_inside(const Job& job, const Column& column, int x, int t
     }
   }
   if (!by_all(column.is_inside)) {
+    if constexpr (Column::kTouchesEdges) {
+      pull_inside(sources, rows, window, job.sampling);
+    }
     int is_inside = 1;
 #pragma unroll
     for (const auto& source : sources) {
@@ -93,10 +121,12 @@ __device__ bool gather_inside(const Job& job, const Column& column, int x, int t
       pixels[row] = read_inside<S>(window, quick_footing(source.x), quick_footing(source.y));
     }
 #pragma unroll
-    for (const Pixels<S>& each : pixels) {
+    for (int row = 0; row < kRowsAtOnce; ++row) {
 #pragma unroll
       for (int layer = 0; layer < S::kLayers; ++layer) {
-        S::store(target + layer * job.out.stack.layer_step, job.out, each.of_layer[layer]);
+        if (first + row < rows) {
+          S::store(target + layer * job.out.stack.layer_step, job.out, pixels[row].of_layer[layer]);
+        }
       }
       target += static_cast<unsigned>(job.out.pitch);
     }
@@ -154,6 +184,7 @@ __device__ unsigned doubtful_rows(const Column& column, float error, Snap snap) 
 // A map's own sources, in the form of a guide's.
 template <class Map>
 struct MapColumn {
+  static constexpr bool kTouchesEdges = false;
   const Map& map;
   int x;
   int top;
@@ -207,11 +238,11 @@ __device__ void gather_thread(const Job& job, const Map& map, const Guide& guide
 }
 
 // Runs past the plane's edges repeat the last ones, so a row must end with a whole run.
-template <class S>
+template <class S, int kRows>
 __device__ void copy_vectors(const Job& job, int left, int top) {
   using Run = VectorRun<typename S::Sample, 1>;
   constexpr int kAcross = kBlockWidth * S::kChannels / Run::kPixels;
-  constexpr int kCount = kAcross * kGuideRows / kBlockWidth;
+  constexpr int kCount = kAcross * kRows / kBlockWidth;
   const auto place = [&](int index) {
     const unsigned run = index * kBlockWidth + threadIdx.x;
     return Point<int>{min(left * S::kChannels + static_cast<int>(run % kAcross) * Run::kPixels,
@@ -233,13 +264,20 @@ __device__ void copy_vectors(const Job& job, int left, int top) {
   }
 }
 
-// For a block in which nothing moves.
-template <class S>
-__device__ void copy_block(const Job& job, int left, int top) {
+// For a block in which nothing moves. Alone it has too few bytes on their way, so the first of a
+// pile of such blocks copies them all.
+template <class S, class Guide>
+__device__ void copy_block(const Job& job, const Guide& guide, int left, int top) {
+  constexpr int kPileRows = kGuideRows * std::bit_floor(8U / S::kBytes);
+  const int pile_top = top / kPileRows * kPileRows;
   const int x = left + static_cast<int>(threadIdx.x);
   if (job.has_vectors &&
       (left + kBlockWidth <= job.in.width || job.in.width * S::kBytes % 16 == 0)) {
-    copy_vectors<S>(job, left, top);
+    if (guide.moves({left, pile_top, left + kBlockWidth, pile_top + kPileRows})) {
+      copy_vectors<S, kGuideRows>(job, left, top);
+    } else if (top == pile_top) {
+      copy_vectors<S, kPileRows>(job, left, top);
+    }
   } else if (x < job.in.width) {
     write_rows<S, kGuideRows>(job.out, x, top, [&](int row) {
       Pixels<S> pixels;
@@ -253,18 +291,28 @@ __device__ void copy_block(const Job& job, int left, int top) {
   }
 }
 
+// The slowest rows start first. Where only a part moves, that is mostly in the middle. Otherwise
+// they are the last ones, which may be too few for the quick way.
+template <class Guide>
+__device__ unsigned row_of_block() {
+  const unsigned turn = blockIdx.y;
+  if constexpr (MovesOnlyAPart<Guide>) {
+    return turn % 2 == 0 ? gridDim.y / 2 + turn / 2 : gridDim.y / 2 - 1 - turn / 2;
+  }
+  return gridDim.y - 1 - turn;
+}
+
 template <class S, class Map, class Guide>
-__global__ void __launch_bounds__(kBlockWidth, 8)
+__global__ void __launch_bounds__(kBlockWidth, 1024 / kBlockWidth)
     gather_kernel(const __grid_constant__ Job of_stack, const __grid_constant__ Map map,
                   const __grid_constant__ Guide guide) {
   const Overlap overlap;
   const Job job = of_stack.of_frame(blockIdx.z);
   const int left = static_cast<int>(blockIdx.x) * kBlockWidth;
-  // The last rows may be too few for the quick way, so they start first.
-  const int top = static_cast<int>(gridDim.y - 1 - blockIdx.y) * kGuideRows;
-  if constexpr (requires { guide.moves(Box{}); }) {
+  const int top = static_cast<int>(row_of_block<Guide>()) * kGuideRows;
+  if constexpr (MovesOnlyAPart<Guide>) {
     if (!guide.moves({left, top, left + kBlockWidth, top + kGuideRows})) {
-      copy_block<S>(job, left, top);
+      copy_block<S>(job, guide, left, top);
       return;
     }
   }
@@ -275,11 +323,6 @@ __global__ void __launch_bounds__(kBlockWidth, 8)
 }
 
 }  // namespace gathering
-
-// Where float will not do, pairs of floats will, except in this case.
-inline bool needs_double(const Image& image, Interpolation interpolation) {
-  return image.format().depth == 16 && interpolation == Interpolation::kLinear;
-}
 
 // The planes go from the last to the first, so that luma's work hides the wait for chroma's end.
 inline Queue queue_for(const Image& image, int plane, CudaStream stream) {

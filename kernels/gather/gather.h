@@ -159,6 +159,11 @@ CUDAVISION_PORTABLE std::uint32_t read_anywhere(const Plane& in, Point<Real> sou
   return blend<Sample, kChannels>(around, x.fraction, y.fraction);
 }
 
+// On a GPU, where float will not do, pairs of floats will, except in this case.
+inline bool needs_double(const Image& image, Interpolation interpolation) {
+  return image.format().depth == 16 && interpolation == Interpolation::kLinear;
+}
+
 // The error, in pixels, that stays under half a level at the hardest edge.
 inline float invisible_error(const Image& image) {
   return 0.45F / static_cast<float>(image.levels().max);

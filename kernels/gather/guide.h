@@ -10,10 +10,11 @@
 //
 // A Column has:
 //   bool is_close                   if not, the map must do, and the rest means nothing
-//   bool is_inside                  true only if every source has four neighbours, even when
-//   snapped Point<int> origin               a pixel of the plane Point<float> at(int row) the
-//   source, counted from the origin bool stays(int row)             true only if the source is the
-//   pixel itself, with no error
+//   bool is_inside                  true only if every source, even snapped, has four neighbours
+//   Point<int> origin               a pixel of the plane
+//   Point<float> at(int row)        the source, counted from the origin
+//   bool stays(int row)             true only if the source is the pixel itself, with no error
+//   static bool kTouchesEdges       whether sources often lie on the plane's last row or column
 #pragma once
 
 namespace cudavision {

@@ -61,6 +61,7 @@ class PatchColumn {
 
   CUDAVISION_PORTABLE static bool stays(int /*row*/) { return false; }
 
+  static constexpr bool kTouchesEdges = false;
   Point<int> origin;
   bool is_close;
   bool is_inside;

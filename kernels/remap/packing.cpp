@@ -62,16 +62,11 @@ class Packer {
   int latest_first_ = -1;
 };
 
-// No float has the precision for 16 bits.
-bool is_too_deep(const Image& shape, Interpolation interpolation) {
-  return shape.format().depth == 16 && interpolation == Interpolation::kLinear;
-}
-
 }  // namespace
 
 std::vector<std::byte> pack_lens(const Lens& lens, const Image& shape,
                                  Interpolation interpolation) {
-  if (is_too_deep(shape, interpolation)) {
+  if (needs_double(shape, interpolation)) {
     return {};
   }
   Packer packer(shape, interpolation);
@@ -86,7 +81,7 @@ std::vector<std::byte> pack_lens(const Lens& lens, const Image& shape,
 std::vector<std::byte> pack_map(const Point<float>* map, const Image& shape,
                                 Interpolation interpolation) {
   // Tables often have sources that lie just half-way between two pixels.
-  if (is_too_deep(shape, interpolation) || interpolation == Interpolation::kNearest) {
+  if (needs_double(shape, interpolation) || interpolation == Interpolation::kNearest) {
     return {};
   }
   Packer packer(shape, interpolation);

@@ -86,6 +86,7 @@ class BallGuide {
       return depth_at(row) < 1e-4F * depth_[2] - 1e-6F;
     }
 
+    static constexpr bool kTouchesEdges = true;
     Point<int> origin;
     bool is_close = true;
     bool is_inside;
