@@ -31,6 +31,10 @@ namespace {
 // NOLINTBEGIN(readability-named-parameter)
 // NOLINTNEXTLINE(misc-use-internal-linkage): for the kernels of other plugins
 void check(cudaError_t, const char*) { refuse(); }
+// NOLINTNEXTLINE(misc-use-internal-linkage): the same
+bool can_overlap() { refuse(); }
+// NOLINTNEXTLINE(misc-use-internal-linkage): the same
+int multiprocessor_count() { refuse(); }
 void check_device() { refuse(); }
 void blur_plane(const Plane&, const Plane&, const PlaneBlur&, Queue) { refuse(); }
 void blur_planes(std::span<const PlaneToBlur>, CudaStream) { refuse(); }
