@@ -11,7 +11,7 @@ from pathlib import Path
 from PIL import ExifTags, Image
 
 from cudavision.doctor import has_usable_gpu
-from cudavision.encoding import encoder_for
+from cudavision.encoding import NO_B_FRAMES, X264, encoder_for
 from cudavision.errors import CudavisionError
 from cudavision.files import cache_folder, check_apart, replacing
 from cudavision.launch import command_for
@@ -43,6 +43,8 @@ def run_demo(source: Path | None, output: Path, model: Path | None) -> None:
             "filesink": {"location": output},
         }
         encoder, remark = encoder_for(decoding, {"cudaurisrc": paths["cudaurisrc"]})
+        if encoder == X264 and length is None:
+            encoder += NO_B_FRAMES
         print(remark)
         line = (
             f"{decoding} ! cudazoomball ! cudaclassify ! cudaoverlay ! queue ! {encoder} "

@@ -15,6 +15,8 @@ from cudavision.plugins import gstreamer
 # presets new drivers reject.
 NVENC = ["nvcudah264enc", "nvh264enc"]
 X264 = "x264enc speed-preset=veryfast pass=qual quantizer=21 bitrate=50000"
+# With B-frames at a variable rate, mp4mux would tell players to leave out the last frames.
+NO_B_FRAMES = " option-string=bframes=0"
 # 4:2:0 needs even sides, and MP4 at least 16 pixels.
 EVEN = "width=[16,16384,2],height=[16,16384,2]"
 VP9 = "vp9enc deadline=1 cpu-used=5 row-mt=true threads=8 end-usage=cq target-bitrate=50000000"
@@ -104,9 +106,6 @@ def encoding_for(source: Source, footage: Footage, container: Container) -> tupl
         if encoder != X264:
             return wanted, f"{to_nvenc} ! {encoder}"
         planar = ",format={NV12,I420}"
-    # Frames that wait in the encoder are lost in a crash. With B-frames at a variable rate, mp4mux
-    # would tell players to leave out the last frames.
-    encoder += (
-        " tune=zerolatency key-int-max=60" if source.is_camera else " option-string=bframes=0"
-    )
+    # Frames that wait in the encoder are lost in a crash.
+    encoder += " tune=zerolatency key-int-max=60" if source.is_camera else NO_B_FRAMES
     return footage.size_in_caps, f"{converter(planar)} ! {encoder}"

@@ -20,6 +20,7 @@ from support.commands import cudavision, gst_launch
 from support.mp4 import mark_as_sideways
 from support.needs import need_element
 from support.pipelines import Pipeline, app_sink, has_gpu
+from support.recordings import ffmpeg
 
 pytestmark = pytest.mark.torch
 
@@ -100,6 +101,14 @@ def test_real_clips(demo, data, clip, decoders, frames, height, tmp_path):
     assert len(written) == frames
     assert min(written[0].shape[:2]) == pytest.approx(height, abs=1)
     assert written[0].std() > 10
+
+
+def test_a_video_at_a_variable_rate_keeps_its_last_frames(demo, tmp_path):
+    need_element("avdec_h264", "nvh264dec")
+    slow_end = "-vf 'setpts=(N+4*max(N-7\\,0))/(25*TB)' -fps_mode vfr -bf 0"
+    ffmpeg(f"-f lavfi -i testsrc=s=320x192:d=0.4 {slow_end} -pix_fmt yuv420p in.mkv", tmp_path)
+    assert demo("in.mkv", "out.mp4").returncode == 0
+    assert len(read_video(tmp_path / "out.mp4")[0]) == 10
 
 
 def test_a_video_that_is_stored_sideways(demo, tmp_path):
