@@ -190,7 +190,9 @@ def run_demo(arguments: argparse.Namespace) -> None:
     demo.run_demo(arguments.input, arguments.output, arguments.model)
 
 
-def add_recording_options(command: argparse.ArgumentParser, needs_output: bool) -> None:
+def add_recording_options(
+    command: argparse.ArgumentParser, *, needs_output: bool, films_photos: bool
+) -> None:
     command.add_argument(
         "-o",
         "--output",
@@ -204,14 +206,15 @@ def add_recording_options(command: argparse.ArgumentParser, needs_output: bool) 
         "--duration",
         type=within(0.1, 86400.0 * 366),
         metavar="SECONDS",
-        help="of a camera's video (default: until Ctrl-C), or a photo's (default: 5)",
+        help="of a camera's video (default: until Ctrl-C)"
+        + (", or a photo's (default: 5)" if films_photos else ""),
     )
 
 
 def add_run_options(run: argparse.ArgumentParser) -> None:
     run.add_argument("source", help="a video, a photo, a folder of them, or a camera")
     run.add_argument("chain", help='elements, as in "cudadetect model=m.onnx ! cudaoverlay"')
-    add_recording_options(run, needs_output=False)
+    add_recording_options(run, needs_output=False, films_photos=True)
     run.add_argument(
         "--segment",
         type=within(1.0, 86400.0),
@@ -232,7 +235,7 @@ def run_chain(arguments: argparse.Namespace) -> None:
 
 def add_redact_options(redact: argparse.ArgumentParser) -> None:
     redact.add_argument("source", help="a video, a photo, a folder of them, or a camera")
-    add_recording_options(redact, needs_output=True)
+    add_recording_options(redact, needs_output=True, films_photos=False)
     finding = redact.add_argument_group("what is hidden")
     finding.add_argument("--model", type=Path, help="a detector (default: YuNet, downloaded)")
     finding.add_argument("--classes", help="such as face,plate (default: all of the model's)")
