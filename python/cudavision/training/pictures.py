@@ -17,8 +17,8 @@ from cudavision.training.folders import Example
 
 MOST_KEPT_BYTES = 4 << 30
 READ_AT_ONCE = 32
-TINT_LEVELS = 2
-GRAIN_LEVELS = 1.5
+LUMA_RED, LUMA_GREEN, LUMA_BLUE = 0.299, 0.587, 0.114  # of BT.601
+BIAS_LEVELS = 0.8
 
 
 def try_to_read(example: Example) -> Tensor | CudavisionError:
@@ -78,10 +78,21 @@ class Pictures:
 
 
 def as_video(batch: Tensor) -> Tensor:
-    """Video's YUV moves a colour by a level or two, which must not change the class."""
-    tint = torch.randn(len(batch), 3, 1, 1, device=batch.device) * TINT_LEVELS
-    grain = torch.rand(len(batch), 1, 1, 1, device=batch.device) * GRAIN_LEVELS
-    return (batch + (tint + grain * torch.randn_like(batch)) / 255).clamp_(0, 1)
+    """Rounds it to video's YUV and back, with a bias such as a converter has.
+
+    That merges some of a flat picture's few levels, which equalising then magnifies.
+    """
+    red, green, blue = batch.split(1, 1)
+    luma = LUMA_RED * red + LUMA_GREEN * green + LUMA_BLUE * blue
+
+    def rounded(plane: Tensor, levels: float) -> Tensor:
+        bias = BIAS_LEVELS * torch.randn(len(batch), 1, 1, 1, device=batch.device)
+        return (levels * plane + bias).round() / levels
+
+    more_red = rounded(red - luma, 112 / (1 - LUMA_RED))
+    more_blue = rounded(blue - luma, 112 / (1 - LUMA_BLUE))
+    more_green = -(LUMA_RED * more_red + LUMA_BLUE * more_blue) / LUMA_GREEN
+    return (rounded(luma, 219) + torch.cat([more_red, more_green, more_blue], 1)).clamp_(0, 1)
 
 
 def augmented(batch: Tensor, kind: str) -> Tensor:
