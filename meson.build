@@ -13,7 +13,7 @@ project(
     'cuda_std=c++20',
     # Most of a file's time goes to its headers, which files that are compiled together read once.
     'unity=on',
-    'unity_size=20',
+    'unity_size=40',
     'warning_level=2',
   ],
 )

@@ -76,7 +76,7 @@ ensure_environment() {
 
 install_from_pypi() {
   say "Installing ${2##*/} from PyPI"
-  PYTHONNOUSERSITE=1 "$1/bin/python" -m pip install --requirement "$2" >&2 ||
+  PYTHONNOUSERSITE=1 "$1/bin/python" -m pip install --no-compile --requirement "$2" >&2 ||
     fail "Could not install the packages from PyPI."
 }
 
