@@ -46,6 +46,21 @@ struct Job {
 // A warp that goes one way can keep what its threads share in its uniform registers.
 __device__ inline bool by_all(bool holds) { return __all_sync(~0U, holds); }
 
+template <class Source, int kRows>
+__device__ void snap_all(Source (&sources)[kRows], Snap snap) {
+  if (snap == Snap::kDown) {
+#pragma unroll
+    for (auto& source : sources) {
+      source = snapped(source, Snap::kDown);
+    }
+  } else if (snap == Snap::kToNearest) {
+#pragma unroll
+    for (auto& source : sources) {
+      source = snapped(source, Snap::kToNearest);
+    }
+  }
+}
+
 // Gives four neighbours to sources on or past the last row or column, where that changes no level.
 // Only `rows` are written, so the others may be anywhere.
 template <int kRows>
@@ -84,17 +99,7 @@ __device__ bool gather_inside(const Job& job, const Column& column, int x, int t
   for (int row = 0; row < kRows; ++row) {
     sources[row] = column.at(row);
   }
-  if (job.sampling.snap == Snap::kDown) {
-#pragma unroll
-    for (auto& source : sources) {
-      source = snapped(source, Snap::kDown);
-    }
-  } else if (job.sampling.snap == Snap::kToNearest) {
-#pragma unroll
-    for (auto& source : sources) {
-      source = snapped(source, Snap::kToNearest);
-    }
-  }
+  snap_all(sources, job.sampling.snap);
   if (!by_all(column.is_inside)) {
     if constexpr (Column::kTouchesEdges) {
       pull_inside(sources, rows, window, job.sampling);
