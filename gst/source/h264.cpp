@@ -35,7 +35,9 @@ std::optional<Room> room_in(std::string_view unit) {
     return std::nullopt;
   }
   const GstH264VUIParams& usability = set.vui_parameters;
-  if (!usability.bitstream_restriction_flag || usability.num_reorder_frames > 0) {
+  // An interlaced picture leaves only a full buffer, so more room would hold it longer.
+  if (!usability.bitstream_restriction_flag || usability.num_reorder_frames > 0 ||
+      !set.frame_mbs_only_flag) {
     return std::nullopt;
   }
   return Room{usability.max_dec_frame_buffering, std::max(set.num_ref_frames, 1U) + 1};

@@ -32,6 +32,7 @@ def header_and_pictures(name, folder):
         ("-bf 0 -refs 14 -x264-params nal-hrd=vbr -maxrate 1M -bufsize 1M", 15),
         ("-bf 0 -refs 16", 16),
         ("-bf 2 -refs 4", 4),
+        ("-bf 0 -refs 1 -flags +ildct", 1),
     ],
 )
 def test_only_the_room_for_pictures_changes(options, room, tmp_path):
