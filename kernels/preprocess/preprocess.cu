@@ -12,7 +12,8 @@ namespace {
 constexpr int kMostThreads = 128;
 constexpr int kColumns = 4;  // of the source, for a thread
 constexpr int kRows = 4;     // their windows overlap, so they share the conversion to RGB
-constexpr int kMostFrames = 32;
+// Every launch sends the GPU all these plans, and most are for one frame.
+constexpr int kMostFrames = 8;
 
 struct Batch {
   std::array<PreprocessPlan, kMostFrames> plans;
@@ -177,6 +178,7 @@ __global__ void __launch_bounds__(kMostThreads, 4)
   constexpr int kColors = Source::kColors;
   __shared__ alignas(16) float strip[kRows][kColors][kMostThreads * kColumns];
   __shared__ RowWeights weights[kMostThreads];
+  const Overlap overlap;
   const int strip_columns = static_cast<int>(blockDim.x) * kColumns;
   const PreprocessPlan& plan = batch.plans[blockIdx.z];
   const int thread = static_cast<int>(threadIdx.x);
@@ -287,7 +289,7 @@ int divide_rows(Batch& batch, int frames) {
 }  // namespace
 
 void preprocess(std::span<const PreprocessPlan> plans, float* tensor, CudaStream stream) {
-  while (!plans.empty()) {
+  for (bool overlaps = false; !plans.empty(); overlaps = true) {
     // A launch takes frames of any sizes that one kernel reads.
     const Kernel kernel = kernel_for(plans[0].format);
     Batch batch{.tensor = tensor};
@@ -302,7 +304,7 @@ void preprocess(std::span<const PreprocessPlan> plans, float* tensor, CudaStream
     const int threads = divide_rows(batch, count);
     const dim3 grid(divide_up(plans[0].columns.outputs(), batch.outputs_per_block),
                     divide_up(plans[0].rows.outputs(), kRows), count);
-    Launch{"prepare the model's input", grid, threads, {stream}}(kernel, batch);
+    Launch{"prepare the model's input", grid, threads, {stream, overlaps}}(kernel, batch);
     if (std::ranges::any_of(plans.first(count), &PreprocessPlan::is_hdr)) {
       const dim3 pixels(divide_up(plans[0].columns.outputs(), kMostThreads),
                         plans[0].rows.outputs(), count);
