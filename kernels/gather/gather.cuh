@@ -296,35 +296,74 @@ __device__ void copy_block(const Job& job, const Guide& guide, int left, int top
   }
 }
 
-// The slowest rows start first. Where only a part moves, that is mostly in the middle. Otherwise
-// they are the last ones, which may be too few for the quick way.
+template <class Map, class Guide>
+struct PlaneWarp {
+  Job job;
+  Map map;
+  Guide guide;
+};
+
+// The slowest rows of blocks have the first turns. Where only a part moves, that is mostly in the
+// middle. Otherwise they are the last ones, which may be too few for the quick way.
 template <class Guide>
-__device__ unsigned row_of_block() {
-  const unsigned turn = blockIdx.y;
+__device__ unsigned row_in_turn(unsigned turn, unsigned rows) {
   if constexpr (MovesOnlyAPart<Guide>) {
-    return turn % 2 == 0 ? gridDim.y / 2 + turn / 2 : gridDim.y / 2 - 1 - turn / 2;
+    return turn % 2 == 0 ? rows / 2 + turn / 2 : rows / 2 - 1 - turn / 2;
   }
-  return gridDim.y - 1 - turn;
+  return rows - 1 - turn;
+}
+
+template <class S, class Map, class Guide>
+__device__ void gather_block(const PlaneWarp<Map, Guide>& warp, unsigned column, unsigned row) {
+  const Job job = warp.job.of_frame(blockIdx.z);
+  const int left = static_cast<int>(column) * kBlockWidth;
+  const int top = static_cast<int>(row) * kGuideRows;
+  if constexpr (MovesOnlyAPart<Guide>) {
+    if (!warp.guide.moves({left, top, left + kBlockWidth, top + kGuideRows})) {
+      copy_block<S>(job, warp.guide, left, top);
+      return;
+    }
+  }
+  // Threads past the row's end repeat its last pixel, so that they all stay together.
+  if (const int x = left + static_cast<int>(threadIdx.x); !by_all(x >= job.out.width)) {
+    gather_thread<S>(job, warp.map, warp.guide, min(x, job.out.width - 1), top);
+  }
 }
 
 template <class S, class Map, class Guide>
 __global__ void __launch_bounds__(kBlockWidth, 1024 / kBlockWidth)
-    gather_kernel(const __grid_constant__ Job of_stack, const __grid_constant__ Map map,
-                  const __grid_constant__ Guide guide) {
+    gather_kernel(const __grid_constant__ PlaneWarp<Map, Guide> warp) {
   const Overlap overlap;
-  const Job job = of_stack.of_frame(blockIdx.z);
-  const int left = static_cast<int>(blockIdx.x) * kBlockWidth;
-  const int top = static_cast<int>(row_of_block<Guide>()) * kGuideRows;
-  if constexpr (MovesOnlyAPart<Guide>) {
-    if (!guide.moves({left, top, left + kBlockWidth, top + kGuideRows})) {
-      copy_block<S>(job, guide, left, top);
-      return;
+  gather_block<S>(warp, blockIdx.x, row_in_turn<Guide>(blockIdx.y, gridDim.y));
+}
+
+CUDAVISION_PORTABLE dim3 blocks_for(const Plane& out) {
+  const dim3 blocks(divide_up(out.width, kBlockWidth), divide_up(out.height, kGuideRows),
+                    out.stack.frames);
+  return blocks;
+}
+
+// For NV12 and P010. A row of chroma's blocks lies beside two of luma's, half beside each.
+template <class Sample, class Map, class Guide>
+__global__ void __launch_bounds__(kBlockWidth, 1024 / kBlockWidth)
+    gather_both_kernel(const __grid_constant__ PlaneWarp<Map, Guide> luma,
+                       const __grid_constant__ PlaneWarp<Map, Guide> chroma) {
+  if (const dim3 blocks = blocks_for(luma.job.out); blockIdx.x < blocks.x) {
+    if (blockIdx.y < blocks.y) {
+      gather_block<GatherShape<Sample, 1, 1>>(luma, blockIdx.x,
+                                              row_in_turn<Guide>(blockIdx.y, blocks.y));
     }
+  } else if (const unsigned column = 2 * (blockIdx.x - blocks.x) + blockIdx.y % 2;
+             column < blocks_for(chroma.job.out).x) {
+    gather_block<GatherShape<Sample, 2, 1>>(chroma, column,
+                                            row_in_turn<Guide>(blockIdx.y / 2, gridDim.y / 2));
   }
-  // Threads past the row's end repeat its last pixel, so that a warp stays together.
-  if (const int x = left + static_cast<int>(threadIdx.x); !by_all(x >= job.out.width)) {
-    gather_thread<S>(job, map, guide, min(x, job.out.width - 1), top);
-  }
+}
+
+template <class S>
+Job job_for(const Plane& in, const Plane& out, const Sampling& sampling) {
+  return {in, out, sampling, S::has_words(in) && S::has_words(out),
+          S::has_words(in, 16) && S::has_words(out, 16)};
 }
 
 }  // namespace gathering
@@ -341,12 +380,9 @@ void gather(const Plane& in, const Plane& out, const Map& map, const Guide& guid
             const Sampling& sampling, const char* action, Queue queue) {
   using gathering::GatherShape;
   const auto launch = [&]<class S>(S /*shape*/) {
-    const gathering::Job job{in, out, sampling, S::has_words(in) && S::has_words(out),
-                             S::has_words(in, 16) && S::has_words(out, 16)};
-    const dim3 grid(divide_up(out.width, gathering::kBlockWidth), divide_up(out.height, kGuideRows),
-                    in.stack.frames);
-    Launch{action, grid, dim3(gathering::kBlockWidth), queue}(
-        gathering::gather_kernel<S, Map, Guide>, job, map, guide);
+    Launch{action, gathering::blocks_for(out), dim3(gathering::kBlockWidth), queue}(
+        gathering::gather_kernel<S, Map, Guide>,
+        gathering::PlaneWarp<Map, Guide>{gathering::job_for<S>(in, out, sampling), map, guide});
   };
   if constexpr (gathering::kIsIn<Map, double>) {
     if (in.max_level != UINT16_MAX || in.channels != 1) {
@@ -361,6 +397,31 @@ void gather(const Plane& in, const Plane& out, const Map& map, const Guide& guid
       launch(GatherShape<typename PlaneLayout::Sample, PlaneLayout::kChannels, 1>{});
     });
   }
+}
+
+// Both planes of NV12 or P010 in one launch. map_for(plane) and guide_for(plane) give the rest.
+template <class MapFor, class GuideFor>
+void gather_two_planes(const Image& in, const Image& out, const MapFor& map_for,
+                       const GuideFor& guide_for, const Sampling& sampling, const char* action,
+                       CudaStream stream) {
+  using Map = decltype(map_for(in.plane(0)));
+  using Guide = decltype(guide_for(in.plane(0)));
+  const dim3 luma = gathering::blocks_for(out.plane(0));
+  const dim3 chroma = gathering::blocks_for(out.plane(1));
+  const dim3 grid(luma.x + (chroma.x + 1) / 2, 2 * chroma.y, luma.z);
+  const auto launch = [&]<class Sample>(Sample /*kind*/) {
+    const auto warp = [&]<class S>(S /*shape*/, int index) {
+      const Plane& plane = in.plane(index);
+      return gathering::PlaneWarp<Map, Guide>{
+          gathering::job_for<S>(plane, out.plane(index), sampling), map_for(plane),
+          guide_for(plane)};
+    };
+    Launch{action, grid, dim3(gathering::kBlockWidth), {stream}}(
+        gathering::gather_both_kernel<Sample, Map, Guide>,
+        warp(gathering::GatherShape<Sample, 1, 1>{}, 0),
+        warp(gathering::GatherShape<Sample, 2, 1>{}, 1));
+  };
+  in.format().depth > 8 ? launch(std::uint16_t{}) : launch(std::uint8_t{});
 }
 
 }  // namespace cudavision::cuda

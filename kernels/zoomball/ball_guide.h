@@ -58,7 +58,8 @@ class BallGuide {
     };
     const float across = reach(map_.center().x, map_.per_radius().x, box.left, box.right);
     const float down = reach(map_.center().y, map_.per_radius().y, box.top, box.bottom);
-    return across * across + down * down < 1;
+    // Fused by hand, so that the answers for a box and for a part of it round alike.
+    return fmaf(down, down, across * across) < 1;
   }
 
   class Column {
