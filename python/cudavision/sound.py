@@ -38,10 +38,14 @@ def tracks_of(source: Source) -> dict[str, str]:
     with Pipeline(f"{line} ! fakesink sync=false", properties) as pipeline:
         tracks, sink = pipeline.elements[TRACKS], pipeline.elements["fakesink"]
         deadline = time.monotonic() + PATIENCE
-        # All pads are there before the first gives anything. The unlinked ones may stop it.
-        with suppress(PipelineError):
-            pipeline.run(until=lambda: bool(sink.inputs()[0][1]) or time.monotonic() > deadline)
-        if time.monotonic() > deadline and not tracks.outputs():
+
+        def are_known() -> bool:
+            """All pads are there before the first gives anything, but their caps may come later."""
+            return bool(sink.inputs()[0][1]) and all(caps for _, caps in tracks.outputs())
+
+        with suppress(PipelineError):  # the unlinked pads may stop it
+            pipeline.run(until=lambda: are_known() or time.monotonic() > deadline)
+        if time.monotonic() > deadline and not are_known():
             raise SourceError(f"The tracks of {source.shown} cannot be listed. Give --no-sound.")
         pads = zip(tracks.output_names(), tracks.outputs(), strict=True)
         return {name: caps for name, (_, caps) in pads}

@@ -13,7 +13,9 @@ from PIL import Image
 
 from cudavision._pipeline import GStreamer
 from cudavision.containers import drop_torn_fragment
+from cudavision.footage import source_of
 from cudavision.player import Player
+from cudavision.sound import sound_in, tracks_of
 from support import jobs
 from support.jobs import BEEP, FLASH, LATE_BEEP, error_of, frames_of, succeed
 from support.receivers import Broker
@@ -134,6 +136,12 @@ def test_times_and_sound_are_kept(name, making, output, codecs):
     # matroskademux does not make up for the 256 samples that AC-3 begins with.
     beeps = np.subtract(jobs.beeps_in(name), before[0])
     assert np.subtract(jobs.beeps_in(output), after[0]) == pytest.approx(beeps, abs=0.006)
+
+
+def test_a_sound_that_starts_late_is_always_found():
+    """Its caps come just after the picture's, so one look in many would miss them."""
+    ffmpeg(f"{FLASH} {LATE_BEEP} {H264} -c:a aac a.ts", ".")
+    assert all(sound_in(tracks_of(source_of("a.ts"))) for _ in range(200))
 
 
 def test_the_sound_of_an_flv_file_is_kept():
