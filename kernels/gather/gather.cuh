@@ -343,17 +343,18 @@ CUDAVISION_PORTABLE dim3 blocks_for(const Plane& out) {
   return blocks;
 }
 
-// For NV12 and P010. A row of chroma's blocks lies beside two of luma's, half beside each.
+// For NV12 and P010. A row of chroma's blocks lies before two of luma's, half before each.
 template <class Sample, class Map, class Guide>
 __global__ void __launch_bounds__(kBlockWidth, 1024 / kBlockWidth)
     gather_both_kernel(const __grid_constant__ PlaneWarp<Map, Guide> luma,
                        const __grid_constant__ PlaneWarp<Map, Guide> chroma) {
-  if (const dim3 blocks = blocks_for(luma.job.out); blockIdx.x < blocks.x) {
+  const dim3 blocks = blocks_for(luma.job.out);
+  if (const unsigned of_chroma = gridDim.x - blocks.x; blockIdx.x >= of_chroma) {
     if (blockIdx.y < blocks.y) {
-      gather_block<GatherShape<Sample, 1, 1>>(luma, blockIdx.x,
+      gather_block<GatherShape<Sample, 1, 1>>(luma, blockIdx.x - of_chroma,
                                               row_in_turn<Guide>(blockIdx.y, blocks.y));
     }
-  } else if (const unsigned column = 2 * (blockIdx.x - blocks.x) + blockIdx.y % 2;
+  } else if (const unsigned column = 2 * blockIdx.x + blockIdx.y % 2;
              column < blocks_for(chroma.job.out).x) {
     gather_block<GatherShape<Sample, 2, 1>>(chroma, column,
                                             row_in_turn<Guide>(blockIdx.y / 2, gridDim.y / 2));
