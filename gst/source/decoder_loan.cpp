@@ -76,8 +76,7 @@ bool starts_afresh(const GstVideoCodecFrame* frame, const GstCaps* caps) {
   }
   std::string bytes;
   append(bytes, frame->input_buffer);
-  const char* form = gst_structure_get_string(gst_caps_get_structure(caps, 0), "stream-format");
-  return is_idr_frame(bytes, g_strcmp0(form, "byte-stream") == 0);
+  return is_idr_frame(bytes, text_in(caps, "stream-format") == "byte-stream");
 }
 
 GstFlowReturn handle_frame(GstVideoDecoder* decoder, GstVideoCodecFrame* frame) {
@@ -193,9 +192,8 @@ void DecoderLoan::prepare(GstElementFactory* factory, const GstCaps* input, cons
     const OwnedString text(value != nullptr ? gst_value_serialize(value) : nullptr);
     need.kind += std::format(", {}", text ? text.get() : "");
   }
-  int width = 0;
-  int height = 0;
-  gst_structure_get(fields, "width", G_TYPE_INT, &width, "height", G_TYPE_INT, &height, nullptr);
+  const int width = number_in(input, "width", 0);
+  const int height = number_in(input, "height", 0);
   constexpr std::size_t kUsualBytesForPixel = 20;
   constexpr std::size_t kLeastBytes = std::size_t{8} << 20U;
   need.bytes = kLeastBytes + kUsualBytesForPixel * width * height;

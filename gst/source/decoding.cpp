@@ -17,16 +17,6 @@
 namespace cudavision {
 namespace {
 
-std::string_view text_in(const GstCaps* caps, const char* field) {
-  const char* text = gst_structure_get_string(gst_caps_get_structure(caps, 0), field);
-  return text != nullptr ? text : "";
-}
-
-int number_in(const GstCaps* caps, const char* field, int otherwise) {
-  gst_structure_get_int(gst_caps_get_structure(caps, 0), field, &otherwise);
-  return otherwise;
-}
-
 // nvjpegdec's caps take every JPEG, but it decodes only baseline 4:2:0. RTP does not tell its
 // sampling, so there it is tried.
 bool suits_hardware(const GstCaps* jpeg) {

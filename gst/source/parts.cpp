@@ -69,6 +69,16 @@ std::string media_type(const GstCaps* caps) {
              : "";
 }
 
+std::string_view text_in(const GstCaps* caps, const char* field) {
+  const char* text = gst_structure_get_string(gst_caps_get_structure(caps, 0), field);
+  return text != nullptr ? text : "";
+}
+
+int number_in(const GstCaps* caps, const char* field, int otherwise) {
+  gst_structure_get_int(gst_caps_get_structure(caps, 0), field, &otherwise);
+  return otherwise;
+}
+
 std::string text_of(GstMessage* message) {
   GError* error = nullptr;
   gchar* debug = nullptr;

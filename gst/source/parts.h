@@ -5,6 +5,7 @@
 #include <functional>
 #include <initializer_list>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -29,6 +30,10 @@ void keep_sinks_from_waiting(GstPad* source);
 
 // Such as "video/x-h264". Empty for empty or any caps.
 std::string media_type(const GstCaps* caps);
+
+// A field of the caps' first structure. The text is empty if there is no such field.
+std::string_view text_in(const GstCaps* caps, const char* field);
+int number_in(const GstCaps* caps, const char* field, int otherwise);
 
 // The text of an error or a warning, with the part of its details that users can read.
 std::string text_of(GstMessage* message);

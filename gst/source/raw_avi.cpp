@@ -25,10 +25,7 @@ std::string_view format_of(std::string_view track) {
 }
 
 GstVideoFormat format_of_unknown(const GstCaps* caps) {
-  int fourcc = 0;
-  if (media_type(caps) == "video/x-avi-unknown") {
-    gst_structure_get_int(gst_caps_get_structure(caps, 0), "fourcc", &fourcc);
-  }
+  const int fourcc = media_type(caps) == "video/x-avi-unknown" ? number_in(caps, "fourcc", 0) : 0;
   return gst_video_format_from_fourcc(fourcc);
 }
 

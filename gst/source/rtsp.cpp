@@ -77,9 +77,8 @@ GstPadProbeReturn avoid_decoder_delay(GstPadProbeInfo& info) {
 // its pieces, and the parser would then hold the frame until the next one comes.
 ObjectRef<GstPad> in_whole_frames(GstElement* pipeline, GstPad* rtp) {
   const MiniRef<GstCaps> caps = caps_at(rtp);
-  const char* name =
-      gst_structure_get_string(gst_caps_get_structure(caps.get(), 0), "encoding-name");
-  const std::string codec = OwnedString(g_ascii_strdown(name != nullptr ? name : "", -1)).get();
+  const std::string name(text_in(caps.get(), "encoding-name"));
+  const std::string codec = OwnedString(g_ascii_strdown(name.c_str(), -1)).get();
   const std::string factory = std::format("rtp{}depay", codec);
   if ((codec != "h264" && codec != "h265") || !is_installed(factory.c_str())) {
     return share_object(rtp);
