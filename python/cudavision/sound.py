@@ -12,6 +12,7 @@ from pathlib import Path
 from cudavision.chain import quoted
 from cudavision.containers import Container
 from cudavision.footage import Source, SourceError
+from cudavision.messages import warn
 from cudavision.pipeline import Pipeline, PipelineError, Properties
 from cudavision.plugins import gstreamer
 
@@ -45,10 +46,13 @@ def tracks_of(source: Source) -> dict[str, str]:
 
         with suppress(PipelineError):  # the unlinked pads may stop it
             pipeline.run(until=lambda: are_known() or time.monotonic() > deadline)
-        if time.monotonic() > deadline and not are_known():
+        if time.monotonic() > deadline and not tracks.outputs():
             raise SourceError(f"The tracks of {source.shown} cannot be listed. Give --no-sound.")
         pads = zip(tracks.output_names(), tracks.outputs(), strict=True)
-        return {name: caps for name, (_, caps) in pads}
+        found = {name: caps for name, (_, caps) in pads}
+    if not all(found.values()):
+        warn(TRACKS, f"A track of {source.shown} does not tell its kind, and is left out.")
+    return found
 
 
 def sound_in(tracks: dict[str, str]) -> dict[str, str]:

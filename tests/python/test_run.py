@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cudavision._pipeline import GStreamer
+from cudavision._pipeline import Element, GStreamer
 from cudavision.containers import drop_torn_fragment
 from cudavision.footage import source_of
 from cudavision.player import Player
@@ -142,6 +142,12 @@ def test_a_sound_that_starts_late_is_always_found():
     """Its caps come just after the picture's, so one look in many would miss them."""
     ffmpeg(f"{FLASH} {LATE_BEEP} {H264} -c:a aac a.ts", ".")
     assert all(sound_in(tracks_of(source_of("a.ts"))) for _ in range(200))
+
+
+def test_a_track_that_never_tells_its_kind_is_not_left_out_silently(monkeypatch, capsys):
+    monkeypatch.setattr(Element, "outputs", lambda _: [(None, "")])
+    assert not sound_in(tracks_of(source_of("clip.mp4")))
+    assert "A track of clip.mp4 does not tell its kind" in capsys.readouterr().err
 
 
 def test_the_sound_of_an_flv_file_is_kept():
