@@ -27,7 +27,7 @@ from cudavision.training.pictures import Pictures, as_video, augmented, usual_si
 from cudavision.training.sample_set import sample_set
 
 WARM_UP_SHARE = 0.1
-AGREEMENT_WEIGHT = 16
+AGREEMENT_WEIGHT = 16  # more of it costs accuracy, and less lets YUV's rounding change classes
 MOST_TO_SETTLE = 2048  # pictures
 
 
